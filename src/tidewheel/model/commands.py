@@ -1,0 +1,155 @@
+"""Changes to run state. Anyone may submit one; only the holder of the lease applies it.
+
+Each docstring ends with what the command returns, if anything. Runs are named by internal id.
+"""
+
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct
+
+from tidewheel.model.records import BackfillRequest, Pool, TaskKey
+from tidewheel.model.spec import AssetSpec, Generation, Interval
+from tidewheel.model.states import BackfillState, RunState, TaskState
+
+
+class BaseCommand(Struct, frozen=True, tag=True, omit_defaults=True):
+    pass
+
+
+class Rescan(BaseCommand, frozen=True):
+    """Parse whatever changed in the DAG folder. Done once the store shows the result."""
+
+    force: bool = False  # parse unchanged files too
+
+
+class VariablesChanged(BaseCommand, frozen=True):
+    """Parse again the files that read these Variables."""
+
+    keys: tuple[str, ...]
+
+
+class SetPaused(BaseCommand, frozen=True):
+    dag_id: str
+    paused: bool
+
+
+class SetGeneration(BaseCommand, frozen=True):
+    """Pin a DAG's generation, or with None accept what its file now implies."""
+
+    dag_id: str
+    generation: Generation | None
+
+
+class DeleteDag(BaseCommand, frozen=True):
+    """Forget a DAG with all its history and logs."""
+
+    dag_id: str
+
+
+class TriggerRun(BaseCommand, frozen=True):
+    """Create a manual run. Returns its internal id."""
+
+    dag_id: str
+    run_id: str | None = None
+    logical_date: datetime | None = None
+    run_after: datetime | None = None
+    interval: Interval | None = None  # inferred from the timetable unless given
+    conf: dict[str, Any] = {}
+    note: str | None = None
+    only_tasks: tuple[str, ...] | None = None
+    parent_run: int | None = None  # the run whose task asked for it
+
+
+class Selection(Struct, frozen=True, array_like=True):
+    run: int
+    tasks: tuple[TaskKey, ...] | None = None  # None is the whole run; index -1, the whole task
+
+
+class Clear(BaseCommand, frozen=True):
+    """Have tasks run again, stopping any that are running."""
+
+    selections: tuple[Selection, ...]
+
+
+class MarkTasks(BaseCommand, frozen=True):
+    """Set tasks' states. Marking success lets tasks that failed only because of them run."""
+
+    selections: tuple[Selection, ...]
+    state: TaskState
+
+
+class MarkRuns(BaseCommand, frozen=True):
+    runs: tuple[int, ...]
+    state: RunState
+
+
+class DeleteRuns(BaseCommand, frozen=True):
+    runs: tuple[int, ...]
+
+
+class SetNote(BaseCommand, frozen=True):
+    run: int
+    task: TaskKey | None
+    note: str | None
+
+
+class Respond(BaseCommand, frozen=True):
+    """Answer the question that a task is waiting on."""
+
+    run: int
+    task: TaskKey
+    chosen_options: tuple[str, ...]
+    params_input: dict[str, Any] = {}
+
+
+class StartBackfill(BaseCommand, frozen=True):
+    """Run the previewed intervals, or resume an unfinished twin of the request. Returns its id."""
+
+    request: BackfillRequest
+    intervals: tuple[Interval, ...]
+
+
+class SetBackfillState(BaseCommand, frozen=True):
+    """Pause, resume or cancel a backfill."""
+
+    backfill_id: int
+    state: BackfillState
+
+
+class SetPools(BaseCommand, frozen=True):
+    """Create or change pools, all or none."""
+
+    pools: tuple[Pool, ...]
+
+
+class DeletePool(BaseCommand, frozen=True):
+    name: str
+
+
+class EmitAsset(BaseCommand, frozen=True):
+    """Record an update of an asset that no task made. Returns the event's id."""
+
+    asset: AssetSpec
+    extra: dict[str, Any] = {}
+
+
+Command = (
+    Rescan
+    | VariablesChanged
+    | SetPaused
+    | SetGeneration
+    | DeleteDag
+    | TriggerRun
+    | Clear
+    | MarkTasks
+    | MarkRuns
+    | DeleteRuns
+    | SetNote
+    | Respond
+    | StartBackfill
+    | SetBackfillState
+    | SetPools
+    | DeletePool
+    | EmitAsset
+)

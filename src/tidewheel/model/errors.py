@@ -1,0 +1,20 @@
+"""Errors meant for the user: each message names the cause and the remedy."""
+
+
+class UserError(Exception):
+    """Shown as one line by the CLI and as a 400 by the API, never as a traceback."""
+
+
+class NotFound(UserError):
+    """What was named does not exist."""
+
+
+class Conflict(UserError):
+    """The request is well formed, but clashes with what exists."""
+
+
+class Unavailable(UserError):
+    """The store or the scheduler cannot answer now; the same request may work later."""
+
+
+ERRORS_BY_NAME = {kind.__name__: kind for kind in (UserError, NotFound, Conflict, Unavailable)}

@@ -1,0 +1,12 @@
+"""Sizes past which input is refused. Each is set well above real use."""
+
+MAX_ID_LENGTH = 250
+MAX_TASKS_PER_DAG = 50_000
+MAX_MAP_LENGTH = 100_000
+MAX_XCOM_BYTES = 512 * 2**20
+MAX_CONF_BYTES = 2**20
+MAX_BACKFILL_RUNS = 100_000
+MAX_CRASH_RERUNS = 3
+
+# An XCom travels and is stored in parts, so that a large one never holds up the scheduler.
+XCOM_PART_BYTES = 256 * 2**10

@@ -1,0 +1,224 @@
+"""What a scheduler and its worker say to each other.
+
+The worker is `python -m tidewheel.worker FD`, where FD is its end of a socket pair. `Configure`
+comes first. When the socket closes, the worker ends every process it started, and exits.
+"""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Raw, Struct
+
+from tidewheel.model.records import Callback, DagFile, Deferral, Run, TaskInstance
+from tidewheel.model.requests import Request
+from tidewheel.model.spec import AssetSpec, DagSpec, Generation, Interval
+
+
+class Message(Struct, tag=True, omit_defaults=True):
+    pass
+
+
+class DagRef(Struct, frozen=True, array_like=True):
+    """Enough to find a DAG again in user code, with the meaning that the scheduler gives it."""
+
+    file: str
+    dag_id: str
+    generation: Generation
+
+
+# To the worker
+
+
+class Configure(Message):
+    dags_folder: str
+    # A worker with a name first ends whatever an earlier worker of that name left running, and
+    # undoes its torn writes. A short-lived helper has no name, and touches nothing of another's.
+    name: str | None = None
+    forward_logs: bool = False  # send `LogText` instead of writing log files
+    generations: dict[str, Generation] = {}  # the DAGs whose generation is pinned
+
+
+class Scan(Message):
+    """Parse every file whose fingerprint is not the known one, then send `Scanned`."""
+
+    token: int
+    known: dict[str, bytes] | None = None  # None keeps what the worker already knows
+    watch: bool = False  # from now on, also parse whatever changes
+    only: tuple[str, ...] | None = None  # parse just these files, changed or not
+    generations: dict[str, Generation] | None = None  # replaces those of `Configure`
+
+
+class ReparseReaders(Message):
+    variable_keys: tuple[str, ...]
+
+
+class StartTry(Message):
+    attempt: int
+    dag: DagRef
+    run: Run
+    task: TaskInstance  # if it has a `deferral`, the try resumes from there
+    timeout: float | None = None  # what is left of `execution_timeout`
+    # "test" is `tasks test`; "render" only renders templates, and reports success with them.
+    mode: Literal["run", "test", "render"] = "run"
+    task_params: dict[str, Any] | None = None
+
+
+class StopTry(Message):
+    """SIGTERM, then SIGKILL after a grace period. `TryEnded` follows as usual."""
+
+    attempt: int
+    why: str
+
+
+class StartCallback(Message):
+    dag: DagRef
+    callback: Callback
+
+
+class WatchTrigger(Message):
+    attempt: int
+    dag: DagRef
+    deferral: Deferral
+
+
+class CancelTrigger(Message):
+    attempt: int
+
+
+class AskTimetable(Message):
+    """Run a custom timetable.
+
+    "next" gives up to `limit` intervals after `last`; "manual", the one for a run triggered at
+    `since`; "between", up to `limit` whose logical dates lie from `since` to `until`.
+    """
+
+    token: int
+    dag: DagRef
+    question: Literal["next", "manual", "between"]
+    last: Interval | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    limit: int = 1
+
+
+class Reply(Message):
+    token: int
+    answer: Raw = Raw(b"\xc0")  # MessagePack of the request's `answer_type`; nil by default
+    error: tuple[str, str] | None = None  # a name in `ERRORS_BY_NAME`, and the message
+
+
+ToWorker = (
+    Configure
+    | Scan
+    | ReparseReaders
+    | StartTry
+    | StopTry
+    | StartCallback
+    | WatchTrigger
+    | CancelTrigger
+    | AskTimetable
+    | Reply
+)
+
+
+# From the worker
+
+
+class Parsed(Message):
+    """One file's result. A file with an error may still give the DAGs that are sound."""
+
+    file: DagFile
+    dags: tuple[DagSpec, ...] = ()
+
+
+class FileGone(Message):
+    file: str
+
+
+class Scanned(Message):
+    token: int
+    files: tuple[str, ...]  # every DAG file now in the folder
+
+
+class AssetUpdate(Struct, frozen=True, omit_defaults=True):
+    asset: AssetSpec
+    extra: dict[str, Any] = {}
+    aliases: tuple[str, ...] = ()
+
+
+class Outcome(Struct, omit_defaults=True):
+    """How one process of a try ended.
+
+    "failed" may be retried and "failed_for_good" may not. "interrupted" means that tidewheel
+    itself cut the try off, through a crash or a shutdown.
+    """
+
+    result: Literal[
+        "success", "failed", "failed_for_good", "skipped", "rescheduled", "deferred", "interrupted"
+    ]
+    error: str | None = None  # one line, with secrets masked
+    xcoms: dict[str, bytes] = {}  # values of one part, by key, committed with the result
+    output_length: int | None = None
+    skips: list[str] | None = None
+    assets: tuple[AssetUpdate, ...] = ()
+    wake_at: datetime | None = None
+    deferral: Deferral | None = None
+    callbacks_ran: bool = False  # if not, the scheduler has them run in another process
+
+
+class Rendered(Message):
+    """What a try shows about itself, with secrets masked. It precedes `TryEnded`."""
+
+    attempt: int
+    fields: dict[str, Any] | None = None
+    links: dict[str, str] | None = None
+    map_label: str | None = None
+
+
+class TryEnded(Message):
+    """Unless the try succeeded, its processes are gone and its torn writes undone by now."""
+
+    attempt: int
+    outcome: Outcome
+
+
+class CallbackEnded(Message):
+    callback_id: int
+    ran: bool  # even if it raised; False if its process was cut off or its DAG did not load
+
+
+class TriggerFired(Message):
+    attempt: int
+    event: str | None = None
+    error: str | None = None
+
+
+class TimetableAnswer(Message):
+    token: int
+    intervals: tuple[Interval, ...] = ()
+    error: str | None = None
+
+
+class Ask(Message):
+    token: int
+    request: Request
+    attempt: int | None = None  # None while parsing, and in callbacks
+
+
+class LogText(Message):
+    attempt: int | None  # None for a callback of the DAG's own
+    data: bytes
+
+
+FromWorker = (
+    Parsed
+    | FileGone
+    | Scanned
+    | Rendered
+    | TryEnded
+    | CallbackEnded
+    | TriggerFired
+    | TimetableAnswer
+    | Ask
+    | LogText
+)

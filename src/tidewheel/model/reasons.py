@@ -1,0 +1,50 @@
+"""Why the planner held something back or decided its state.
+
+A record carries a `reason` and a `cause`. The comment on each reason says what its cause holds.
+"""
+
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    # Why a DAG has no next run yet
+    PAUSED = "paused"
+    PAUSED_NEW_SCHEDULE = "paused_new_schedule"  # the number of runs owed
+    PAUSED_BY_FAILURES = "paused_by_failures"  # the number of failed runs in a row
+    NO_SCHEDULE = "no_schedule"
+    SCHEDULE_ENDED = "schedule_ended"
+    NOT_DUE = "not_due"
+    ASSETS = "assets"  # the assets not yet updated
+    TIMETABLE_ERROR = "timetable_error"  # the error
+    # Why a run waits; these can hold back a DAG's next run too
+    IMPORT_ERROR = "import_error"
+    FILE_GONE = "file_gone"
+    MAX_ACTIVE_RUNS = "max_active_runs"  # the limit
+    BACKFILL_PAUSED = "backfill_paused"  # the backfill's id
+    # Why a task waits
+    UPSTREAM = "upstream"
+    PAST = "past"  # the run id of the previous run
+    PARALLELISM = "parallelism"  # the limit
+    POOL = "pool"  # the pool's name
+    POOL_MISSING = "pool_missing"  # the pool's name
+    MAX_ACTIVE_TASKS = "max_active_tasks"  # the limit
+    MAX_ACTIVE_TIS_PER_DAG = "max_active_tis_per_dag"  # the limit
+    MAX_ACTIVE_TIS_PER_DAGRUN = "max_active_tis_per_dagrun"  # the limit
+    RETRY_DELAY = "retry_delay"
+    RESCHEDULED = "rescheduled"
+    TRIGGER = "trigger"  # the trigger's class
+    HUMAN = "human"  # the question's subject
+    WORKER = "worker"  # the queue that no remote worker has taken it from yet
+    STOPPING = "stopping"
+    NOT_SELECTED = "not_selected"
+    # Why a task or run ended as it did
+    TRIGGER_RULE = "trigger_rule"  # the upstream tasks that decided it
+    SKIPPED_BY = "skipped_by"  # the branching or short-circuiting task
+    OUTSIDE_DATES = "outside_dates"
+    EMPTY_MAP = "empty_map"
+    NO_MAP_INPUT = "no_map_input"  # what was wrong with the input
+    MARKED = "marked"  # who marked it
+    RUN_TIMEOUT = "run_timeout"
+    FAIL_FAST = "fail_fast"  # the task that failed
+    CRASHED = "crashed"
+    TASK_FAILED = "task_failed"  # the error of a task; the failed tasks of a run

@@ -1,0 +1,223 @@
+"""What is stored. Each record is one row of the table of the same name, field for column.
+
+The planner keeps the active ones in memory and changes them in place, so they compare by identity.
+"""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from tidewheel.model.reasons import Reason
+from tidewheel.model.spec import DEFAULT_POOL, Generation, Interval
+from tidewheel.model.states import BackfillState, CallbackKind, RunState, RunType, TaskState
+
+UNMAPPED = -1
+TaskKey = tuple[str, int]  # a task id and a map index
+
+
+class Record(Struct, eq=False):
+    pass
+
+
+class Dag(Record):
+    dag_id: str
+    file: str
+    version: str  # the hash of its current description
+    generation: Generation
+    # "imported" or "chosen" where the generation no longer follows from the file
+    generation_pin: str | None = None
+    is_paused: bool = True
+    is_stale: bool = False  # its file is gone, or no longer defines it
+    has_import_error: bool = False
+    position: Interval | None = None  # the last interval that the schedule passed
+    next_interval: Interval | None = None
+    horizon: datetime | None = None  # no scheduled or backfill run has a later logical date
+    reason: Reason | None = None
+    cause: str | None = None
+    schedule_change: str | None = None  # the gap or overlap that the last edit made, in words
+    failures_in_a_row: int = 0
+    deadlines_checked_until: datetime | None = None
+    asset_queue: dict[str, list[int]] = {}  # ids of events not yet consumed, by asset
+    parsed_at: datetime | None = None
+    revision: int = 0  # grows whenever the DAG, or any of its runs, changes
+    # Copied from the description, so that lists need not decode it
+    display_name: str | None = None
+    description: str | None = None
+    schedule_summary: str = ""
+    schedule_description: str = ""
+    owners: list[str] = []
+    tags: list[str] = []
+
+
+class Run(Record):
+    id: int
+    dag_id: str
+    run_id: str
+    run_type: RunType
+    state: RunState
+    version: str
+    run_after: datetime
+    sort_date: datetime  # the logical date, or else `run_after`; it orders a DAG's runs
+    logical_date: datetime | None = None
+    data_interval_start: datetime | None = None
+    data_interval_end: datetime | None = None
+    queued_at: datetime | None = None
+    start_date: datetime | None = None
+    end_date: datetime | None = None
+    conf: dict[str, Any] = {}
+    note: str | None = None
+    triggered_by: str | None = None
+    backfill_id: int | None = None  # the backfill that last took charge of it
+    only_tasks: list[str] | None = None  # set while the run is partial: the rest were left out
+    asset_events: list[int] | None = None
+    alerts_sent: list[str] | None = None  # missed deadlines and SLAs, each reported once
+    clear_number: int = 0
+    reason: Reason | None = None
+    cause: str | None = None
+    revision: int = 0  # the DAG's revision when the run, or one of its tasks, last changed
+
+
+class Deferral(Struct, frozen=True, omit_defaults=True):
+    """What a deferred task waits for, a trigger or a person, and how it goes on."""
+
+    method: str
+    kwargs: str = "{}"  # this and the other texts are JSON in XCom's encoding
+    trigger_class: str | None = None
+    trigger_kwargs: str = "{}"
+    question: dict[str, Any] | None = None  # subject, body, options, defaults, multiple, params
+    timeout_at: datetime | None = None
+    # Once the wait is over, one of these is set.
+    event: str | None = None
+    error: str | None = None
+    timed_out: bool = False
+
+
+class TaskInstance(Record):
+    run: int
+    task_id: str
+    map_index: int = UNMAPPED
+    state: TaskState | None = None
+    try_number: int = 0
+    max_tries: int = 0  # the try after this one is the last
+    crashes: int = 0
+    attempt: int | None = None  # its latest try
+    start_date: datetime | None = None
+    end_date: datetime | None = None
+    first_start_date: datetime | None = None  # since it was last cleared; sensors time out by it
+    reschedules: int = 0
+    wake_at: datetime | None = None
+    deferral: Deferral | None = None
+    output_length: int | None = None  # of its return value, which downstream tasks may map over
+    skips: list[str] | None = None  # the downstream tasks that it chose to skip
+    map_label: str | None = None
+    note: str | None = None
+    reason: Reason | None = None
+    cause: str | None = None
+
+
+class Attempt(Record):
+    """One try. It keeps its id and its log when it is rescheduled or deferred."""
+
+    id: int
+    run: int
+    task_id: str
+    map_index: int
+    try_number: int
+    state: TaskState
+    start_date: datetime
+    end_date: datetime | None = None
+    pool: str = DEFAULT_POOL
+    worker: str | None = None  # the remote worker that claimed it
+    error: str | None = None
+    rendered: dict[str, Any] | None = None
+    links: dict[str, str] | None = None
+
+
+Reprocess = Literal["none", "failed", "completed"]
+
+
+class BackfillRequest(Struct, frozen=True):
+    dag_id: str
+    from_date: datetime
+    to_date: datetime
+    # Finished runs: leave them; rerun what failed in them; or run them again whole.
+    reprocess: Reprocess = "none"
+    backwards: bool = False
+    mark_success: bool = False
+    only_tasks: tuple[str, ...] | None = None
+    conf: dict[str, Any] | None = None
+    max_active_runs: int | None = None
+    ignore_first_depends_on_past: bool = False
+
+
+class Backfill(Record):
+    id: int
+    dag_id: str
+    request: BackfillRequest
+    state: BackfillState
+    created_at: datetime
+    total: int = 0  # the runs it took charge of; those that exist carry its id
+    completed_at: datetime | None = None
+
+
+class Callback(Record):
+    """A callback that is owed. The row goes only once a worker has run it."""
+
+    id: int
+    dag_id: str
+    kind: CallbackKind
+    run: Run  # as it stood; for a deadline of a run that was never created, as it would have been
+    task: TaskInstance | None = None  # None for the DAG's own callbacks
+    message: str = ""
+    deadline_index: int = 0
+    tries: int = 0
+
+
+class Pool(Record):
+    name: str
+    slots: int  # -1 is unlimited
+    description: str | None = None
+    include_deferred: bool = False
+
+
+class AssetEvent(Record):
+    id: int
+    name: str
+    uri: str
+    timestamp: datetime
+    extra: dict[str, Any] = {}
+    aliases: list[str] = []
+    source_dag_id: str | None = None
+    source_run_id: str | None = None
+    source_task_id: str | None = None
+    source_map_index: int = UNMAPPED
+
+
+class DagFile(Record):
+    file: str
+    parsed_at: datetime
+    fingerprint: bytes  # what the parse read, in the worker's own encoding
+    source: str = ""
+    error: str | None = None  # one line: the exception
+    error_file: str | None = None  # the user's innermost frame, which may be in a module
+    error_line: int | None = None
+    traceback: str | None = None
+
+
+class Connection(Record):
+    conn_id: str
+    conn_type: str | None = None
+    description: str | None = None
+    host: str | None = None
+    schema: str | None = None
+    login: str | None = None
+    password: str | None = None  # this and `extra` are encrypted in the store
+    port: int | None = None
+    extra: str | None = None
+
+
+class Variable(Record):
+    key: str
+    value: str  # encrypted in the store
+    description: str | None = None

@@ -1,0 +1,149 @@
+"""What user code may ask of the engine. A request goes through the worker to the scheduler.
+
+Each request's type parameter is the type of its answer.
+"""
+
+from datetime import datetime
+from typing import Any, ClassVar, Generic, TypeVar
+
+from msgspec import Struct
+
+from tidewheel.model.commands import Command
+from tidewheel.model.records import AssetEvent, Connection, Dag, Run, TaskInstance, Variable
+from tidewheel.model.spec import DagSpec
+from tidewheel.model.states import RunState, RunType
+
+Answer = TypeVar("Answer")
+
+
+class BaseRequest(Struct, Generic[Answer], frozen=True, tag=True, omit_defaults=True):
+    answer_type: ClassVar[Any] = None
+
+
+class XComPart(Struct, frozen=True, array_like=True):
+    """Part 0 of a value. A value is UTF-8 JSON, cut every `XCOM_PART_BYTES`."""
+
+    run: int
+    task_id: str
+    map_index: int
+    key: str
+    parts: int
+    data: bytes
+
+
+class GetXComs(BaseRequest[list[XComPart]], frozen=True):
+    """Ordered by run, newest first, then by task id and map index. None matches anything."""
+
+    answer_type = list[XComPart]
+    dag_id: str
+    run_id: str
+    task_ids: tuple[str, ...] | None = None
+    key: str | None = None
+    map_indexes: tuple[int, ...] | None = None
+    include_prior_dates: bool = False
+    latest_only: bool = False  # just the value that was written last
+
+
+class GetXComPart(BaseRequest[bytes], frozen=True):
+    answer_type = bytes
+    run: int
+    task_id: str
+    map_index: int
+    key: str
+    part: int
+
+
+class SetXComPart(BaseRequest[None], frozen=True):
+    """Send the last part first: it drops the old value, and part 0 makes the new one visible."""
+
+    run: int
+    task_id: str
+    map_index: int
+    key: str
+    part: int
+    parts: int
+    data: bytes
+
+
+class DeleteXCom(BaseRequest[None], frozen=True):
+    run: int
+    task_id: str
+    map_index: int
+    key: str | None = None
+
+
+class GetVariable(BaseRequest[str | None], frozen=True):
+    answer_type = str | None
+    key: str
+
+
+class SetVariable(BaseRequest[None], frozen=True):
+    variable: Variable
+
+
+class DeleteVariable(BaseRequest[None], frozen=True):
+    key: str
+
+
+class GetConnection(BaseRequest[Connection | None], frozen=True):
+    answer_type = Connection | None
+    conn_id: str
+
+
+class GetDag(BaseRequest[tuple[Dag, DagSpec] | None], frozen=True):
+    answer_type = tuple[Dag, DagSpec] | None
+    dag_id: str
+
+
+class FindRuns(BaseRequest[list[Run]], frozen=True):
+    """Oldest first. Of runs that share a logical date, the scheduled or backfill one is first."""
+
+    answer_type = list[Run]
+    dag_ids: tuple[str, ...] | None = None
+    run_ids: tuple[str, ...] | None = None
+    logical_dates: tuple[datetime, ...] | None = None
+    states: tuple[RunState, ...] | None = None
+    run_types: tuple[RunType, ...] | None = None
+    since: datetime | None = None  # inclusive, like `until`
+    until: datetime | None = None
+    before: datetime | None = None
+    newest_first: bool = False
+    limit: int | None = None
+
+
+class FindTasks(BaseRequest[list[TaskInstance]], frozen=True):
+    answer_type = list[TaskInstance]
+    runs: tuple[int, ...]
+    task_ids: tuple[str, ...] | None = None
+
+
+class FindAssetEvents(BaseRequest[list[AssetEvent]], frozen=True):
+    """Oldest first."""
+
+    answer_type = list[AssetEvent]
+    ids: tuple[int, ...] | None = None
+    name: str | None = None
+    uri: str | None = None
+    alias: str | None = None
+
+
+class Submit(BaseRequest[int | None], frozen=True):
+    answer_type = int | None
+    command: Command
+
+
+Request = (
+    GetXComs
+    | GetXComPart
+    | SetXComPart
+    | DeleteXCom
+    | GetVariable
+    | SetVariable
+    | DeleteVariable
+    | GetConnection
+    | GetDag
+    | FindRuns
+    | FindTasks
+    | FindAssetEvents
+    | Submit
+)

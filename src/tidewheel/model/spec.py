@@ -1,0 +1,160 @@
+"""A DAG as the scheduler and the web process see it: plain data, stored as versioned JSON.
+
+Durations are seconds. Times are aware and in UTC.
+"""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from tidewheel.model.states import CallbackKind, TriggerRule
+
+Generation = Literal[2, 3]
+DEFAULT_POOL = "default_pool"
+
+
+class Spec(Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class Interval(Spec, frozen=True):
+    """The time that one run covers, and when it is due. Its start is the run's logical date."""
+
+    start: datetime
+    end: datetime
+    run_after: datetime
+
+
+class TimetableSpec(Spec, frozen=True):
+    kind: str  # a built-in timetable's class name, or "custom" for one only a worker can run
+    args: dict[str, Any] = {}
+    summary: str = ""  # short, as Airflow shows it: "0 * * * *"
+    description: str = ""  # in plain words: "Every hour"
+
+
+class AssetSpec(Spec, frozen=True):
+    """An asset is identified by `uri`; a reference by name alone, or an alias, has none."""
+
+    name: str
+    uri: str = ""
+    group: str = "asset"
+    extra: dict[str, Any] = {}
+    is_alias: bool = False
+
+
+class AssetCondition(Spec, frozen=True):
+    needs: Literal["all", "any"]
+    assets: tuple[AssetSpec, ...] = ()
+    conditions: tuple[AssetCondition, ...] = ()
+
+
+class MapLength(Spec, frozen=True):
+    """How many instances a mapped task has: a constant, a task's output, or a mix of those."""
+
+    kind: Literal["literal", "output", "product", "concat", "zip", "zip_longest"]
+    count: int = 0
+    task_id: str = ""
+    parts: tuple[MapLength, ...] = ()
+
+
+class DeadlineSpec(Spec, frozen=True):
+    reference: Literal["logical_date", "queued_at", "fixed"]
+    seconds: float
+    fixed: datetime | None = None
+
+
+class Notice(Spec, frozen=True):
+    """Something in a DAG file that loads, but that its author should know about."""
+
+    message: str
+    file: str = ""
+    line: int = 0
+    code: str = ""  # a stable name for the kind, such as "unsupported-argument"
+
+
+class TaskSpec(Spec, frozen=True):
+    task_id: str
+    operator: str = ""
+    upstream: tuple[str, ...] = ()
+    trigger_rule: TriggerRule = TriggerRule.ALL_SUCCESS
+    retries: int = 0
+    retry_delay: float = 300
+    retry_backoff: float = 0  # the factor by which each delay grows; 0 keeps it constant
+    max_retry_delay: float | None = None
+    execution_timeout: float | None = None
+    rerun_after_crash: bool = True
+    depends_on_past: bool = False
+    ignore_first_depends_on_past: bool = False
+    wait_for_past_depends_before_skipping: bool = False
+    wait_for_downstream: bool = False
+    start_date: datetime | None = None  # only where it differs from the DAG's
+    end_date: datetime | None = None
+    pool: str = DEFAULT_POOL
+    pool_slots: int = 1
+    queue: str = "default"
+    priority_weight: int = 1
+    weight_rule: Literal["downstream", "upstream", "absolute"] = "downstream"
+    max_active_tis_per_dag: int | None = None
+    max_active_tis_per_dagrun: int | None = None
+    is_empty: bool = False  # succeeds without a process: no work, callback or outlet
+    is_setup: bool = False
+    is_teardown: bool = False
+    on_failure_fail_dagrun: bool = False
+    map_length: MapLength | None = None  # its own expansion, or that of its mapped group
+    mapped_group: str | None = None
+    callbacks: tuple[CallbackKind, ...] = ()  # the kinds with a callback, notifier or email
+    sla: float | None = None
+    inlets: tuple[AssetSpec, ...] = ()
+    outlets: tuple[AssetSpec, ...] = ()
+    # For display only
+    group_id: str | None = None
+    label: str | None = None
+    owner: str = "airflow"
+    module: str = ""
+    doc_md: str | None = None
+    ui_color: str | None = None
+    template_fields: tuple[str, ...] = ()
+    edge_labels: dict[str, str] = {}  # by upstream task id
+
+
+class GroupSpec(Spec, frozen=True):
+    group_id: str
+    label: str
+    parent_id: str | None = None
+    tooltip: str = ""
+    is_mapped: bool = False
+
+
+class DagSpec(Spec, frozen=True):
+    dag_id: str
+    file: str  # relative to the DAG folder, so that machines may mount it anywhere
+    generation: Generation
+    generation_reason: str
+    timetable: TimetableSpec
+    tasks: tuple[TaskSpec, ...] = ()  # every task comes after its upstream tasks
+    groups: tuple[GroupSpec, ...] = ()
+    timezone: str = "UTC"
+    start_date: datetime | None = None  # the earliest of the DAG's and its tasks'
+    end_date: datetime | None = None
+    catchup: bool = False
+    catchup_is_implied: bool = False
+    asset_condition: AssetCondition | None = None
+    max_active_runs: int = 16
+    max_active_tasks: int = 16
+    max_consecutive_failed_dag_runs: int = 0
+    dagrun_timeout: float | None = None
+    fail_fast: bool = False
+    is_paused_upon_creation: bool | None = None
+    callbacks: tuple[CallbackKind, ...] = ()
+    deadlines: tuple[DeadlineSpec, ...] = ()
+    params: dict[str, dict[str, Any]] = {}  # by name: "schema", "description", and any "value"
+    notices: tuple[Notice, ...] = ()
+    # For display only
+    display_name: str | None = None
+    description: str | None = None
+    doc_md: str | None = None
+    owners: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()

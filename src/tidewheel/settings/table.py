@@ -1,0 +1,188 @@
+"""The one table of settings.
+
+Each is read from `TIDEWHEEL_<NAME>`, then from its Airflow options (`AIRFLOW__SECTION__KEY`, then
+`airflow.cfg`), and else has its default. A relative path starts at the project folder.
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+
+def setting(default: Any, doc: str, *airflow: str, minimum: float = 0, choices: Any = ()) -> Any:
+    metadata = {"doc": doc, "airflow": airflow, "minimum": minimum, "choices": choices}
+    return field(default=default, metadata=metadata)
+
+
+@dataclass(frozen=True)
+class Settings:
+    project: Path
+
+    # Folders
+    home: Path = setting(".tidewheel", "The state folder: store, logs and keys.")
+    dags_folder: Path = setting("dags", "Where DAG files are.", "core.dags_folder")
+    plugins_folder: Path = setting("plugins", "Where plugins are.", "core.plugins_folder")
+    working_dir: Path = setting(".", "The folder that Python tasks run in.")
+
+    # Store
+    database_url: str = setting("", "A `postgresql://` URL. Empty is SQLite in the state folder.")
+    fernet_key: str = setting(
+        "",
+        "Keys that encrypt Variables and Connections, newest first, separated by commas. "
+        "Empty is a key made in the state folder.",
+        "core.fernet_key",
+    )
+    retention_days: int = setting(0, "Remove runs and logs this long after they end. 0 is never.")
+
+    # Meaning of DAG files
+    generation: str = setting(
+        "", "`2` or `3` for the project, or per DAG: `2,new_dag=3`. Empty decides from each file."
+    )
+    catchup_by_default: bool | None = setting(
+        None, "`catchup` where a DAG omits it.", "scheduler.catchup_by_default"
+    )
+    create_cron_data_intervals: bool | None = setting(
+        None,
+        "Whether a plain schedule covers an interval.",
+        "scheduler.create_cron_data_intervals",
+    )
+    create_delta_data_intervals: bool | None = setting(
+        None, "The same, for a timedelta alone.", "scheduler.create_delta_data_intervals"
+    )
+    default_timezone: str = setting("UTC", "The zone of dates with none.", "core.default_timezone")
+    dags_are_paused_at_creation: bool = setting(
+        True, "Whether a new DAG starts paused.", "core.dags_are_paused_at_creation"
+    )
+    default_task_retries: int = setting(0, "`retries` if omitted.", "core.default_task_retries")
+    default_task_retry_delay: float = setting(
+        300, "`retry_delay` if omitted, in seconds.", "core.default_task_retry_delay"
+    )
+    max_task_retry_delay: float = setting(
+        86400, "The longest backoff, in seconds.", "core.max_task_retry_delay"
+    )
+    default_task_execution_timeout: float | None = setting(
+        None, "`execution_timeout` if omitted, in seconds.", "core.default_task_execution_timeout"
+    )
+    default_owner: str = setting("airflow", "`owner` if omitted.", "operators.default_owner")
+    default_queue: str = setting("default", "`queue` if omitted.", "operators.default_queue")
+    default_deferrable: bool = setting(
+        False, "`deferrable` if omitted.", "operators.default_deferrable"
+    )
+    dag_run_conf_overrides_params: bool = setting(
+        True, "Whether a run's conf overrides params.", "core.dag_run_conf_overrides_params"
+    )
+    xcom_backend: str = setting("", "The class of a custom XCom backend.", "core.xcom_backend")
+    secrets_backend: str = setting("", "The class of a secrets backend.", "secrets.backend")
+    secrets_backend_kwargs: str = setting("", "Its arguments, as JSON.", "secrets.backend_kwargs")
+    sensitive_names: str = setting(
+        "", "More words that mark a Variable or field as secret.", "core.sensitive_var_conn_names"
+    )
+
+    # Limits
+    parallelism: int = setting(32, "Tries running at once. 0 is no limit.", "core.parallelism")
+    max_active_runs_per_dag: int = setting(
+        16, "`max_active_runs` if omitted.", "core.max_active_runs_per_dag", minimum=1
+    )
+    max_active_tasks_per_dag: int = setting(
+        16,
+        "`max_active_tasks` if omitted.",
+        "core.max_active_tasks_per_dag",
+        "core.dag_concurrency",
+        minimum=1,
+    )
+    default_pool_slots: int = setting(
+        128,
+        "The size of `default_pool` until it is changed.",
+        "core.default_pool_task_slot_count",
+        minimum=-1,
+    )
+    max_log_bytes: int = setting(2**31, "Output of one try past this size is dropped.", minimum=1)
+
+    # Parsing
+    parse_timeout: float = setting(
+        30, "Seconds that a DAG file may take to load.", "core.dagbag_import_timeout"
+    )
+    reparse_interval: float = setting(
+        30,
+        "Seconds between passes for changes that cannot be watched.",
+        "dag_processor.min_file_process_interval",
+        "scheduler.min_file_process_interval",
+    )
+    safe_mode: bool = setting(
+        True, 'Parse only files that mention "airflow" and a DAG.', "core.dag_discovery_safe_mode"
+    )
+    ignore_file_syntax: str = setting(
+        "",
+        "How `.airflowignore` is read. Empty accepts a line that matches either way.",
+        "core.dag_ignore_file_syntax",
+        choices=("", "glob", "regexp"),
+    )
+
+    # Running
+    executor: str = setting(
+        "LocalExecutor", "`LocalExecutor` or `CeleryExecutor`.", "core.executor"
+    )
+    shutdown_grace: float = setting(30, "Seconds that running tries get after SIGTERM or Ctrl-C.")
+    kill_grace: float = setting(
+        5, "Seconds from a try's SIGTERM to its SIGKILL.", "core.killed_task_cleanup_time"
+    )
+    protect_outputs: bool = setting(True, "Undo writes that a failed Python task left torn.")
+    broker_url: str = setting("", "Celery's broker.", "celery.broker_url")
+    worker_concurrency: int = setting(
+        16, "Tries that one Celery worker runs at once.", "celery.worker_concurrency", minimum=1
+    )
+    worker_secret: str = setting(
+        "", "What remote workers authenticate with. Empty is a secret made in the state folder."
+    )
+    worker_timeout: float = setting(
+        30, "Seconds of silence after which a remote worker's tries are given up.", minimum=1
+    )
+    api_url: str = setting(
+        "", "Where remote workers find the API server. Empty is this machine, on `port`."
+    )
+
+    # Logs
+    logging_level: str = setting("INFO", "The level of task logs.", "logging.logging_level")
+    log_format: str = setting("text", "The format of the server's log.", choices=("text", "json"))
+
+    # Web
+    host: str = setting("127.0.0.1", "Address to serve.", "api.host", "webserver.web_server_host")
+    port: int = setting(8080, "Port to serve.", "api.port", "webserver.web_server_port")
+    base_url: str = setting(
+        "", "The address that users open, if behind a proxy.", "api.base_url", "webserver.base_url"
+    )
+    allowed_hosts: str = setting("", "More host names to answer to, separated by commas.")
+    admin_password: str = setting("", "The first password of `admin`. Empty is a random one.")
+
+    # Email
+    smtp_host: str = setting("localhost", "The mail server.", "smtp.smtp_host")
+    smtp_port: int = setting(25, "Its port.", "smtp.smtp_port")
+    smtp_starttls: bool = setting(True, "Upgrade to TLS.", "smtp.smtp_starttls")
+    smtp_ssl: bool = setting(False, "Connect with TLS.", "smtp.smtp_ssl")
+    smtp_user: str = setting("", "The login, unless `smtp_default` has one.", "smtp.smtp_user")
+    smtp_password: str = setting("", "Its password.", "smtp.smtp_password")
+    smtp_timeout: float = setting(30, "Seconds to wait for the server.", "smtp.smtp_timeout")
+    smtp_mail_from: str = setting(
+        "airflow@example.com", "The sender.", "email.from_email", "smtp.smtp_mail_from"
+    )
+
+    @property
+    def logs_folder(self) -> Path:
+        return self.home / "logs"
+
+    @property
+    def public_url(self) -> str:
+        return self.base_url.rstrip("/") or f"http://localhost:{self.port}"
+
+    def log_path(self, attempt: int) -> str:
+        """A try's log. The path comes from its number alone, never from a name."""
+        return f"{self.home}/logs/{attempt // 1000}/{attempt}.log"
+
+    def make_home(self) -> Path:
+        """Create the state folder if need be: owner-only, and ignored by git."""
+        ignore = self.home / ".gitignore"
+        if not ignore.exists():
+            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.home.chmod(0o700)
+            ignore.write_text("*\n")
+        return self.home

@@ -1,0 +1,1 @@
+"""Tables, queries and migrations, by subject. The same code serves SQLite and PostgreSQL."""

@@ -1,0 +1,52 @@
+"""Saving records by the batch, with each table's statement compiled once."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from importlib import import_module
+from typing import Any, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import astuple
+from sqlalchemy import Connection, Dialect, Table
+
+T = TypeVar("T")
+_Converters = list[tuple[int, Callable[[Any], Any]]]
+
+
+@cache
+def _upsert(table: Table, dialect: Dialect) -> tuple[str, _Converters]:
+    insert = import_module(f"sqlalchemy.dialects.{dialect.name}").insert(table)
+    statement = insert.on_conflict_do_update(
+        index_elements=table.primary_key.columns,
+        set_={each.name: insert.excluded[each.name] for each in table.c if not each.primary_key},
+    )
+    positional = type(dialect)(paramstyle="qmark" if dialect.name == "sqlite" else "format")  # type: ignore[call-arg]
+    converters = [
+        (position, convert)
+        for position, column in enumerate(table.c)
+        if (convert := column.type.dialect_impl(dialect).bind_processor(dialect))
+    ]
+    return str(statement.compile(dialect=positional)), converters
+
+
+def save_tuples(db: Connection, table: Table, rows: Iterable[Sequence[Any]]) -> None:
+    """Insert or replace rows that hold every column, in order."""
+    sql, converters = _upsert(table, db.dialect)
+    batch = []
+    for row in rows:
+        values = list(row)
+        for position, convert in converters:
+            if values[position] is not None:
+                values[position] = convert(values[position])
+        batch.append(tuple(values))
+    if batch:
+        db.exec_driver_sql(sql, batch)
+
+
+def save(db: Connection, table: Table, records: Iterable[Struct]) -> None:
+    save_tuples(db, table, map(astuple, records))
+
+
+def chunks(values: Sequence[T], size: int = 5000) -> Iterator[Sequence[T]]:
+    """Pieces small enough for an IN list."""
+    return (values[start : start + size] for start in range(0, len(values), size))

@@ -1,0 +1,91 @@
+"""Variables and Connections, encrypted at rest."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+from msgspec.structs import replace
+from sqlalchemy import Connection as Db
+from sqlalchemy import Row, select
+
+from tidewheel.model.errors import UserError
+from tidewheel.model.records import Connection, Variable
+from tidewheel.store import rows, tables
+from tidewheel.store.keys import stored_secret
+
+if TYPE_CHECKING:
+    from tidewheel.store.database import Store
+
+
+class Cipher:
+    def __init__(self, store: "Store") -> None:
+        keys = [key.strip() for key in store.settings.fernet_key.split(",") if key.strip()]
+        # The state folder's key stays last, so that setting a key later loses nothing.
+        keys.append(stored_secret(store, "fernet.key"))
+        try:
+            self._fernet = MultiFernet([Fernet(key) for key in keys])
+        except ValueError:
+            raise UserError(
+                "The Fernet key is not 32 bytes in URL-safe base64. "
+                "Correct TIDEWHEEL_FERNET_KEY or [core] fernet_key, or unset it."
+            ) from None
+
+    def encrypt(self, text: str) -> str:
+        return self._fernet.encrypt(text.encode()).decode()
+
+    def decrypt(self, token: str, subject: str) -> str:
+        try:
+            return self._fernet.decrypt(token).decode()
+        except InvalidToken:
+            raise UserError(
+                f"{subject} was encrypted with another key. "
+                "Add that key to TIDEWHEEL_FERNET_KEY, or set the value again."
+            ) from None
+
+
+def open_variable(cipher: Cipher, row: Row[Any]) -> Variable:
+    return Variable(row.key, cipher.decrypt(row.value, f"Variable {row.key!r}"), row.description)
+
+
+def open_connection(cipher: Cipher, row: Row[Any]) -> Connection:
+    found, subject = Connection(*row), f"Connection {row.conn_id!r}"
+    found.password = found.password and cipher.decrypt(found.password, subject)
+    found.extra = found.extra and cipher.decrypt(found.extra, subject)
+    return found
+
+
+def get_variable(db: Db, cipher: Cipher, key: str) -> Variable | None:
+    row = db.execute(select(tables.variable).where(tables.variable.c.key == key)).first()
+    return open_variable(cipher, row) if row else None
+
+
+def get_connection(db: Db, cipher: Cipher, conn_id: str) -> Connection | None:
+    table = tables.connection
+    row = db.execute(select(table).where(table.c.conn_id == conn_id)).first()
+    return open_connection(cipher, row) if row else None
+
+
+def save_variables(db: Db, cipher: Cipher, variables: Iterable[Variable]) -> None:
+    sealed = [replace(each, value=cipher.encrypt(each.value)) for each in variables]
+    rows.save(db, tables.variable, sealed)
+
+
+def save_connections(db: Db, cipher: Cipher, connections: Iterable[Connection]) -> None:
+    sealed = [
+        replace(
+            each,
+            password=each.password and cipher.encrypt(each.password),
+            extra=each.extra and cipher.encrypt(each.extra),
+        )
+        for each in connections
+    ]
+    rows.save(db, tables.connection, sealed)
+
+
+def delete_variable(db: Db, key: str) -> bool:
+    return db.execute(tables.variable.delete().where(tables.variable.c.key == key)).rowcount > 0
+
+
+def delete_connection(db: Db, conn_id: str) -> bool:
+    table = tables.connection
+    return db.execute(table.delete().where(table.c.conn_id == conn_id)).rowcount > 0

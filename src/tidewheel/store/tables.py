@@ -1,0 +1,336 @@
+"""The schema. A table named after a record has that record's fields, in order: `Run(*row)`."""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
+
+from tidewheel.model.commands import Command
+from tidewheel.model.reasons import Reason
+from tidewheel.model.records import BackfillRequest, Deferral, Run, TaskInstance
+from tidewheel.model.spec import DagSpec, Interval
+from tidewheel.model.states import BackfillState, CallbackKind, RunState, RunType, TaskState
+from tidewheel.store.columns import Choice, Id, Json, Moment, Name, Prose
+
+metadata = MetaData()
+
+
+def key(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def serial() -> Column[Any]:
+    return Column("id", Id, primary_key=True, autoincrement=True)
+
+
+def required(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
+    rows = text(where)
+    return Index(name, *columns, unique=unique, sqlite_where=rows, postgresql_where=rows)
+
+
+# SQLite uses a partial index only for a query that repeats its condition to the letter.
+COVERS_INTERVAL = "run_type IN ('scheduled', 'backfill')"
+
+dag = Table(
+    "dag",
+    metadata,
+    key("dag_id", Name),
+    required("file", Name),
+    required("version", Text),
+    required("generation", Integer),
+    Column("generation_pin", Text),
+    required("is_paused", Boolean),
+    required("is_stale", Boolean),
+    required("has_import_error", Boolean),
+    Column("position", Json(Interval)),
+    Column("next_interval", Json(Interval)),
+    Column("horizon", Moment),
+    Column("reason", Choice(Reason)),
+    Column("cause", Prose),
+    Column("schedule_change", Prose),
+    required("failures_in_a_row", Integer),
+    Column("deadlines_checked_until", Moment),
+    required("asset_queue", Json()),
+    Column("parsed_at", Moment),
+    required("revision", BigInteger),
+    Column("display_name", Prose),
+    Column("description", Prose),
+    required("schedule_summary", Prose),
+    required("schedule_description", Prose),
+    required("owners", Json()),
+    required("tags", Json()),
+)
+
+dag_version = Table(
+    "dag_version",
+    metadata,
+    key("dag_id", Name),
+    key("version", Text),
+    required("created_at", Moment),
+    required("spec", Json(DagSpec)),
+)
+
+dag_file = Table(
+    "dag_file",
+    metadata,
+    key("file", Name),
+    required("parsed_at", Moment),
+    required("fingerprint", LargeBinary),
+    required("source", Prose),
+    Column("error", Prose),
+    Column("error_file", Prose),
+    Column("error_line", Integer),
+    Column("traceback", Prose),
+)
+
+run = Table(
+    "run",
+    metadata,
+    key("id", Id),
+    required("dag_id", Name),
+    required("run_id", Name),
+    required("run_type", Choice(RunType)),
+    required("state", Choice(RunState)),
+    required("version", Text),
+    required("run_after", Moment),
+    required("sort_date", Moment),
+    Column("logical_date", Moment),
+    Column("data_interval_start", Moment),
+    Column("data_interval_end", Moment),
+    Column("queued_at", Moment),
+    Column("start_date", Moment),
+    Column("end_date", Moment),
+    required("conf", Json()),
+    Column("note", Prose),
+    Column("triggered_by", Prose),
+    Column("backfill_id", BigInteger),
+    Column("only_tasks", Json()),
+    Column("asset_events", Json()),
+    Column("alerts_sent", Json()),
+    required("clear_number", Integer),
+    Column("reason", Choice(Reason)),
+    Column("cause", Prose),
+    required("revision", BigInteger),
+    Index("run_by_run_id", "dag_id", "run_id", unique=True),
+    Index("run_by_date", "dag_id", "sort_date", "id"),
+    Index("run_by_state", "state", "dag_id", "end_date"),
+    partial_index("run_per_interval", "dag_id", "logical_date", where=COVERS_INTERVAL, unique=True),
+    partial_index("run_by_backfill", "backfill_id", "state", where="backfill_id IS NOT NULL"),
+)
+
+task_instance = Table(
+    "task_instance",
+    metadata,
+    key("run", BigInteger),
+    key("task_id", Name),
+    key("map_index", Integer),
+    Column("state", Choice(TaskState)),
+    required("try_number", Integer),
+    required("max_tries", Integer),
+    required("crashes", Integer),
+    Column("attempt", BigInteger),
+    Column("start_date", Moment),
+    Column("end_date", Moment),
+    Column("first_start_date", Moment),
+    required("reschedules", Integer),
+    Column("wake_at", Moment),
+    Column("deferral", Json(Deferral)),
+    Column("output_length", Integer),
+    Column("skips", Json()),
+    Column("map_label", Prose),
+    Column("note", Prose),
+    Column("reason", Choice(Reason)),
+    Column("cause", Prose),
+    # Most rows are successes, which are never searched for across runs.
+    partial_index("task_instance_by_state", "state", "run", where="state <> 'success'"),
+    sqlite_with_rowid=False,
+)
+
+attempt = Table(
+    "attempt",
+    metadata,
+    key("id", Id),
+    required("run", BigInteger),
+    required("task_id", Name),
+    required("map_index", Integer),
+    required("try_number", Integer),
+    required("state", Choice(TaskState)),
+    required("start_date", Moment),
+    Column("end_date", Moment),
+    required("pool", Name),
+    Column("worker", Text),
+    Column("error", Prose),
+    Column("rendered", Json()),
+    Column("links", Json()),
+    Index("attempt_by_task", "run", "task_id", "map_index"),
+    partial_index("attempt_unended", "id", where="end_date IS NULL"),
+)
+
+xcom = Table(
+    "xcom",
+    metadata,
+    key("run", BigInteger),
+    key("task_id", Name),
+    key("map_index", Integer),
+    key("key", Name),
+    key("part", Integer),
+    required("parts", Integer),
+    required("timestamp", Moment),
+    required("data", LargeBinary),
+)
+
+backfill = Table(
+    "backfill",
+    metadata,
+    key("id", Id),
+    required("dag_id", Name),
+    required("request", Json(BackfillRequest)),
+    required("state", Choice(BackfillState)),
+    required("created_at", Moment),
+    required("total", Integer),
+    Column("completed_at", Moment),
+)
+
+callback = Table(
+    "callback",
+    metadata,
+    key("id", Id),
+    required("dag_id", Name),
+    required("kind", Choice(CallbackKind)),
+    required("run", Json(Run)),
+    Column("task", Json(TaskInstance)),
+    required("message", Prose),
+    required("deadline_index", Integer),
+    required("tries", Integer),
+)
+
+pool = Table(
+    "pool",
+    metadata,
+    key("name", Name),
+    required("slots", Integer),
+    Column("description", Prose),
+    required("include_deferred", Boolean),
+)
+
+asset_event = Table(
+    "asset_event",
+    metadata,
+    key("id", Id),
+    required("name", Name),
+    required("uri", Name),
+    required("timestamp", Moment),
+    required("extra", Json()),
+    required("aliases", Json()),
+    Column("source_dag_id", Name),
+    Column("source_run_id", Name),
+    Column("source_task_id", Name),
+    required("source_map_index", Integer),
+    Index("asset_event_by_uri", "uri", "id"),
+)
+
+# Stretches of logical dates whose successful runs were cleaned away: they are not gaps.
+cleaned_span = Table(
+    "cleaned_span",
+    metadata,
+    key("dag_id", Name),
+    key("first", Moment),
+    required("last", Moment),
+)
+
+variable = Table(
+    "variable",
+    metadata,
+    key("key", Name),
+    required("value", Text),
+    Column("description", Prose),
+)
+
+connection = Table(
+    "connection",
+    metadata,
+    key("conn_id", Name),
+    Column("conn_type", Prose),
+    Column("description", Prose),
+    Column("host", Prose),
+    Column("schema", Prose),
+    Column("login", Prose),
+    Column("password", Text),
+    Column("port", Integer),
+    Column("extra", Text),
+)
+
+command = Table(
+    "command",
+    metadata,
+    serial(),
+    required("body", Json(Command)),
+    required("actor", Prose),
+    required("created_at", Moment),
+    required("is_done", Boolean),
+    Column("result", BigInteger),
+    Column("error", Json(tuple[str, str])),
+    sqlite_autoincrement=True,
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    serial(),
+    required("timestamp", Moment),
+    required("actor", Prose),
+    required("event", Text),
+    Column("dag_id", Name),
+    required("detail", Prose),
+    Index("audit_by_dag", "dag_id", "id"),
+)
+
+# The highest id that each table has had, so that none is reused once its row is deleted.
+counter = Table("counter", metadata, key("name", Name), required("value", BigInteger))
+
+# One row: who leads. On PostgreSQL it is the lease itself, fenced by `epoch`.
+lease = Table(
+    "lease",
+    metadata,
+    key("id", Integer),
+    required("epoch", BigInteger),
+    Column("holder", Text),
+    required("is_scheduler", Boolean),
+    Column("heartbeat", Moment),
+    Column("wanted_at", Moment),  # when a scheduler last asked a passing holder to hand over
+)
+
+account = Table(
+    "account",
+    metadata,
+    key("username", Name),
+    required("password_hash", Text),
+    required("role", Text),
+    Column("email", Prose),
+    Column("full_name", Prose),
+    required("created_at", Moment),
+)
+
+login = Table(
+    "login",
+    metadata,
+    key("token_hash", Text),
+    required("username", Name),
+    required("kind", Text),
+    required("created_at", Moment),
+    required("expires_at", Moment),
+)
