@@ -1,0 +1,178 @@
+"""Accounts and their passwords."""
+
+import os
+import secrets
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection
+
+from tidewheel.model.accounts import Account, Role
+from tidewheel.model.errors import Conflict, NotFound, UserError
+from tidewheel.model.limits import MAX_ID_LENGTH
+from tidewheel.store import accounts
+from tidewheel.store.commands import record_audit
+from tidewheel.store.database import Store
+
+if TYPE_CHECKING:
+    from argon2 import PasswordHasher
+
+FIRST_ADMIN = "admin"
+MAX_PASSWORD_LENGTH = 1024
+_AIRFLOW_ROLES = {"op": Role.OPERATOR, "user": Role.OPERATOR}
+
+
+@cache
+def _hasher() -> "PasswordHasher":
+    from argon2 import PasswordHasher
+
+    # More passes over less memory than the library's default, which would double the process.
+    return PasswordHasher(time_cost=5, memory_cost=7 * 1024, parallelism=1)
+
+
+def _password_bytes(password: str) -> bytes:
+    return password.encode(errors="surrogatepass")
+
+
+def _hash(password: str) -> str:
+    if not 0 < len(password) <= MAX_PASSWORD_LENGTH:
+        raise UserError(f"A password has from 1 to {MAX_PASSWORD_LENGTH} characters.")
+    return _hasher().hash(_password_bytes(password))
+
+
+def password_matches(hashed: str | None, password: str) -> bool:
+    """Takes as long when there is no hash, so that timing does not tell which accounts exist."""
+    from argon2.exceptions import VerifyMismatchError
+
+    if hashed is None:
+        _hasher().hash(_password_bytes(password))
+        return False
+    try:
+        return _hasher().verify(hashed, _password_bytes(password))
+    except VerifyMismatchError:
+        return False
+
+
+def is_username(text: str) -> bool:
+    return 0 < len(text) <= MAX_ID_LENGTH and text.isprintable() and text == text.strip()
+
+
+def role_named(name: str) -> Role:
+    """One of our roles, or the one that stands for a role of Airflow's."""
+    try:
+        return _AIRFLOW_ROLES.get(name.lower()) or Role(name.lower())
+    except ValueError:
+        raise UserError(
+            f"There is no role {name!r}. Use viewer, operator (Airflow's Op or User) or admin."
+        ) from None
+
+
+def list_accounts(store: Store) -> list[Account]:
+    with store.read() as db:
+        return accounts.list_accounts(db)
+
+
+def find_account(store: Store, username: str | None, email: str | None) -> Account:
+    """The one account with this username or, if none is given, this email address."""
+    field, wanted = ("email", email) if username is None else ("username", username)
+    found = [each for each in list_accounts(store) if getattr(each, field) == wanted]
+    if not found:
+        raise NotFound(f"No user has the {field} {wanted!r}. `tidewheel users list` shows them.")
+    if len(found) > 1:
+        raise Conflict(f"Several users have the email {email!r}. Name one with --username.")
+    return found[0]
+
+
+def create_account(
+    store: Store,
+    username: str,
+    password: str,
+    role: Role,
+    actor: str,
+    *,
+    email: str | None = None,
+    full_name: str | None = None,
+) -> None:
+    if not is_username(username):
+        raise UserError(
+            f"{username!r} cannot be a username: use from 1 to {MAX_ID_LENGTH} printable "
+            "characters, with no space at either end."
+        )
+    new, hashed = Account(username, role, email, full_name, datetime.now(UTC)), _hash(password)
+    with store.write() as db:
+        if accounts.password_hash(db, username):
+            raise Conflict(
+                f"The user {username!r} already exists. "
+                "To change its password, use `tidewheel users reset-password`."
+            )
+        accounts.add_account(db, new, hashed)
+        record_audit(db, actor, "create_user", None, f"{username} as {role}")
+
+
+def reset_password(store: Store, account: Account, password: str, actor: str) -> None:
+    """Whoever knew the old password is logged out too."""
+    hashed = _hash(password)
+    with store.write() as db:
+        accounts.set_password_hash(db, account.username, hashed)
+        _end_logins(db, account, actor, "reset_password")
+    _forget_first_password(store, account)
+
+
+def delete_account(store: Store, account: Account, actor: str) -> None:
+    with store.write() as db:
+        accounts.delete_account(db, account.username)
+        _end_logins(db, account, actor, "delete_user")
+    _forget_first_password(store, account)
+
+
+def revoke_logins(store: Store, account: Account, actor: str) -> int:
+    """End every browser login and API token of an account. Returns how many there were."""
+    with store.write() as db:
+        return _end_logins(db, account, actor, "revoke_logins")
+
+
+def _end_logins(db: Connection, account: Account, actor: str, event: str) -> int:
+    record_audit(db, actor, event, None, account.username)
+    return accounts.delete_logins(db, account.username)
+
+
+def random_password() -> str:
+    # Letters and digits alone, so that a double click selects it whole, and none that look alike.
+    alphabet = "abcdefghjkmnpqrstuvwxyzABCDEFGHJKMNPQRSTUVWXYZ23456789"
+    return "".join(secrets.choice(alphabet) for _ in range(20))
+
+
+def first_password_path(store: Store) -> Path:
+    return store.settings.home / "admin-password"
+
+
+def _forget_first_password(store: Store, account: Account) -> None:
+    if account.username == FIRST_ADMIN:
+        first_password_path(store).unlink(missing_ok=True)
+
+
+def create_first_admin(store: Store) -> str | None:
+    """On the first start alone, create `admin`. Returns its password if one had to be made up."""
+    with store.read() as db:
+        if accounts.has_started_before(db):
+            return None
+    given = store.settings.admin_password
+    password = given or random_password()
+    hashed = _hash(password)
+    with store.setup_lock(), store.write() as db:
+        if accounts.has_started_before(db):
+            return None
+        accounts.record_first_start(db)
+        if accounts.password_hash(db, FIRST_ADMIN):
+            return None
+        admin = Account(FIRST_ADMIN, Role.ADMIN, None, None, datetime.now(UTC))
+        accounts.add_account(db, admin, hashed)
+        if given:
+            return None
+        # Before the commit, so that a crash cannot leave an account whose password nobody knows.
+        flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+        with open(os.open(first_password_path(store), flags, 0o600), "w") as file:
+            file.write(f"{password}\n")
+    return password

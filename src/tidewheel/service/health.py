@@ -1,0 +1,25 @@
+"""Whether the store and the scheduler are alive. Light to import, as the server starts with it."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from tidewheel.model.errors import Unavailable
+from tidewheel.scheduler.lease import scheduler_status
+from tidewheel.store.database import Store
+
+# The web layer, which may not import the store, takes the type of its handle from here.
+__all__ = ["Health", "Store", "health"]
+
+
+class Health(Struct, frozen=True):
+    store_answers: bool
+    scheduler_runs: bool = False
+    heartbeat: datetime | None = None
+
+
+def health(store: Store) -> Health:
+    try:
+        return Health(True, *scheduler_status(store))
+    except Unavailable:
+        return Health(store_answers=False)

@@ -1,0 +1,86 @@
+"""Logging in and out. A login is a random token, kept in a cookie or sent as a bearer token."""
+
+import hashlib
+import logging
+import math
+import secrets
+import threading
+import time
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+from tidewheel.model.accounts import Account
+from tidewheel.model.errors import UserError
+from tidewheel.service.accounts import is_username, password_matches
+from tidewheel.service.throttle import Throttle
+from tidewheel.store import accounts
+from tidewheel.store.commands import record_audit
+from tidewheel.store.database import Store
+
+LoginKind = Literal["browser", "token"]
+LIFETIME: dict[LoginKind, timedelta] = {"browser": timedelta(days=14), "token": timedelta(days=1)}
+
+log = logging.getLogger(__name__)
+
+
+class WrongLogin(UserError):
+    def __init__(self) -> None:
+        super().__init__("The username or the password is wrong.")
+
+
+class Throttled(UserError):
+    def __init__(self, seconds: int) -> None:
+        super().__init__(f"Too many failed logins. Try again in {seconds} s.")
+        self.seconds = seconds
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+class Logins:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        # By name and address together, so that a guesser elsewhere cannot lock the owner out.
+        self._by_user = Throttle(free=5, first_wait=5)
+        self._by_address = Throttle(free=50, first_wait=1)
+        # One check at a time bounds argon2's memory, and lets no guess slip past the throttle.
+        self._checking = threading.Lock()
+
+    def log_in(self, username: str, password: str, address: str, kind: LoginKind) -> str:
+        """Returns the new login's token."""
+        hashed = self._check(username, password, address)
+        token, now = secrets.token_urlsafe(32), datetime.now(UTC)
+        with self._store.write() as db:
+            if accounts.password_hash(db, username) != hashed:  # it was reset in the meantime
+                raise WrongLogin
+            accounts.add_login(db, _digest(token), username, kind, now, now + LIFETIME[kind])
+            record_audit(db, username, "login", None, f"{kind} from {address}")
+        return token
+
+    def _check(self, username: str, password: str, address: str) -> str | None:
+        if not is_username(username):
+            raise WrongLogin
+        user = (username, address)
+        with self._checking:
+            now = time.monotonic()
+            if wait := max(self._by_user.wait(user, now), self._by_address.wait(address, now)):
+                raise Throttled(math.ceil(wait))
+            with self._store.read() as db:
+                hashed = accounts.password_hash(db, username)
+            if not password_matches(hashed, password):
+                self._by_user.fail(user, now)
+                self._by_address.fail(address, now)
+                # An unknown name may be a password typed into the wrong field.
+                log.warning("Failed login from %s as %r", address, username if hashed else "?")
+                raise WrongLogin
+            self._by_user.forgive(user)
+            return hashed
+
+    def holder(self, token: str) -> Account | None:
+        with self._store.read() as db:
+            return accounts.login_holder(db, _digest(token), datetime.now(UTC))
+
+    def log_out(self, token: str) -> None:
+        with self._store.write() as db:
+            accounts.delete_login(db, _digest(token))

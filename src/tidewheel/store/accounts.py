@@ -1,0 +1,68 @@
+"""Accounts, and the logins that they hold. Only hashes of passwords and tokens are stored."""
+
+from datetime import datetime
+from typing import Any
+
+from msgspec.structs import asdict
+from sqlalchemy import Connection, Row, bindparam, select
+
+from tidewheel.model.accounts import Account, Role
+from tidewheel.store.tables import account, counter, login
+
+_FIRST_START = "first_start"
+_ACCOUNTS = select(*(account.c[name] for name in Account.__struct_fields__))
+_HOLDER = _ACCOUNTS.join(login, login.c.username == account.c.username).where(
+    login.c.token_hash == bindparam("token_hash"), login.c.expires_at > bindparam("now")
+)
+
+
+def _account(row: Row[Any]) -> Account:
+    return Account(row.username, Role(row.role), row.email, row.full_name, row.created_at)
+
+
+def list_accounts(db: Connection) -> list[Account]:
+    return [_account(row) for row in db.execute(_ACCOUNTS.order_by(account.c.username))]
+
+
+def password_hash(db: Connection, username: str) -> str | None:
+    return db.scalar(select(account.c.password_hash).where(account.c.username == username))
+
+
+def add_account(db: Connection, new: Account, hashed: str) -> None:
+    db.execute(account.insert().values(**asdict(new), password_hash=hashed))
+
+
+def set_password_hash(db: Connection, username: str, hashed: str) -> None:
+    db.execute(account.update().where(account.c.username == username).values(password_hash=hashed))
+
+
+def delete_account(db: Connection, username: str) -> None:
+    db.execute(account.delete().where(account.c.username == username))
+
+
+def has_started_before(db: Connection) -> bool:
+    return db.scalar(select(counter.c.value).where(counter.c.name == _FIRST_START)) is not None
+
+
+def record_first_start(db: Connection) -> None:
+    db.execute(counter.insert().values(name=_FIRST_START, value=1))
+
+
+def add_login(
+    db: Connection, token_hash: str, username: str, kind: str, now: datetime, expires_at: datetime
+) -> None:
+    db.execute(login.delete().where(login.c.expires_at <= now))
+    db.execute(login.insert().values((token_hash, username, kind, now, expires_at)))
+
+
+def login_holder(db: Connection, token_hash: str, now: datetime) -> Account | None:
+    row = db.execute(_HOLDER, {"token_hash": token_hash, "now": now}).first()
+    return _account(row) if row else None
+
+
+def delete_login(db: Connection, token_hash: str) -> None:
+    db.execute(login.delete().where(login.c.token_hash == token_hash))
+
+
+def delete_logins(db: Connection, username: str) -> int:
+    return db.execute(login.delete().where(login.c.username == username)).rowcount

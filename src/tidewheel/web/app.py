@@ -1,0 +1,58 @@
+"""The two apps behind the front: the REST API, and the pages."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.middleware.gzip import GZipMiddleware
+from fastapi.responses import JSONResponse, RedirectResponse
+
+from tidewheel.service.health import Store
+from tidewheel.service.logins import Logins
+from tidewheel.web.errors import HANDLED, Problem, problem_of
+from tidewheel.web.gate import GatedRoute
+
+
+def create_api(store: Store, logins: Logins) -> FastAPI:
+    from tidewheel.web.api import ROUTERS
+
+    return _create(store, logins, ROUTERS, _as_json)
+
+
+def create_pages(store: Store, logins: Logins) -> FastAPI:
+    from tidewheel.web import assets, pages
+
+    def explain(request: Request, problem: Problem) -> Response:
+        if "text/html" not in request.headers.get("accept", ""):
+            # A script of the pages shows the message as it is.
+            return _as_json(request, problem._replace(detail=problem.message))
+        if problem.status == 401 and request.method == "GET":
+            return RedirectResponse("/login", 303)
+        return pages.error_page(request, problem.status, problem.message)
+
+    return _create(store, logins, [assets.router, pages.router], explain)
+
+
+def _as_json(request: Request, problem: Problem) -> Response:
+    return JSONResponse({"detail": problem.detail}, problem.status, problem.headers)
+
+
+def _create(
+    store: Store,
+    logins: Logins,
+    routers: Iterable[APIRouter],
+    explain: Callable[[Request, Problem], Response],
+) -> FastAPI:
+    async def handle(request: Request, error: Exception) -> Response:
+        return explain(request, problem_of(error))
+
+    handlers: dict[Any, Any] = dict.fromkeys(HANDLED, handle)
+    app = FastAPI(openapi_url=None, redirect_slashes=False, exception_handlers=handlers)
+    app.state.store, app.state.logins = store, logins
+    app.add_middleware(GZipMiddleware, minimum_size=1024, compresslevel=3)
+    for router in routers:
+        for route in router.routes:
+            if not isinstance(route, GatedRoute):
+                raise TypeError(f"{route} would bypass the gate: declare it on a gate.Router.")
+            app.router.routes.append(route)
+    return app

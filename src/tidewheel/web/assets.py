@@ -1,0 +1,41 @@
+"""The pages' styles and scripts, from memory, under a URL that changes when any of them does."""
+
+import hashlib
+import mimetypes
+from functools import cache
+from pathlib import Path
+
+from fastapi import Response
+
+from tidewheel.model.errors import NotFound
+from tidewheel.web.gate import Router, allow, anyone
+
+_FOLDER = Path(__file__).parent / "static"
+
+router = Router()
+
+
+@cache
+def _files() -> dict[str, bytes]:
+    paths = sorted(path for path in _FOLDER.rglob("*") if path.is_file())
+    return {path.relative_to(_FOLDER).as_posix(): path.read_bytes() for path in paths}
+
+
+@cache
+def _version() -> str:
+    return hashlib.sha256(b"".join(_files().values())).hexdigest()[:10]
+
+
+def static_url(name: str) -> str:
+    return f"/static/{_version()}/{name}"
+
+
+@router.get("/static/{version}/{name:path}")
+@allow(anyone)
+async def static_file(version: str, name: str) -> Response:
+    if name not in _files():
+        raise NotFound(f"There is no static file {name!r}.")
+    caching = "public, max-age=31536000, immutable" if version == _version() else "no-cache"
+    return Response(
+        _files()[name], media_type=mimetypes.guess_type(name)[0], headers={"cache-control": caching}
+    )

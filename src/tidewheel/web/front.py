@@ -1,0 +1,134 @@
+"""What every request meets first: the checks on where it came from, and the protective headers.
+
+The API and the pages are each built when first asked for, so a server that nobody visits
+neither imports FastAPI nor holds its tables.
+"""
+
+import asyncio
+import ipaddress
+import socket
+from email.utils import formatdate
+from urllib.parse import urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from tidewheel.service.health import Store
+from tidewheel.service.logins import Logins
+from tidewheel.settings import Settings
+from tidewheel.web.health import HEALTH_PATH, health_report
+
+API_PREFIXES = ("/api/", "/auth/", "/metrics", "/openapi.json")
+READING_METHODS = ("GET", "HEAD", "OPTIONS")
+MAX_URL_BYTES = 32 * 2**10
+
+_CONTENT_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+    "font-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+    "frame-ancestors 'none'"
+)
+_HEADERS = {
+    "content-security-policy": _CONTENT_POLICY,
+    "x-content-type-options": "nosniff",
+    "x-frame-options": "DENY",
+    "referrer-policy": "same-origin",
+    "cross-origin-opener-policy": "same-origin",
+    "cross-origin-resource-policy": "same-origin",
+    "cache-control": "no-store",
+}
+
+
+def _host_name(authority: str) -> str:
+    try:
+        return (urlsplit(f"//{authority.strip()}").hostname or "").rstrip(".")
+    except ValueError:
+        return ""
+
+
+def _is_address(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return True
+
+
+def _own_names(settings: Settings) -> set[str]:
+    urls = [urlsplit(url).netloc for url in (settings.base_url, settings.api_url)]
+    names = ["localhost", socket.gethostname(), settings.host, *settings.allowed_hosts.split(",")]
+    return {_host_name(name) for name in (*urls, *names)} - {""}
+
+
+def _refuse(status: int, detail: str) -> Response:
+    return JSONResponse({"detail": detail}, status)
+
+
+class Front:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._logins = Logins(store)
+        self._names = _own_names(store.settings)
+        public = urlsplit(store.settings.base_url.lower())
+        self._public_origin = f"{public.scheme}://{public.netloc}"
+        self._apps: dict[str, ASGIApp] = {}
+        self._building = asyncio.Lock()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_protected(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers["date"] = formatdate(usegmt=True)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        request = Request(scope)
+        responder = self._refusal(request) or await self._responder(request)
+        await responder(scope, receive, send_protected)
+
+    def _refusal(self, request: Request) -> Response | None:
+        # A name that is not ours may be a hostile site's, pointed at this address.
+        host = _host_name(request.headers.get("host", ""))
+        if host not in self._names and not _is_address(host):
+            return _refuse(
+                400,
+                f"This server does not answer to the host name {host!r}. "
+                "Add it to TIDEWHEEL_ALLOWED_HOSTS, or set TIDEWHEEL_BASE_URL.",
+            )
+        if request.method not in READING_METHODS and self._is_from_another_site(request):
+            return _refuse(
+                403,
+                "The request's Origin is another site, which may not change anything here. "
+                "Behind a proxy, set TIDEWHEEL_BASE_URL to the address that users open.",
+            )
+        path, query = request.scope["path"], request.scope["query_string"]
+        if len(path) + len(query) > MAX_URL_BYTES:
+            return _refuse(414, f"The URL is longer than {MAX_URL_BYTES} bytes.")
+        if "\0" in path or b"%00" in query:
+            return _refuse(400, "The URL contains a NUL character (%00).")
+        return None
+
+    def _is_from_another_site(self, request: Request) -> bool:
+        origin = request.headers.get("origin", "").lower()
+        if not origin:
+            return request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        host = request.headers["host"].lower()
+        return origin not in (f"http://{host}", f"https://{host}", self._public_origin)
+
+    async def _responder(self, request: Request) -> ASGIApp:
+        path = request.scope["path"]
+        if path == HEALTH_PATH and request.method == "GET":
+            return JSONResponse(await asyncio.to_thread(health_report, self._store))
+        part = "api" if path.startswith(API_PREFIXES) else "pages"
+        if part not in self._apps:
+            async with self._building:
+                if part not in self._apps:
+                    self._apps[part] = await asyncio.to_thread(self._build, part)
+        return self._apps[part]
+
+    def _build(self, part: str) -> ASGIApp:
+        from tidewheel.web.app import create_api, create_pages
+
+        return (create_api if part == "api" else create_pages)(self._store, self._logins)

@@ -1,0 +1,50 @@
+"""Running the web server."""
+
+import asyncio
+import socket
+from types import FrameType
+
+import uvicorn
+
+from tidewheel.service import accounts
+from tidewheel.service.health import Store
+from tidewheel.web.front import Front
+
+_GRACE_SECONDS = 2  # live pages hold their connections open, so do not wait for them all
+
+
+class _Server(uvicorn.Server):
+    """Sleeps until it is told to stop, where uvicorn would wake ten times a second."""
+
+    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
+        self._loop, self._stopping = asyncio.get_running_loop(), asyncio.Event()
+        await super().serve(sockets)
+
+    async def main_loop(self) -> None:
+        await self._stopping.wait()
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self.force_exit, self.should_exit = self.should_exit, True
+        self._loop.call_soon_threadsafe(self._stopping.set)
+
+
+def serve(store: Store, sock: socket.socket) -> None:
+    """Serve the pages and the API on a bound socket, until SIGTERM or SIGINT."""
+    if password := accounts.create_first_admin(store):
+        # Printed rather than logged, since logs are often shipped elsewhere.
+        print(
+            f"Log in with username: {accounts.FIRST_ADMIN}  password: {password}\n"
+            f"The password is kept in {accounts.first_password_path(store)}",
+            flush=True,
+        )
+    config = uvicorn.Config(
+        Front(store),
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        log_level="warning",
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+    )
+    _Server(config).run([sock])
