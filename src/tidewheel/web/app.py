@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse, RedirectResponse
 from tidewheel.service.health import Store
 from tidewheel.service.logins import Logins
 from tidewheel.web.errors import HANDLED, Problem, problem_of
-from tidewheel.web.gate import GatedRoute
+from tidewheel.web.gate import GatedRoute, GatedSocket
 
 
 def create_api(store: Store, logins: Logins) -> FastAPI:
@@ -52,7 +52,7 @@ def _create(
     app.add_middleware(GZipMiddleware, minimum_size=1024, compresslevel=3)
     for router in routers:
         for route in router.routes:
-            if not isinstance(route, GatedRoute):
+            if not isinstance(route, GatedRoute | GatedSocket):
                 raise TypeError(f"{route} would bypass the gate: declare it on a gate.Router.")
             app.router.routes.append(route)
     return app

@@ -11,7 +11,7 @@ from email.utils import formatdate
 from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
-from starlette.requests import Request
+from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -84,11 +84,11 @@ class Front:
                     headers.setdefault(name, value)
             await send(message)
 
-        request = Request(scope)
+        request = HTTPConnection(scope)
         responder = self._refusal(request) or await self._responder(request)
         await responder(scope, receive, send_protected)
 
-    def _refusal(self, request: Request) -> Response | None:
+    def _refusal(self, request: HTTPConnection) -> Response | None:
         # A name that is not ours may be a hostile site's, pointed at this address.
         host = _host_name(request.headers.get("host", ""))
         if host not in self._names and not _is_address(host):
@@ -97,7 +97,8 @@ class Front:
                 f"This server does not answer to the host name {host!r}. "
                 "Add it to TIDEWHEEL_ALLOWED_HOSTS, or set TIDEWHEEL_BASE_URL.",
             )
-        if request.method not in READING_METHODS and self._is_from_another_site(request):
+        # A WebSocket has no method, and is checked too: browsers let any site open one.
+        if request.scope.get("method") not in READING_METHODS and self._is_from_another_site(request):
             return _refuse(
                 403,
                 "The request's Origin is another site, which may not change anything here. "
@@ -110,16 +111,16 @@ class Front:
             return _refuse(400, "The URL contains a NUL character (%00).")
         return None
 
-    def _is_from_another_site(self, request: Request) -> bool:
+    def _is_from_another_site(self, request: HTTPConnection) -> bool:
         origin = request.headers.get("origin", "").lower()
         if not origin:
             return request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
         host = request.headers["host"].lower()
         return origin not in (f"http://{host}", f"https://{host}", self._public_origin)
 
-    async def _responder(self, request: Request) -> ASGIApp:
+    async def _responder(self, request: HTTPConnection) -> ASGIApp:
         path = request.scope["path"]
-        if path == HEALTH_PATH and request.method == "GET":
+        if path == HEALTH_PATH and request.scope.get("method") == "GET":
             return JSONResponse(await asyncio.to_thread(health_report, self._store))
         part = "api" if path.startswith(API_PREFIXES) else "pages"
         if part not in self._apps:

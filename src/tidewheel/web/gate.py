@@ -13,9 +13,11 @@ from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
-from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Request, Response, WebSocket
 from fastapi.concurrency import run_in_threadpool
+from fastapi.requests import HTTPConnection
 from fastapi.routing import APIRoute
+from starlette.routing import WebSocketRoute
 
 from tidewheel.model.accounts import Account, Role
 from tidewheel.service.health import Store
@@ -27,6 +29,7 @@ MAX_BODY_BYTES = 4 * 2**20
 MAX_ANONYMOUS_BODY_BYTES = 16 * 2**10
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
+SocketEndpoint = Callable[[WebSocket], Awaitable[None]]
 # For callers that have no account, such as remote workers: whether to let the request in.
 Check = Callable[[Request], Awaitable[bool]]
 
@@ -73,30 +76,52 @@ class GatedRoute(APIRoute):
         return guard
 
 
+class GatedSocket(WebSocketRoute):
+    def __init__(self, path: str, endpoint: SocketEndpoint, role: Role) -> None:
+        async def guard(socket: WebSocket) -> None:
+            try:
+                socket.state.user = await _holder_of(role, socket)
+            except HTTPException:
+                await socket.close()
+            else:
+                await endpoint(socket)
+
+        super().__init__(path, guard)
+
+
 class Router(APIRouter):
     def __init__(self, **options: Any) -> None:
         super().__init__(route_class=GatedRoute, **options)
+
+    def socket(self, path: str, role: Role) -> Callable[[SocketEndpoint], SocketEndpoint]:
+        """Declare a WebSocket route, and the least role that may open it."""
+
+        def declare(endpoint: SocketEndpoint) -> SocketEndpoint:
+            self.routes.append(GatedSocket(self.prefix + path, endpoint, role))
+            return endpoint
+
+        return declare
 
 
 def _unauthorized(detail: str) -> HTTPException:
     return HTTPException(401, detail, {"www-authenticate": "Bearer"})
 
 
-def _logins(request: Request) -> Logins:
+def _logins(request: HTTPConnection) -> Logins:
     logins: Logins = request.app.state.logins
     return logins
 
 
-def bearer_token(request: Request) -> str | None:
+def bearer_token(request: HTTPConnection) -> str | None:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else None
 
 
-def _token(request: Request) -> str | None:
+def _token(request: HTTPConnection) -> str | None:
     return bearer_token(request) or request.cookies.get(COOKIE)
 
 
-async def _holder_of(role: Role, request: Request) -> Account:
+async def _holder_of(role: Role, request: HTTPConnection) -> Account:
     token = _token(request)
     if not token:
         raise _unauthorized("Log in, or send a token from /auth/token as `Authorization: Bearer`.")
@@ -108,7 +133,7 @@ async def _holder_of(role: Role, request: Request) -> Account:
     return user
 
 
-def is_logged_in(request: Request) -> bool:
+def is_logged_in(request: HTTPConnection) -> bool:
     """A long stream asks now and then, so that it ends when its login is revoked."""
     token = _token(request)
     return bool(token and _logins(request).holder(token))

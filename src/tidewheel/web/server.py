@@ -10,6 +10,7 @@ from tidewheel.service import accounts
 from tidewheel.service.health import Store
 from tidewheel.web.front import Front
 
+_MAX_MESSAGE_BYTES = 2**16
 _GRACE_SECONDS = 2  # live pages hold their connections open, so do not wait for them all
 
 
@@ -39,7 +40,9 @@ def serve(store: Store, sock: socket.socket) -> None:
         )
     config = uvicorn.Config(
         Front(store),
-        ws="none",
+        ws="websockets-sansio",
+        ws_per_message_deflate=False,
+        ws_max_size=_MAX_MESSAGE_BYTES,
         lifespan="off",
         log_config=None,
         log_level="warning",
