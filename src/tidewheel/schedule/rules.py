@@ -208,7 +208,7 @@ class CombinedRule(TickRule):
 
     def next(self, last: Interval | None, bounds: Bounds, now: datetime) -> Interval | None:
         offers = [offer for part in self._parts if (offer := part.next(last, bounds, now))]
-        begun = [offer for offer in offers if offer.start <= now]
-        if begun and not bounds.catchup:
-            return max(begun, key=lambda offer: offer.start)
-        return min(offers, key=lambda offer: offer.start, default=None)
+        due = [offer for offer in offers if offer.run_after <= now]
+        if due and not bounds.catchup:
+            return max(due, key=lambda offer: offer.run_after)
+        return min(offers, key=lambda offer: offer.run_after, default=None)

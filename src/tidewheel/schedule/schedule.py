@@ -1,7 +1,7 @@
 """A DAG's schedule, as the scheduler and the service use it."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 from functools import cached_property
 from itertools import islice
 
@@ -58,9 +58,12 @@ class Schedule:
         return _in_utc(self._rule.manual(at.astimezone(UTC)))
 
     def between(self, first: datetime, last: datetime) -> Iterator[Interval]:
-        """What a backfill of these dates covers: both ends count, and the DAG's dates do not."""
-        bounds = Bounds(first, last)
-        return map(_in_utc, self._rule.onwards(self._rule.next(None, bounds, last), bounds, last))
+        """What a backfill of these dates covers: both ends count, and the DAG's dates do not.
+
+        `first`, and a listed event, keep the UTC offset they were given in, as run ids show it.
+        """
+        bounds = Bounds(first.astimezone(timezone(first.utcoffset() or timedelta())), last)
+        return self._rule.onwards(self._rule.next(None, bounds, last), bounds, last)
 
     def count_owed(self, last: Interval | None, now: datetime) -> int:
         """How many runs after `last` are due."""

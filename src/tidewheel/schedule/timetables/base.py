@@ -160,7 +160,7 @@ def to_plain(moment: datetime) -> datetime:
 
 
 def to_pendulum(moment: datetime) -> DateTime:
-    return pendulum.instance(moment)
+    return pendulum.instance(to_plain(moment))
 
 
 def to_run_info(interval: Interval) -> DagRunInfo:

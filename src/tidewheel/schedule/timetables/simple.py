@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
+import pendulum
+
 from tidewheel.schedule.errors import AirflowTimetableInvalid
-from tidewheel.schedule.timetables.base import BuiltInTimetable, Timetable, to_pendulum
+from tidewheel.schedule.timetables.base import BuiltInTimetable, Timetable
 
 
 class _Aperiodic(BuiltInTimetable):
@@ -60,7 +62,7 @@ class EventsTimetable(BuiltInTimetable):
         for event in events:
             if not isinstance(event, datetime):
                 raise AirflowTimetableInvalid(f"An event is a datetime, not {event!r}.")
-        self.event_dates = sorted(map(to_pendulum, events), key=datetime.timestamp)
+        self.event_dates = sorted(map(pendulum.instance, events), key=datetime.timestamp)
         self.restrict_to_events = restrict_to_events
         self._summary = description or f"{len(events)} events"
         self.description = description or self._span_in_words()
