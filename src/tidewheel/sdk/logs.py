@@ -1,0 +1,59 @@
+"""The `.log` of operators, hooks and triggers."""
+
+import logging
+from collections.abc import MutableMapping
+from typing import Any
+
+_LOGGING_KEYWORDS = frozenset({"exc_info", "stack_info", "stacklevel", "extra"})
+
+
+class Logger(logging.LoggerAdapter[logging.Logger]):
+    """Takes `%s` arguments as Airflow 2's loggers do, and keyword fields as Airflow 3's do."""
+
+    def log(self, level: int, msg: object, *args: object, **kwargs: Any) -> None:
+        if not self.logger.isEnabledFor(level):
+            return
+        fields = [f"{name}={kwargs.pop(name)!r}" for name in _fields_of(kwargs)]
+        if fields:
+            text = " ".join(fields)
+            msg = f"{msg} {text.replace('%', '%%') if args else text}"
+        self.logger.log(level, msg, *args, **kwargs)
+
+    def bind(self, **fields: object) -> "Logger":
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "logger":  # not yet set, while being copied
+            raise AttributeError(name)
+        return getattr(self.logger, name)
+
+
+def _fields_of(kwargs: MutableMapping[str, Any]) -> list[str]:
+    return [name for name in kwargs if name not in _LOGGING_KEYWORDS]
+
+
+def get_logger(name: str = "airflow.task") -> Logger:
+    return Logger(logging.getLogger(name))
+
+
+class LoggingMixin:
+    _log: Any = None
+    _logger_name: str | None = None
+
+    def __init__(self, context: object = None) -> None:
+        super().__init__()
+
+    @classmethod
+    def logger(cls) -> Logger:
+        return get_logger(f"{cls.__module__}.{cls.__name__}")
+
+    @property
+    def log(self) -> Logger:
+        if self._log is None:
+            self._log = get_logger(self._logger_name) if self._logger_name else self.logger()
+        log: Logger = self._log
+        return log
+
+    @log.setter
+    def log(self, log: Any) -> None:
+        self._log = log

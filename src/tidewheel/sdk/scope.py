@@ -1,0 +1,84 @@
+"""The `with` blocks that are open while a DAG file runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tidewheel.sdk.dag import DAG
+    from tidewheel.sdk.task_group import TaskGroup
+
+# Innermost last. These lists are changed in place, never rebound.
+dags: list[DAG] = []
+groups: list[TaskGroup] = []
+setup_blocks: list[Any] = []
+
+# The DAGs that registered themselves, while a file is being loaded.
+registered: list[DAG] | None = None
+
+# While set, an operator does not join the DAG of the outputs among its arguments either.
+is_detached = False
+
+
+@contextmanager
+def nothing_open(detached: bool = False) -> Iterator[None]:
+    """Operators made in here join no open DAG, and blocks left open in here are forgotten."""
+    global is_detached
+    was_detached, is_detached = is_detached, detached
+    stacks: tuple[list[Any], ...] = (dags, groups, setup_blocks)
+    saved = [stack.copy() for stack in stacks]
+    for stack in stacks:
+        stack.clear()
+    try:
+        yield
+    finally:
+        is_detached = was_detached
+        for stack, before in zip(stacks, saved, strict=True):
+            stack[:] = before
+
+
+def current_group(dag: DAG | None) -> TaskGroup | None:
+    if groups and (dag is None or groups[-1].dag is dag):
+        return groups[-1]
+    return dag.task_group if dag else None
+
+
+class DagContext:
+    @staticmethod
+    def get_current() -> DAG | None:
+        return dags[-1] if dags else None
+
+    @staticmethod
+    def push(dag: DAG) -> None:
+        dags.append(dag)
+
+    @staticmethod
+    def pop() -> DAG:
+        dag = dags.pop()
+        if registered is not None and dag.auto_register:
+            registered.append(dag)
+        return dag
+
+    get_current_dag = get_current
+    push_context_managed_dag = push
+    pop_context_managed_dag = pop
+
+
+class TaskGroupContext:
+    @staticmethod
+    def get_current(dag: DAG | None = None) -> TaskGroup | None:
+        return current_group(dag or DagContext.get_current())
+
+    @staticmethod
+    def push(task_group: TaskGroup) -> None:
+        groups.append(task_group)
+
+    @staticmethod
+    def pop() -> TaskGroup:
+        return groups.pop()
+
+    get_current_task_group = get_current
+    push_context_managed_task_group = push
+    pop_context_managed_task_group = pop
