@@ -1,0 +1,136 @@
+"""Backfills: the plan, and starting and steering one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import islice
+
+from tidewheel.model.commands import SetBackfillState, StartBackfill
+from tidewheel.model.errors import NotFound, UserError
+from tidewheel.model.limits import MAX_BACKFILL_RUNS
+from tidewheel.model.listing import EVERYTHING, Listing, Page, Range, RunFilter
+from tidewheel.model.records import Backfill, BackfillRequest
+from tidewheel.model.spec import DagSpec, Interval
+from tidewheel.model.states import INTERVAL_RUN_TYPES, BackfillState, RunState
+from tidewheel.planner.backfill_plan import BackfillPlan, plan_backfill
+from tidewheel.service import dags, runs, schedules
+from tidewheel.service.commands import create, submit
+from tidewheel.service.params import check_conf
+from tidewheel.store.database import Store
+from tidewheel.store.queries import history
+
+
+@dataclass(frozen=True)
+class BackfillPreview:
+    """Starting it runs exactly these intervals."""
+
+    request: BackfillRequest
+    intervals: tuple[Interval, ...]
+    plan: BackfillPlan
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Counts of runs."""
+
+    total: int
+    succeeded: int
+    failed: int
+    running: int
+    queued: int
+
+    @property
+    def done(self) -> int:
+        return self.succeeded + self.failed
+
+
+def preview(
+    store: Store, request: BackfillRequest, intervals: Sequence[Interval] | None = None
+) -> BackfillPreview:
+    """What a backfill would do: over its whole range, or over just the `intervals` given."""
+    dag, spec = dags.get_details(store, request.dag_id)
+    if dag.is_stale or dag.has_import_error:
+        raise UserError(
+            f"DAG {dag.dag_id!r} cannot be loaded from {dag.file}. "
+            f"See `tidewheel why {dag.dag_id}`."
+        )
+    _check(spec, request)
+    if intervals is None:
+        found = schedules.between(store, spec, request.from_date, request.to_date)
+        intervals = list(islice(found, MAX_BACKFILL_RUNS + 1))
+    if len(intervals) > MAX_BACKFILL_RUNS:
+        raise UserError(
+            f"The range has more than {MAX_BACKFILL_RUNS:,} runs, the limit for one backfill. "
+            "Split it into shorter ranges."
+        )
+    dates = [interval.start for interval in intervals] or [request.from_date]
+    in_range = RunFilter(
+        dag_ids=(request.dag_id,),
+        run_types=tuple(INTERVAL_RUN_TYPES),
+        logical_date=Range(min(dates), max(dates)),
+    )
+    existing = {run.sort_date: run for run in runs.list_runs(store, in_range).items}
+    plan = plan_backfill(spec, request, intervals, existing, datetime.now(UTC))
+    return BackfillPreview(request, tuple(intervals), plan)
+
+
+def _check(spec: DagSpec, request: BackfillRequest) -> None:
+    if request.from_date > request.to_date:
+        raise UserError("The backfill's start date is after its end date. Swap them.")
+    if request.max_active_runs is not None and request.max_active_runs < 1:
+        raise UserError("A backfill's max_active_runs must be 1 or more.")
+    if not request.mark_success:
+        check_conf(spec.params, request.conf or {})
+    for task_id in request.only_tasks or ():
+        dags.require_task(spec, task_id)
+
+
+def start(store: Store, planned: BackfillPreview, actor: str) -> Backfill:
+    """Start it, or carry on with an unfinished backfill of the same request."""
+    if not planned.plan.steps:
+        why = "is over yet" if planned.plan.not_over else "begins in it"
+        raise UserError(
+            f"Nothing to backfill in that range: no interval of {planned.request.dag_id!r} {why}. "
+            f"See `tidewheel dags preview {planned.request.dag_id}`."
+        )
+    command = StartBackfill(planned.request, planned.intervals)
+    return get_backfill(store, create(store, command, actor))
+
+
+def follow(store: Store, backfill: Backfill, on_progress: Callable[[], None]) -> bool:
+    """Run it here, or watch a scheduler run it. False if a signal cut it short."""
+    from tidewheel.scheduler.client import follow_backfill
+
+    return follow_backfill(store, backfill.id, on_progress)
+
+
+def get_backfill(store: Store, backfill_id: int) -> Backfill:
+    with store.read() as db:
+        if found := history.get_backfill(db, backfill_id):
+            return found
+    raise NotFound(f"Backfill {backfill_id} was not found. See `tidewheel backfill list`.")
+
+
+def list_backfills(
+    store: Store,
+    dag_id: str | None = None,
+    states: Sequence[BackfillState] = (),
+    page: Page = EVERYTHING,
+) -> Listing[Backfill]:
+    """Orders: id, dag_id, state, created_at, completed_at."""
+    with store.read() as db:
+        return history.list_backfills(db, dag_id, states, page)
+
+
+def progress(store: Store, backfill: Backfill) -> Progress:
+    counts = runs.count_runs(store, RunFilter(backfill_id=backfill.id)).get(backfill.dag_id, {})
+    order = (RunState.SUCCESS, RunState.FAILED, RunState.RUNNING, RunState.QUEUED)
+    total = max(backfill.total, sum(counts.values()))
+    return Progress(total, *(counts.get(state, 0) for state in order))
+
+
+def set_state(store: Store, backfill_id: int, state: BackfillState, actor: str) -> Backfill:
+    """Pause, resume (RUNNING) or cancel it."""
+    get_backfill(store, backfill_id)
+    submit(store, SetBackfillState(backfill_id, state), actor)
+    return get_backfill(store, backfill_id)

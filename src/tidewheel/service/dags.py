@@ -1,0 +1,136 @@
+"""DAGs: what they are, whether they load, and switching them on and off."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from tidewheel.model.commands import DeleteDag, Rescan, SetGeneration, SetPaused
+from tidewheel.model.errors import NotFound
+from tidewheel.model.listing import EVERYTHING, DagFilter, Listing, Page
+from tidewheel.model.records import Dag, DagFile
+from tidewheel.model.spec import DagSpec, Generation, Notice, TaskSpec
+from tidewheel.service import words
+from tidewheel.service.commands import submit
+from tidewheel.store.database import Store
+from tidewheel.store.queries import dags as queries
+from tidewheel.store.state import load_spec
+
+_LIVE = DagFilter()
+
+
+def list_dags(store: Store, wanted: DagFilter = _LIVE, page: Page = EVERYTHING) -> Listing[Dag]:
+    """Orders: dag_id, display_name, file, is_paused, parsed_at, next_run, last_run_state,
+    last_run_start_date, last_run_run_after."""
+    with store.read() as db:
+        return queries.list_dags(db, wanted, page)
+
+
+def require_dag(db: Connection, dag_id: str) -> Dag:
+    if found := queries.get_dag(db, dag_id):
+        return found
+    hint = words.suggestion(dag_id, queries.dag_ids(db))
+    if broken := queries.import_errors(db, None, EVERYTHING).items:
+        names = words.some([each.file for each in broken], 3)
+        hint += f" Files that do not load: {names}; see `tidewheel dags list-import-errors`."
+    raise NotFound(f"DAG {dag_id!r} was not found.{hint or ' See `tidewheel dags list`.'}")
+
+
+def get_dag(store: Store, dag_id: str) -> Dag:
+    with store.read() as db:
+        return require_dag(db, dag_id)
+
+
+def get_details(store: Store, dag_id: str) -> tuple[Dag, DagSpec]:
+    with store.read() as db:
+        dag = require_dag(db, dag_id)
+        return dag, load_spec(db, dag_id, dag.version)
+
+
+def get_spec(store: Store, dag_id: str, version: str | None = None) -> DagSpec:
+    """The current description, or the one that a run's `version` names."""
+    with store.read() as db:
+        return load_spec(db, dag_id, version or require_dag(db, dag_id).version)
+
+
+def get_specs(store: Store, dags: Sequence[Dag]) -> list[DagSpec]:
+    with store.read() as db:
+        return [load_spec(db, dag.dag_id, dag.version) for dag in dags]
+
+
+def current_specs(db: Connection, *having: str) -> list[DagSpec]:
+    """Of every live DAG, or only of those whose description may have one of the fields named."""
+    return [load_spec(db, *each) for each in queries.current_versions(db, *having)]
+
+
+def require_task(spec: DagSpec, task_id: str) -> TaskSpec:
+    for task in spec.tasks:
+        if task.task_id == task_id:
+            return task
+    hint = words.suggestion(task_id, (task.task_id for task in spec.tasks))
+    raise NotFound(f"DAG {spec.dag_id!r} has no task {task_id!r}.{hint}")
+
+
+def list_versions(store: Store, dag_id: str) -> list[tuple[str, datetime]]:
+    """Each version's hash and when it was first seen, oldest first."""
+    with store.read() as db:
+        require_dag(db, dag_id)
+        return queries.versions(db, dag_id)
+
+
+def get_file(store: Store, dag_id: str) -> DagFile:
+    """The DAG's file as last parsed: its source, and any import error."""
+    with store.read() as db:
+        dag = require_dag(db, dag_id)
+        if found := queries.get_file(db, dag.file):
+            return found
+    raise NotFound(f"The file of DAG {dag_id!r}, {dag.file}, is no longer in the DAG folder.")
+
+
+def list_tags(store: Store) -> list[str]:
+    with store.read() as db:
+        return queries.tags(db)
+
+
+def list_import_errors(
+    store: Store, file_pattern: str | None = None, page: Page = EVERYTHING
+) -> Listing[DagFile]:
+    """Orders: file, parsed_at, error."""
+    with store.read() as db:
+        return queries.import_errors(db, file_pattern, page)
+
+
+def describe_import_error(file: DagFile) -> str:
+    line = f":{file.error_line}" if file.error_line else ""
+    return f"{file.error_file or file.file}{line}: {file.error}"
+
+
+def list_notices(store: Store, dag_id: str | None = None) -> list[tuple[str, Notice]]:
+    """What authors should know about DAGs that load, each with its DAG's id."""
+    if dag_id:
+        specs = [get_spec(store, dag_id)]
+    else:
+        with store.read() as db:
+            specs = current_specs(db, "notices")
+    return [(spec.dag_id, notice) for spec in specs for notice in spec.notices]
+
+
+def rescan(store: Store, actor: str, *, force: bool = False) -> None:
+    submit(store, Rescan(force), actor)
+
+
+def set_paused(store: Store, dag_id: str, paused: bool, actor: str) -> Dag:
+    """Ask `schedules.runs_owed` first, to tell the user what unpausing starts."""
+    get_dag(store, dag_id)
+    submit(store, SetPaused(dag_id, paused), actor)
+    return get_dag(store, dag_id)
+
+
+def set_generation(store: Store, dag_id: str, generation: Generation | None, actor: str) -> None:
+    get_dag(store, dag_id)
+    submit(store, SetGeneration(dag_id, generation), actor)
+
+
+def delete_dag(store: Store, dag_id: str, actor: str) -> None:
+    get_dag(store, dag_id)
+    submit(store, DeleteDag(dag_id), actor)

@@ -1,0 +1,107 @@
+"""Reading the files from which Variables, Connections and pools are imported."""
+
+import json
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from tidewheel.model.errors import Conflict, UserError
+from tidewheel.service import words
+
+Existing = Literal["overwrite", "skip", "fail"]
+Format = Literal["json", "yaml", "env"]
+
+
+@dataclass(frozen=True)
+class Imported:
+    created: list[str]
+    updated: list[str]
+    skipped: list[str]
+
+
+def sort_out(names: Iterable[str], known: Collection[str], existing: Existing) -> Imported:
+    names = list(names)
+    new, old = ([name for name in names if (name in known) == side] for side in (False, True))
+    if old and existing == "fail":
+        raise Conflict(f"Already defined: {words.some(old)}. Nothing was changed.")
+    return Imported(new, [], old) if existing == "skip" else Imported(new, old, [])
+
+
+def format_of(filename: str) -> Format:
+    suffix = filename.lower().rpartition(".")[2]
+    return "yaml" if suffix in ("yaml", "yml") else "env" if suffix == "env" else "json"
+
+
+def read_entries(data: bytes, file_format: Format) -> dict[str, Any]:
+    """A file's values by name."""
+    encoding = json.detect_encoding(data)  # goes by the byte order mark, so it suits any text
+    try:
+        entries = _READERS[file_format](data.decode(encoding))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UserError(f"Line {line} of the file is not UTF-8. Save it as UTF-8.") from None
+    except RecursionError:
+        raise UserError("The file is nested too deeply to read.") from None
+    if not isinstance(entries, dict):
+        raise UserError('The file must map names to values, as in {"name": ...}.')
+    return entries
+
+
+def _once_each(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, value in pairs:
+        if found.setdefault(name, value) != value:
+            raise UserError(f"The file gives {name!r} two different values. Remove one.")
+    return found
+
+
+def _read_json(text: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_once_each)
+    except ValueError as error:
+        raise UserError(f"The file is not valid JSON: {error}.") from None
+
+
+def _read_yaml(text: str) -> Any:
+    import yaml
+
+    def build(node: yaml.Node) -> Any:
+        """Scalars stay as typed where YAML would change them: 007, 1.10, no, 12:30, a date."""
+        if isinstance(node, yaml.MappingNode):
+            own = _once_each(
+                (str(key.value), build(value)) for key, value in node.value if key.value != "<<"
+            )
+            loader.flatten_mapping(node)
+            merged = {str(key.value): value for key, value in node.value}
+            return {key: build(value) for key, value in merged.items() if key not in own} | own
+        if isinstance(node, yaml.SequenceNode):
+            return [build(item) for item in node.value]
+        value = loader.construct_object(node)
+        keeps_spelling = isinstance(value, int | float) and json.dumps(value) == node.value.lower()
+        return value if value is None or keeps_spelling else node.value
+
+    try:
+        loader = yaml.SafeLoader(text)
+        root = loader.get_single_node()
+        return root and build(root)
+    except (yaml.YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = f"{error.problem} on line {mark.line + 1}" if mark else error  # type: ignore[union-attr]
+        raise UserError(f"The file is not valid YAML: {problem}.") from None
+
+
+def _read_env(text: str) -> dict[str, str]:
+    pairs = []
+    for number, raw in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+        line = raw.strip().removeprefix("export ")
+        if not line or line.startswith("#"):
+            continue
+        name, equals, value = (part.strip() for part in line.partition("="))
+        if not (name and equals):
+            raise UserError(f"Line {number} of the file is not NAME=value.")
+        is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
+        pairs.append((name, value[1:-1] if is_quoted else value))
+    return _once_each(pairs)
+
+
+_READERS = {"json": _read_json, "yaml": _read_yaml, "env": _read_env}

@@ -1,0 +1,44 @@
+"""Checking values given at trigger time against a DAG's params."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from tidewheel.model.errors import UserError
+from tidewheel.model.limits import MAX_CONF_BYTES
+
+
+def check_conf(params: Mapping[str, Mapping[str, Any]], conf: Mapping[str, Any]) -> None:
+    """`params` is as in `DagSpec.params`."""
+    try:
+        size = len(msgspec.json.encode(conf))
+    except (TypeError, ValueError, OverflowError, RecursionError) as error:
+        raise UserError(f"The conf cannot be stored as JSON: {error}.") from None
+    if size > MAX_CONF_BYTES:
+        raise UserError(
+            f"The conf has {size:,} bytes, and the limit is {MAX_CONF_BYTES:,}. "
+            "Put the data in a file, and pass its path."
+        )
+    for name, param in params.items():
+        if name not in conf and "value" not in param:
+            raise UserError(f"Param {name!r} has no default. Give it a value in the conf.")
+        if schema := param.get("schema"):
+            _check_value(name, conf.get(name, param.get("value")), schema)
+
+
+def _check_value(name: str, value: Any, schema: Mapping[str, Any]) -> None:
+    import jsonschema  # slow to import
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    try:
+        # An empty registry keeps a `$ref` from making this process fetch a URL.
+        jsonschema.validate(
+            value, schema, format_checker=jsonschema.FormatChecker(), registry=Registry()
+        )
+    except jsonschema.ValidationError as error:
+        raise UserError(f"Invalid value for param {name!r}: {error.message[:300]}.") from None
+    except (jsonschema.SchemaError, Unresolvable) as error:
+        problem = str(error).splitlines()[0]
+        raise UserError(f"Param {name!r} has a bad schema: {problem}. Correct the DAG.") from None

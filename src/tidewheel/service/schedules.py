@@ -1,0 +1,150 @@
+"""What a DAG's schedule will run."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from itertools import islice
+from typing import Any, Literal
+from zoneinfo import ZoneInfo
+
+from tidewheel.model.limits import MAX_BACKFILL_RUNS
+from tidewheel.model.messages import DagRef
+from tidewheel.model.records import Dag
+from tidewheel.model.spec import DagSpec, Interval
+from tidewheel.model.states import RunState
+from tidewheel.schedule import Schedule
+from tidewheel.service import dags, words
+from tidewheel.store.database import Store
+from tidewheel.store.queries import runs as run_queries
+
+MAX_PREVIEW_RUNS = 10_000
+
+
+def zone_of(spec: DagSpec) -> tzinfo:
+    if spec.timezone[0] in "+-":
+        return datetime.strptime(spec.timezone, "%z").tzinfo or UTC
+    return ZoneInfo(spec.timezone)
+
+
+def _ask(
+    store: Store, spec: DagSpec, question: Literal["next", "between"], **details: Any
+) -> tuple[Interval, ...]:
+    """A custom timetable is user code, so a worker runs it."""
+    from tidewheel.scheduler.helper import Helper
+
+    with Helper(store) as helper:
+        ref = DagRef(spec.file, spec.dag_id, spec.generation)
+        return helper.ask_timetable(ref, question, **details)
+
+
+def between(store: Store, spec: DagSpec, first: datetime, last: datetime) -> Iterator[Interval]:
+    """The intervals with logical dates from `first` to `last`, both included."""
+    schedule = Schedule(spec)
+    if schedule.is_custom:
+        limit = MAX_BACKFILL_RUNS + 1
+        return iter(_ask(store, spec, "between", since=first, until=last, limit=limit))
+    return schedule.between(first, last)
+
+
+def _following(store: Store, dag: Dag, spec: DagSpec, now: datetime) -> Iterator[Interval]:
+    schedule, last = Schedule(spec), dag.position
+    if schedule.is_custom:
+        yield from _ask(store, spec, "next", last=last, limit=MAX_PREVIEW_RUNS)
+        return
+    while last := schedule.next_interval(last, now):
+        yield last
+        if schedule.is_continuous:
+            return
+
+
+def _taken(store: Store, dag: Dag) -> set[datetime]:
+    """The logical dates ahead of the schedule that it will pass over, as backfills have them."""
+    with store.read() as db:
+        covers = run_queries.covers(db, dag.dag_id, dag.position and dag.position.start)
+    return {
+        each.logical_date
+        for each in covers
+        if not each.is_partial or each.state in (RunState.QUEUED, RunState.RUNNING)
+    }
+
+
+def upcoming(store: Store, dag_id: str, count: int) -> list[Interval]:
+    """The next intervals that the schedule will run, whether due or not."""
+    dag, spec = dags.get_details(store, dag_id)
+    taken = _taken(store, dag)
+    following = _following(store, dag, spec, datetime.now(UTC))
+    wanted = (interval for interval in following if interval.start not in taken)
+    return list(islice(wanted, min(count, MAX_PREVIEW_RUNS)))
+
+
+def runs_owed(store: Store, dag_id: str) -> int:
+    """How many runs are due and not yet made: those that unpausing would start."""
+    dag, spec = dags.get_details(store, dag_id)
+    schedule, now = Schedule(spec), datetime.now(UTC)
+    if schedule.is_custom or not spec.catchup:
+        ahead = upcoming(store, dag_id, MAX_PREVIEW_RUNS if spec.catchup else 1)
+        return sum(interval.run_after <= now for interval in ahead)
+    first = schedule.next_interval(dag.position, now)
+    if first is None:
+        return 0
+    end = min(now, spec.end_date or now)
+    done = sum(first.start <= date <= end for date in _taken(store, dag))
+    return max(0, schedule.count_owed(dag.position, now) - done)
+
+
+@dataclass(frozen=True)
+class PlannedRun:
+    interval: Interval
+    is_due: bool
+    clock_change: str | None  # how the clocks move since the run before, in words
+
+
+@dataclass(frozen=True)
+class Preview:
+    summary: str
+    owed: int
+    runs: list[PlannedRun]
+    zone: tzinfo
+
+
+def preview(store: Store, dag_id: str, count: int = 10) -> Preview:
+    dag, spec = dags.get_details(store, dag_id)
+    zone, now = zone_of(spec), datetime.now(UTC)
+    runs, previous = [], dag.position and dag.position.run_after
+    for interval in upcoming(store, dag_id, count):
+        since = interval.start if interval.start < interval.end else previous or interval.start
+        change = _clock_change(since, interval.run_after, zone)
+        runs.append(PlannedRun(interval, interval.run_after <= now, change))
+        previous = interval.run_after
+    owed = runs_owed(store, dag_id)
+    return Preview(_summarise(dag, spec, owed, bool(runs)), owed, runs, zone)
+
+
+def _clock_change(since: datetime, until: datetime, zone: tzinfo) -> str | None:
+    before, after = (at.astimezone(zone).utcoffset() or timedelta() for at in (since, until))
+    if before == after:
+        return None
+    direction = "forward" if after > before else "back"
+    size = words.duration((after - before).total_seconds())
+    return f"DST change: clocks go {direction} {size}, to {timezone(after)}"
+
+
+def _summarise(dag: Dag, spec: DagSpec, owed: int, has_runs: bool) -> str:
+    schedule = spec.timetable.description or spec.timetable.summary
+    if not Schedule(spec).can_be_scheduled or not (has_runs or spec.start_date):
+        cause = "its assets are updated" if spec.asset_condition else "it is triggered"
+        return f"{dag.dag_id} has no time schedule. It runs when {cause}."
+    said = [f"{dag.dag_id}: {schedule} ({spec.timezone})."]
+    if spec.catchup:
+        said.append("Catchup is on, so every interval since the start date gets a run.")
+    else:
+        said.append("Catchup is off, so of past intervals only the latest gets a run.")
+    if dag.is_paused:
+        said.append(f"It is paused; unpausing starts {words.count(owed, 'run')}.")
+    elif owed:
+        said.append(f"It owes {words.count(owed, 'run')}.")
+    if not has_runs:
+        said.append("The schedule has no more runs.")
+    if dag.schedule_change:
+        said.append(dag.schedule_change)
+    return " ".join(said)

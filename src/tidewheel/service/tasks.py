@@ -1,0 +1,168 @@
+"""Task instances and their tries."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from sqlalchemy import Connection
+
+from tidewheel.model.commands import Respond
+from tidewheel.model.errors import Conflict, NotFound, UserError
+from tidewheel.model.listing import EVERYTHING, Listing, Page, RunFilter, TaskFilter
+from tidewheel.model.records import UNMAPPED, Attempt, Run, TaskInstance, TaskKey
+from tidewheel.model.spec import DagSpec, TaskSpec
+from tidewheel.model.states import TaskState
+from tidewheel.service import dags, words
+from tidewheel.service.commands import submit
+from tidewheel.service.params import check_conf
+from tidewheel.store.database import Store
+from tidewheel.store.queries import runs as run_queries
+from tidewheel.store.queries import tasks as queries
+from tidewheel.store.state import load_spec
+
+
+@dataclass(slots=True)
+class TaskView:
+    """A task instance with all that is shown beside it."""
+
+    run: Run
+    task: TaskInstance
+    spec: TaskSpec  # a bare one, if the task was removed from its DAG
+    attempt: Attempt | None  # its latest try
+
+    @property
+    def key(self) -> TaskKey:
+        return self.task.task_id, self.task.map_index
+
+    @property
+    def name(self) -> str:
+        return words.task_name(*self.key)
+
+    @property
+    def open_question(self) -> dict[str, Any] | None:
+        """What it is waiting for a person to answer."""
+        deferral = self.task.deferral
+        return deferral.question if deferral and self.task.state is TaskState.DEFERRED else None
+
+
+def list_tasks(store: Store, wanted: TaskFilter, page: Page = EVERYTHING) -> Listing[TaskView]:
+    """Orders: run (the fast one), task_id, map_index, map_label, state, try_number, start_date,
+    end_date, duration, dag_id, run_id, sort_date, logical_date, run_after, data_interval_*."""
+    with store.read() as db:
+        found = queries.list_tasks(db, wanted, page, _described(db, wanted))
+        return Listing(_views(db, found.items), found.total)
+
+
+def _described(db: Connection, wanted: TaskFilter) -> list[tuple[str, str]] | None:
+    """The tasks that pass the filters which only their DAG's description can answer."""
+    if not (wanted.pools or wanted.queues or wanted.operators or wanted.group_id):
+        return None
+    if wanted.runs and wanted.runs.dag_ids:
+        named = [dags.require_dag(db, dag_id) for dag_id in wanted.runs.dag_ids]
+        specs = [load_spec(db, dag.dag_id, dag.version) for dag in named]
+    else:
+        specs = dags.current_specs(db)
+    return [
+        (spec.dag_id, task.task_id)
+        for spec in specs
+        for task in (tasks_in_group(spec, wanted.group_id) if wanted.group_id else spec.tasks)
+        if (not wanted.pools or task.pool in wanted.pools)
+        and (not wanted.queues or task.queue in wanted.queues)
+        and (not wanted.operators or task.operator in wanted.operators)
+    ]
+
+
+def tasks_in_group(spec: DagSpec, group_id: str) -> list[TaskSpec]:
+    """Those of the groups inside it too."""
+    groups = {group_id}
+    while inner := {each.group_id for each in spec.groups if each.parent_id in groups} - groups:
+        groups |= inner
+    return [task for task in spec.tasks if task.group_id in groups]
+
+
+def _views(db: Connection, instances: Sequence[TaskInstance]) -> list[TaskView]:
+    @cache
+    def described(dag_id: str, version: str) -> dict[str, TaskSpec]:
+        return {task.task_id: task for task in load_spec(db, dag_id, version).tasks}
+
+    runs = run_queries.runs_by_id(db, (each.run for each in instances))
+    attempts = queries.attempts_by_id(db, (each.attempt for each in instances if each.attempt))
+    views = []
+    for task in instances:
+        if run := runs.get(task.run):
+            spec = described(run.dag_id, run.version).get(task.task_id) or TaskSpec(task.task_id)
+            views.append(TaskView(run, task, spec, attempts.get(task.attempt or 0)))
+    return views
+
+
+def tasks_of_run(store: Store, run: Run, *task_ids: str) -> list[TaskView]:
+    """All, or those of the tasks named, each after its upstream tasks."""
+    found = list_tasks(store, TaskFilter(RunFilter(ids=(run.id,)), task_ids)).items
+    spec = dags.get_spec(store, run.dag_id, run.version)
+    place = {task.task_id: number for number, task in enumerate(spec.tasks)}
+    return sorted(found, key=lambda view: place.get(view.task.task_id, len(place)))
+
+
+def get_task(store: Store, run: Run, task_id: str, map_index: int = UNMAPPED) -> TaskView:
+    in_run = RunFilter(ids=(run.id,))
+    for view in list_tasks(store, TaskFilter(in_run, (task_id,), map_indexes=(map_index,))).items:
+        return view
+    dags.require_task(dags.get_spec(store, run.dag_id, run.version), task_id)
+    problem = f"Run {run.run_id!r} has no task instance {words.task_name(task_id, map_index)}"
+    mapped = list_tasks(store, TaskFilter(in_run, (task_id,), is_mapped=True), Page(limit=1)).total
+    if mapped:
+        raise NotFound(f"{problem}. The task is mapped: give a map index from 0 to {mapped - 1}.")
+    raise NotFound(f"{problem}{' yet' if run.start_date is None else ''}.")
+
+
+def list_tries(store: Store, task: TaskInstance) -> list[Attempt]:
+    """Oldest first."""
+    with store.read() as db:
+        return queries.attempts_of(db, task)
+
+
+def get_try(store: Store, task: TaskInstance, try_number: int | None = None) -> Attempt:
+    """The latest one, unless a number is given."""
+    tries = list_tries(store, task)
+    for attempt in reversed(tries):
+        if try_number in (None, attempt.try_number):
+            return attempt
+    name = words.task_name(task.task_id, task.map_index)
+    if not tries:
+        raise NotFound(f"Task {name} has no tries; its state is {task.state or 'none'}.")
+    raise NotFound(f"Task {name} has no try {try_number}; its last is {tries[-1].try_number}.")
+
+
+def get_attempt(store: Store, attempt_id: int) -> Attempt:
+    with store.read() as db:
+        if found := queries.attempts_by_id(db, [attempt_id]).get(attempt_id):
+            return found
+    raise NotFound(f"Try number {attempt_id} was not found.")
+
+
+def open_questions(
+    store: Store, runs: RunFilter | None = None, page: Page = EVERYTHING
+) -> Listing[TaskView]:
+    return list_tasks(
+        store, TaskFilter(runs, states=(TaskState.DEFERRED,), has_question=True), page
+    )
+
+
+def respond(
+    store: Store, view: TaskView, chosen: Sequence[str], params_input: dict[str, Any], actor: str
+) -> None:
+    """Answer the question that a task waits on."""
+    question = view.open_question
+    if question is None:
+        raise Conflict(f"Task {view.name} is not waiting for an answer.")
+    options = question.get("options") or []
+    if not chosen or any(option not in options for option in chosen):
+        raise UserError(f"Choose from: {', '.join(options)}.")
+    if len(chosen) > 1 and not question.get("multiple"):
+        raise UserError(f"Choose only one of: {', '.join(options)}.")
+    params = question.get("params") or {}
+    if unknown := [name for name in params_input if name not in params]:
+        raise UserError(f"The question has no param {unknown[0]!r}.")
+    check_conf(params, params_input)
+    submit(store, Respond(view.run.id, view.key, tuple(chosen), params_input), actor)

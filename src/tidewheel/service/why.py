@@ -1,0 +1,189 @@
+"""Why something has not run, or ended as it did: the planner's own reason, with the remedy.
+
+The `of_` functions only put records into words; the `explain_` ones look the records up.
+"""
+
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from tidewheel.model.reasons import Reason
+from tidewheel.model.records import Dag, Run, TaskInstance
+from tidewheel.model.spec import TaskSpec
+from tidewheel.model.states import FINISHED_RUN_STATES, FINISHED_TASK_STATES, RunState, TaskState
+from tidewheel.scheduler.lease import scheduler_status
+from tidewheel.service import dags, tasks, words
+from tidewheel.service.reason_texts import TEXTS
+from tidewheel.service.tasks import TaskView
+from tidewheel.store.database import Store
+
+NO_SCHEDULER = "no_scheduler"
+_PAUSES = (Reason.PAUSED, Reason.PAUSED_NEW_SCHEDULE, Reason.PAUSED_BY_FAILURES)
+_START_ONE = "Start one with `tidewheel standalone` or `tidewheel scheduler`."
+
+
+@dataclass(frozen=True)
+class Explanation:
+    reason: str  # a `Reason`, NO_SCHEDULER, or the state where there is no more to say
+    summary: str
+    remedy: str = ""
+
+    @property
+    def line(self) -> str:
+        return f"{self.summary} {self.remedy}".strip()
+
+
+def _worded(reason: Reason, cause: str | None, **facts: object) -> Explanation:
+    summary, remedy = (text.format(cause=cause or "", **facts) for text in TEXTS[reason])
+    return Explanation(reason, summary, remedy)
+
+
+def _given_scheduler(found: Explanation, is_running: bool, *, is_ready: bool) -> Explanation:
+    """With no scheduler, that is the reason for whatever is ready, and a warning for the rest."""
+    if is_running:
+        return found
+    if is_ready:
+        return Explanation(NO_SCHEDULER, f"No scheduler is running. {found.summary}", _START_ONE)
+    return replace(found, remedy=f"{found.remedy} No scheduler is running. {_START_ONE}".strip())
+
+
+def _dag_obstacle(dag: Dag) -> Explanation | None:
+    facts = {"dag": dag.dag_id, "file": dag.file}
+    if dag.has_import_error:
+        return _worded(Reason.IMPORT_ERROR, None, **facts)
+    if dag.is_stale:
+        return _worded(Reason.FILE_GONE, None, **facts)
+    if dag.is_paused:
+        reason = dag.reason if dag.reason and dag.reason in _PAUSES else Reason.PAUSED
+        return _worded(reason, dag.cause, **facts)
+    return None
+
+
+def of_dag(dag: Dag, now: datetime, scheduler_is_running: bool) -> Explanation:
+    """Why its next run has not been made."""
+    upcoming = dag.next_interval
+    is_due = bool(upcoming and upcoming.run_after <= now)
+    if found := _dag_obstacle(dag):
+        return _given_scheduler(found, scheduler_is_running, is_ready=False)
+    if dag.reason and dag.reason not in (Reason.NOT_DUE, *_PAUSES):
+        found = _worded(dag.reason, dag.cause, dag=dag.dag_id, file=dag.file)
+    elif upcoming is None:
+        found = Explanation("up_to_date", "No run is waiting to be made.")
+    elif is_due:
+        found = Explanation("due", f"The next run is due: it {_covers(dag)}.")
+    else:
+        wait = words.duration((upcoming.run_after - now).total_seconds())
+        if upcoming.start > now and dag.position is None:
+            wait += ", as the schedule's start_date is ahead"
+        elif upcoming.start < upcoming.end:
+            wait += ", once its interval is over"
+        found = _worded(Reason.NOT_DUE, wait, dag=dag.dag_id, covers=_covers(dag))
+    return _given_scheduler(found, scheduler_is_running, is_ready=is_due)
+
+
+def _covers(dag: Dag) -> str:
+    assert dag.next_interval
+    text = words.coverage(dag.next_interval)
+    return f"is {text}" if text.startswith("due") else text
+
+
+def of_run(dag: Dag, run: Run, scheduler_is_running: bool) -> Explanation:
+    facts = {"dag": dag.dag_id, "file": dag.file, "run": run.run_id, "state": run.state}
+    if run.state in FINISHED_RUN_STATES:
+        return _of_finished_run(run, facts)
+    obstacle = None if run.backfill_id else _dag_obstacle(dag)
+    if run.reason is Reason.NOT_DUE:
+        found = Explanation(run.reason, f"The run is not due until {words.moment(run.run_after)}.")
+    elif run.reason:
+        found = _worded(run.reason, run.cause, **facts)
+    else:
+        found = obstacle or Explanation(run.state, f"The run is {run.state}.")
+    if run.backfill_id and not run.reason:
+        return found  # a backfill command may be running it, with no scheduler
+    return _given_scheduler(found, scheduler_is_running, is_ready=not (run.reason or obstacle))
+
+
+def _of_finished_run(run: Run, facts: Mapping[str, object]) -> Explanation:
+    if run.reason is Reason.TASK_FAILED:
+        remedy = (
+            "Fix the cause, then run what failed again with "
+            f"`tidewheel tasks clear {run.dag_id} --run-id {run.run_id} --only-failed`."
+        )
+        return Explanation(run.reason, f"The run failed because of: {run.cause}.", remedy)
+    if run.reason:
+        return _worded(run.reason, run.cause, **facts)
+    if run.state is RunState.FAILED:
+        return Explanation(run.state, "The run failed.")
+    only = f" Only these tasks ran: {words.some(run.only_tasks)}." if run.only_tasks else ""
+    return Explanation(run.state, f"The run succeeded.{only}")
+
+
+def of_task(
+    dag: Dag, run: Run, task: TaskInstance, spec: TaskSpec, scheduler_is_running: bool
+) -> Explanation:
+    found = _task_reason(dag, run, task, spec)
+    if task.state in FINISHED_TASK_STATES or task.state is TaskState.RUNNING:
+        return found
+    if run.state in FINISHED_RUN_STATES:
+        if task.reason is Reason.NOT_SELECTED:
+            return found
+        remedy = f"Clear it with `tidewheel tasks clear {dag.dag_id} --run-id {run.run_id}`."
+        return Explanation(run.state, f"The run ended ({run.state}) before the task ran.", remedy)
+    of_its_run = of_run(dag, run, scheduler_is_running)
+    return found if of_its_run.reason == RunState.RUNNING else of_its_run
+
+
+def _task_reason(dag: Dag, run: Run, task: TaskInstance, spec: TaskSpec) -> Explanation:
+    reason = task.reason or (Reason.UPSTREAM if task.state is None and spec.upstream else None)
+    if reason is None:
+        state = task.state or "about to start"
+        return Explanation(task.state or "none", f"The task's state is {state}.")
+    index = f" --map-index {task.map_index}" if task.map_index >= 0 else ""
+    return _worded(
+        reason,
+        task.cause or (words.some(spec.upstream) if reason is Reason.UPSTREAM else ""),
+        dag=dag.dag_id,
+        file=dag.file,
+        run=run.run_id,
+        task=f"{dag.dag_id} {task.task_id} {run.run_id}{index}",
+        state=task.state,
+        rule=spec.trigger_rule,
+        slots=words.count(spec.pool_slots, "slot"),
+        wake=words.moment(task.wake_at) if task.wake_at else "its time",
+        tries=f"{task.try_number} of {task.max_tries + 1}",
+    )
+
+
+def explain_dag(store: Store, dag_id: str) -> Explanation:
+    from tidewheel.service import schedules  # slow to import
+
+    dag = dags.get_dag(store, dag_id)
+    found = of_dag(dag, datetime.now(UTC), scheduler_status(store)[0])
+    if found.reason is Reason.IMPORT_ERROR:
+        error = dags.describe_import_error(dags.get_file(store, dag_id))
+        return replace(found, summary=f"{found.summary} {error}.")
+    if found.reason is Reason.PAUSED and (owed := schedules.runs_owed(store, dag_id)):
+        return replace(found, summary=f"{found.summary} It owes {words.count(owed, 'run')}.")
+    return found
+
+
+def explain_run(store: Store, run: Run) -> Explanation:
+    return of_run(dags.get_dag(store, run.dag_id), run, scheduler_status(store)[0])
+
+
+def explain_task(store: Store, view: TaskView) -> Explanation:
+    task = view.task
+    if task.state is None and not task.cause and task.reason in (None, Reason.UPSTREAM):
+        task = _naming_unfinished_upstream(store, view)
+    dag = dags.get_dag(store, view.run.dag_id)
+    return of_task(dag, view.run, task, view.spec, scheduler_status(store)[0])
+
+
+def _naming_unfinished_upstream(store: Store, view: TaskView) -> TaskInstance:
+    task = copy(view.task)
+    if view.spec.upstream:
+        upstream = tasks.tasks_of_run(store, view.run, *view.spec.upstream)
+        waiting = [each for each in upstream if each.task.state not in FINISHED_TASK_STATES]
+        task.cause = words.some([f"{each.name} ({each.task.state or 'none'})" for each in waiting])
+    return task

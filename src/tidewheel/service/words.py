@@ -1,0 +1,69 @@
+"""Wording that messages share."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, tzinfo
+from difflib import get_close_matches
+
+from tidewheel.model.errors import UserError
+from tidewheel.model.limits import MAX_ID_LENGTH
+from tidewheel.model.records import UNMAPPED
+from tidewheel.model.spec import Interval
+
+_UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: Sequence[str], limit: int = 5) -> str:
+    rest = len(names) - limit
+    return ", ".join(names[:limit]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    close = get_close_matches(name, list(known), n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def moment(at: datetime, zone: tzinfo = UTC) -> str:
+    local = at.astimezone(zone)
+    precision = "seconds" if local.second else "minutes"
+    return f"{local.replace(tzinfo=None).isoformat(' ', precision)} {local.tzname()}"
+
+
+def coverage(interval: Interval, zone: tzinfo = UTC) -> str:
+    due = f"due {moment(interval.run_after, zone)}"
+    if interval.start == interval.end:
+        return due
+    return f"covers {moment(interval.start, zone)} to {moment(interval.end, zone)}, {due}"
+
+
+def duration(seconds: float) -> str:
+    """The two largest units: "2 h 5 min"."""
+    left, parts = round(abs(seconds)), []
+    for unit, size in _UNITS:
+        number, left = divmod(left, size)
+        if number or parts:
+            parts.append(f"{number} {unit}" if number else "")
+    return " ".join(parts[:2]).strip() or "0 s"
+
+
+def task_name(task_id: str, map_index: int) -> str:
+    return task_id if map_index == UNMAPPED else f"{task_id}[{map_index}]"
+
+
+def check_name(name: str, what: str) -> None:
+    if not name.strip() or not name.isprintable() or len(name) > MAX_ID_LENGTH:
+        raise UserError(
+            f"{name[:60]!r} cannot be {what}. Give 1 to {MAX_ID_LENGTH} printable characters."
+        )
+
+
+def check_text(subject: str, *texts: str | None) -> None:
+    try:
+        "".join(filter(None, texts)).encode()
+    except UnicodeEncodeError:
+        raise UserError(
+            f"{subject} has text that is not valid Unicode. Give it as UTF-8."
+        ) from None

@@ -1,0 +1,83 @@
+"""XCom values, as the JSON that is stored. Nothing here rebuilds an object from one."""
+
+from typing import Any
+
+import msgspec
+
+from tidewheel.model.errors import Conflict, NotFound, UserError
+from tidewheel.model.limits import MAX_XCOM_BYTES, XCOM_PART_BYTES
+from tidewheel.model.listing import EVERYTHING, Listing, Page, RunFilter, XComFilter
+from tidewheel.model.requests import DeleteXCom, SetXComPart
+from tidewheel.service import words
+from tidewheel.service.tasks import TaskView
+from tidewheel.store.answers import answer
+from tidewheel.store.commands import record_audit
+from tidewheel.store.database import Store
+from tidewheel.store.queries import xcoms as queries
+from tidewheel.store.queries.xcoms import XComEntry
+
+__all__ = ["XComEntry", "delete_xcom", "get_xcom", "list_xcoms", "read_json", "set_xcom"]
+
+
+def list_xcoms(store: Store, wanted: XComFilter, page: Page = EVERYTHING) -> Listing[XComEntry]:
+    """Orders: any field of `XComEntry`."""
+    with store.read() as db:
+        return queries.list_xcoms(db, wanted, page)
+
+
+def _exactly(view: TaskView, key: str) -> XComFilter:
+    task = view.task
+    return XComFilter(RunFilter(ids=(task.run,)), task.task_id, map_index=task.map_index, key=key)
+
+
+def get_xcom(store: Store, view: TaskView, key: str) -> XComEntry:
+    for entry in list_xcoms(store, _exactly(view, key)).items:
+        return entry
+    raise NotFound(f"Task {view.name} has no XCom {key!r} in run {view.run.run_id!r}.")
+
+
+def read_json(store: Store, entry: XComEntry, limit: int = MAX_XCOM_BYTES) -> bytes:
+    """The value in UTF-8, cut off after `limit` bytes."""
+    with store.read() as db:
+        return queries.read_parts(db, entry, -(-limit // XCOM_PART_BYTES))[:limit]
+
+
+def set_xcom(
+    store: Store, view: TaskView, key: str, value: Any, actor: str, *, overwrite: bool = True
+) -> XComEntry:
+    words.check_name(key, "an XCom's key")
+    _refuse_encoded_objects(value)
+    data = msgspec.json.encode(value)
+    parts = [data[at : at + XCOM_PART_BYTES] for at in range(0, len(data), XCOM_PART_BYTES)]
+    with store.write() as db:
+        if not overwrite and queries.list_xcoms(db, _exactly(view, key), EVERYTHING).items:
+            raise Conflict(f"Task {view.name} already has an XCom {key!r}.")
+        for part in reversed(range(len(parts))):
+            request = SetXComPart(view.run.id, *view.key, key, part, len(parts), parts[part])
+            answer(db, store, request)
+        record_audit(db, actor, "set_xcom", view.run.dag_id, _subject(view, key))
+    return get_xcom(store, view, key)
+
+
+def _refuse_encoded_objects(value: Any) -> None:
+    """A task that pulled such a value would import the class that it names."""
+    waiting = [value]
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, dict):
+            if reserved := item.keys() & {"__classname__", "__type", "__var", "__data__"}:
+                raise UserError(f"An XCom given here must be plain JSON, without {min(reserved)}.")
+            waiting.extend(item.values())
+        elif isinstance(item, list):
+            waiting.extend(item)
+
+
+def delete_xcom(store: Store, view: TaskView, key: str, actor: str) -> None:
+    get_xcom(store, view, key)
+    with store.write() as db:
+        answer(db, store, DeleteXCom(view.run.id, *view.key, key))
+        record_audit(db, actor, "delete_xcom", view.run.dag_id, _subject(view, key))
+
+
+def _subject(view: TaskView, key: str) -> str:
+    return f"{view.run.run_id} {view.name} {key}"

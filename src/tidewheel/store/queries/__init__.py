@@ -1,0 +1,1 @@
+"""The reads behind lists and look-ups that users ask for."""

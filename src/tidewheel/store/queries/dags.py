@@ -1,0 +1,111 @@
+"""Finding DAGs, their versions and their files."""
+
+from datetime import datetime
+
+import msgspec
+from sqlalchemy import ColumnElement, Connection, and_, exists, func, literal, or_, select
+
+from tidewheel.model.listing import DagFilter, Listing, Page
+from tidewheel.model.records import Dag, DagFile
+from tidewheel.store.queries import paging, runs
+from tidewheel.store.queries.paging import among, as_text, equal, holds, matching
+from tidewheel.store.tables import dag, dag_file, dag_version, run
+
+_DISPLAY_NAME = func.coalesce(dag.c.display_name, dag.c.dag_id)
+
+
+def _of_last_run(column: paging.Value) -> paging.Value:
+    newest_first = select(column).order_by(run.c.sort_date.desc(), run.c.id.desc())
+    return newest_first.where(run.c.dag_id == dag.c.dag_id).limit(1).scalar_subquery()
+
+
+_ORDERS = paging.columns(dag, "dag_id file is_paused parsed_at") | {
+    "display_name": _DISPLAY_NAME,
+    "next_run": as_text(dag.c.next_interval),  # it begins with its start, in ISO format
+    "last_run_state": _of_last_run(run.c.state),
+    "last_run_start_date": _of_last_run(run.c.start_date),
+    "last_run_run_after": _of_last_run(run.c.run_after),
+}
+
+
+def _lists(column: paging.Value, name: str) -> ColumnElement[bool]:
+    """Whether a JSON list of names has this one. LIKE would ignore case on SQLite alone."""
+    stored, quoted = as_text(column), msgspec.json.encode(name).decode()
+    return func.replace(stored, quoted, "") != stored
+
+
+def describes(*fields: str) -> ColumnElement[bool]:
+    """Whether a DAG's description may have one of these fields, which are left out when empty."""
+    return exists().where(
+        dag_version.c.dag_id == dag.c.dag_id,
+        dag_version.c.version == dag.c.version,
+        or_(*(as_text(dag_version.c.spec).contains(f'"{field}":') for field in fields)),
+    )
+
+
+def _conditions(wanted: DagFilter) -> paging.Conditions:
+    found = [
+        *among(dag.c.dag_id, wanted.dag_ids),
+        *matching(dag.c.dag_id, wanted.dag_id_pattern),
+        *matching(_DISPLAY_NAME, wanted.display_name_pattern),
+        *equal(dag.c.is_paused, wanted.paused),
+        *equal(dag.c.is_stale, None if wanted.include_stale else False),
+        *equal(dag.c.has_import_error, wanted.has_import_error),
+        *equal(_ORDERS["last_run_state"], wanted.last_run_state),
+        *holds(describes("asset_condition"), wanted.has_asset_schedule),
+    ]
+    if wanted.tags:
+        join = and_ if wanted.all_tags else or_
+        found.append(join(*(_lists(dag.c.tags, tag) for tag in wanted.tags)))
+    if wanted.owners:
+        found.append(or_(*(_lists(dag.c.owners, owner) for owner in wanted.owners)))
+    if of_run := runs.conditions(wanted.has_run):
+        found.append(exists().where(run.c.dag_id == dag.c.dag_id, *of_run))
+    return found
+
+
+def list_dags(db: Connection, wanted: DagFilter, page: Page) -> Listing[Dag]:
+    query = select(dag).where(*_conditions(wanted))
+    return paging.fetch(db, query, page, _ORDERS, [dag.c.dag_id], Dag)
+
+
+def get_dag(db: Connection, dag_id: str) -> Dag | None:
+    row = db.execute(select(dag).where(dag.c.dag_id == dag_id)).first()
+    return Dag(*row) if row else None
+
+
+def dag_ids(db: Connection) -> list[str]:
+    return list(db.scalars(select(dag.c.dag_id)))
+
+
+def current_versions(db: Connection, *having: str) -> list[tuple[str, str]]:
+    """The id and version of each live DAG, or of those that may have one of the fields named."""
+    query = select(dag.c.dag_id, dag.c.version).where(~dag.c.is_stale).order_by(dag.c.dag_id)
+    rows = db.execute(query.where(describes(*having)) if having else query)
+    return [(dag_id, version) for dag_id, version in rows]
+
+
+def versions(db: Connection, dag_id: str) -> list[tuple[str, datetime]]:
+    query = select(dag_version.c.version, dag_version.c.created_at)
+    query = query.where(dag_version.c.dag_id == dag_id).order_by(dag_version.c.created_at)
+    return [(version, created_at) for version, created_at in db.execute(query)]
+
+
+def tags(db: Connection) -> list[str]:
+    lists = db.scalars(select(dag.c.tags).where(~dag.c.is_stale).distinct())
+    return sorted({tag for each in lists for tag in each})
+
+
+def get_file(db: Connection, file: str) -> DagFile | None:
+    row = db.execute(select(dag_file).where(dag_file.c.file == file)).first()
+    return DagFile(*row) if row else None
+
+
+def import_errors(db: Connection, pattern: str | None, page: Page) -> Listing[DagFile]:
+    """Their `source` is left empty."""
+    values = [literal("") if column.name == "source" else column for column in dag_file.c]
+    query = select(*values).where(
+        dag_file.c.error.is_not(None), *matching(dag_file.c.file, pattern)
+    )
+    orders = paging.columns(dag_file, "file parsed_at error")
+    return paging.fetch(db, query, page, orders, [dag_file.c.file], DagFile)

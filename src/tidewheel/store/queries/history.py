@@ -1,0 +1,80 @@
+"""Finding backfills, asset events and audit entries."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import Connection, func, select
+
+from tidewheel.model.listing import AssetEventFilter, AuditFilter, Listing, Page
+from tidewheel.model.records import AssetEvent, Backfill
+from tidewheel.model.states import BackfillState
+from tidewheel.store.queries import paging
+from tidewheel.store.queries.paging import among, containing, equal, matching, within
+from tidewheel.store.tables import asset_event, audit, backfill
+
+
+class AuditEntry(NamedTuple):
+    id: int
+    timestamp: datetime
+    actor: str
+    event: str
+    dag_id: str | None
+    detail: str
+
+
+def get_backfill(db: Connection, backfill_id: int) -> Backfill | None:
+    row = db.execute(select(backfill).where(backfill.c.id == backfill_id)).first()
+    return Backfill(*row) if row else None
+
+
+def list_backfills(
+    db: Connection, dag_id: str | None, states: Sequence[BackfillState], page: Page
+) -> Listing[Backfill]:
+    query = select(backfill).where(
+        *equal(backfill.c.dag_id, dag_id), *among(backfill.c.state, states)
+    )
+    orders = paging.columns(backfill, "id dag_id state created_at completed_at")
+    return paging.fetch(db, query, page, orders, [backfill.c.id], Backfill)
+
+
+def list_asset_events(db: Connection, wanted: AssetEventFilter, page: Page) -> Listing[AssetEvent]:
+    event = asset_event.c
+    query = select(asset_event).where(
+        *among(event.id, wanted.ids),
+        *among(event.uri, wanted.uris),
+        *matching(event.name, wanted.name_pattern),
+        *equal(event.source_dag_id, wanted.source_dag_id),
+        *equal(event.source_run_id, wanted.source_run_id),
+        *equal(event.source_task_id, wanted.source_task_id),
+        *equal(event.source_map_index, wanted.source_map_index),
+        *within(event.timestamp, wanted.timestamp),
+    )
+    orders = paging.columns(
+        asset_event, "id name timestamp source_dag_id source_run_id source_task_id source_map_index"
+    )
+    return paging.fetch(db, query, page, orders, [event.id], AssetEvent)
+
+
+def latest_asset_events(db: Connection) -> dict[str, AssetEvent]:
+    """By URI."""
+    latest = select(func.max(asset_event.c.id)).group_by(asset_event.c.uri)
+    query = select(asset_event).where(asset_event.c.id.in_(latest))
+    return {row.uri: AssetEvent(*row) for row in db.execute(query)}
+
+
+def list_audit(db: Connection, wanted: AuditFilter, page: Page) -> Listing[AuditEntry]:
+    query = select(audit).where(
+        *among(audit.c.id, wanted.ids),
+        *equal(audit.c.dag_id, wanted.dag_id),
+        *matching(audit.c.dag_id, wanted.dag_id_pattern),
+        *equal(audit.c.actor, wanted.actor),
+        *matching(audit.c.actor, wanted.actor_pattern),
+        *among(audit.c.event, wanted.events),
+        *(~condition for condition in among(audit.c.event, wanted.excluded_events)),
+        *matching(audit.c.event, wanted.event_pattern),
+        *containing(audit.c.detail, wanted.detail_contains),
+        *within(audit.c.timestamp, wanted.timestamp),
+    )
+    orders = paging.columns(audit, "id timestamp actor event dag_id detail")
+    return paging.fetch(db, query, page, orders, [audit.c.id], AuditEntry)

@@ -1,0 +1,118 @@
+"""Turning filters, orders and pages into SQL. Each filter helper gives zero or more conditions."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Row,
+    Select,
+    Table,
+    Text,
+    func,
+    or_,
+    type_coerce,
+)
+
+from tidewheel.model.errors import UserError
+from tidewheel.model.listing import Listing, Page, Range
+
+T = TypeVar("T")
+Value = ColumnElement[Any]
+Conditions = list[ColumnElement[bool]]
+
+
+def as_text(column: Value) -> ColumnElement[str]:
+    """A JSON column as the text that is stored."""
+    return type_coerce(column, Text)
+
+
+def equal(column: Value, value: object) -> Conditions:
+    return [] if value is None else [column == value]
+
+
+def among(column: Value, values: Sequence[object]) -> Conditions:
+    if len(values) == 1:
+        return [column == values[0]]
+    return [column.in_(values)] if values else []
+
+
+def holds(condition: ColumnElement[bool], wanted: bool | None) -> Conditions:
+    return [] if wanted is None else [condition if wanted else ~condition]
+
+
+def containing(column: Value, text: str | None) -> Conditions:
+    return [as_text(column).contains(text, autoescape=True)] if text else []
+
+
+def matching(column: Value, pattern: str | None) -> Conditions:
+    if not pattern or pattern == "~":
+        return []
+    terms = [term.strip().replace("\\", "\\\\") for term in pattern.split("|")]
+    return [or_(*(column.ilike(f"%{term}%", escape="\\") for term in terms))]
+
+
+def within(column: Value, bounds: Range[Any] | None) -> Conditions:
+    if bounds is None:
+        return []
+    tests = (
+        (column.__ge__, bounds.gte),
+        (column.__le__, bounds.lte),
+        (column.__gt__, bounds.gt),
+        (column.__lt__, bounds.lt),
+    )
+    return [test(bound) for test, bound in tests if bound is not None]
+
+
+def seconds_taken(table: Table) -> Value:
+    start, end = table.c.start_date, table.c.end_date
+    return (type_coerce(end, BigInteger) - type_coerce(start, BigInteger)) / 1e6
+
+
+def columns(table: Table, names: str) -> dict[str, Value]:
+    return {name: table.c[name] for name in names.split()}
+
+
+def _ordering(page: Page, orders: Mapping[str, Value], ties: Sequence[Value]) -> list[Value]:
+    terms: list[Value] = []
+    for name in page.order_by:
+        column = orders.get(name.removeprefix("-"))
+        if column is None:
+            raise UserError(f"Cannot order by {name!r}. Use one of: {', '.join(sorted(orders))}.")
+        term = column.desc() if name.startswith("-") else column.asc()
+        # The databases disagree on where nulls go, but saying so would cost an index its use.
+        terms.append(term.nulls_last() if getattr(column, "nullable", True) else term)
+    descending = bool(page.order_by) and page.order_by[-1].startswith("-")
+    return terms + [tie.desc() if descending else tie for tie in ties]
+
+
+def fetch_rows(
+    db: Connection,
+    query: Select[Any],
+    page: Page,
+    orders: Mapping[str, Value],
+    ties: Sequence[Value],
+) -> Listing[Row[Any]]:
+    """One page of `query`. `ties` make the order total."""
+    ordered = query.order_by(*_ordering(page, orders, ties))
+    rows = list(db.execute(ordered.limit(page.limit).offset(page.offset or None)))
+    is_last = (page.limit is None or len(rows) < page.limit) and (rows or not page.offset)
+    if is_last or not page.count:
+        return Listing(rows, page.offset + len(rows))
+    counting = query.with_only_columns(func.count(), maintain_column_froms=True)
+    return Listing(rows, db.execute(counting).scalar_one())
+
+
+def fetch(
+    db: Connection,
+    query: Select[Any],
+    page: Page,
+    orders: Mapping[str, Value],
+    ties: Sequence[Value],
+    build: Callable[..., T],
+) -> Listing[T]:
+    """The same, with `build` given each row's values."""
+    found = fetch_rows(db, query, page, orders, ties)
+    return Listing([build(*row) for row in found.items], found.total)

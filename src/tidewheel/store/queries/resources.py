@@ -1,0 +1,39 @@
+"""Listing Variables, Connections and pools. Secrets come back as stored: still encrypted."""
+
+from typing import Any
+
+from sqlalchemy import Connection as Db
+from sqlalchemy import Row, Table, exists, literal, select
+
+from tidewheel.model.listing import Listing, Page
+from tidewheel.model.records import Pool
+from tidewheel.store import tables
+from tidewheel.store.queries import paging
+
+
+def _rows(db: Db, table: Table, orders: str, pattern: str | None, page: Page) -> Listing[Row[Any]]:
+    (name,) = table.primary_key
+    query = select(table).where(*paging.matching(name, pattern))
+    return paging.fetch_rows(db, query, page, paging.columns(table, orders), [name])
+
+
+def variable_rows(db: Db, pattern: str | None, page: Page) -> Listing[Row[Any]]:
+    return _rows(db, tables.variable, "key description", pattern, page)
+
+
+def connection_rows(db: Db, pattern: str | None, page: Page) -> Listing[Row[Any]]:
+    return _rows(db, tables.connection, "conn_id conn_type description host port", pattern, page)
+
+
+def pools(db: Db, default: Pool, pattern: str | None, page: Page) -> Listing[Pool]:
+    """`default` is listed too, unless a pool of its name is stored."""
+    table = tables.pool
+    values = [literal(getattr(default, each.name), each.type).label(each.name) for each in table.c]
+    unless_stored = select(*values).where(~exists().where(table.c.name == default.name))
+    both = select(table).union_all(unless_stored).subquery()
+    query = select(both).where(*paging.matching(both.c.name, pattern))
+    return paging.fetch(db, query, page, dict(both.c.items()), [both.c.name], Pool)
+
+
+def names_in(db: Db, table: Table) -> set[str]:
+    return set(db.scalars(select(*table.primary_key)))

@@ -1,0 +1,100 @@
+"""Finding runs."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import Connection, func, select, text
+
+from tidewheel.model.listing import Listing, Page, RunFilter
+from tidewheel.model.records import Run
+from tidewheel.model.states import RunState
+from tidewheel.store import rows
+from tidewheel.store.queries import paging
+from tidewheel.store.queries.paging import among, containing, equal, matching, within
+from tidewheel.store.tables import COVERS_INTERVAL, cleaned_span, run
+
+_UPDATED_AT = func.coalesce(run.c.end_date, run.c.start_date, run.c.queued_at)
+ORDERS = paging.columns(
+    run,
+    "id dag_id run_id run_type state sort_date logical_date run_after queued_at start_date "
+    "end_date data_interval_start data_interval_end conf",
+) | {"duration": paging.seconds_taken(run), "updated_at": _UPDATED_AT}
+
+
+def conditions(wanted: RunFilter | None) -> paging.Conditions:
+    if wanted is None:
+        return []
+    return [
+        *among(run.c.dag_id, wanted.dag_ids),
+        *matching(run.c.dag_id, wanted.dag_id_pattern),
+        *among(run.c.id, wanted.ids),
+        *among(run.c.run_id, wanted.run_ids),
+        *matching(run.c.run_id, wanted.run_id_pattern),
+        *among(run.c.state, wanted.states),
+        *among(run.c.run_type, wanted.run_types),
+        *equal(run.c.backfill_id, wanted.backfill_id),
+        *matching(run.c.triggered_by, wanted.triggered_by_pattern),
+        *containing(run.c.conf, wanted.conf_contains),
+        *within(run.c.sort_date, wanted.sort_date),
+        *within(run.c.logical_date, wanted.logical_date),
+        # Equal to the logical date wherever there is one, and indexed.
+        *within(run.c.sort_date, wanted.logical_date),
+        *within(run.c.run_after, wanted.run_after),
+        *within(run.c.start_date, wanted.start_date),
+        *within(run.c.end_date, wanted.end_date),
+        *within(_UPDATED_AT, wanted.updated_at),
+        *within(ORDERS["duration"], wanted.duration),
+    ]
+
+
+def list_runs(db: Connection, wanted: RunFilter, page: Page) -> Listing[Run]:
+    return paging.fetch(db, select(run).where(*conditions(wanted)), page, ORDERS, [run.c.id], Run)
+
+
+def runs_by_id(db: Connection, ids: Iterable[int]) -> dict[int, Run]:
+    return {
+        row.id: Run(*row)
+        for some in rows.chunks(list(set(ids)))
+        for row in db.execute(select(run).where(run.c.id.in_(some)))
+    }
+
+
+def count_by_state(db: Connection, wanted: RunFilter) -> dict[str, dict[RunState, int]]:
+    """By DAG id."""
+    query = select(run.c.state, run.c.dag_id, func.count()).where(*conditions(wanted))
+    counts: dict[str, dict[RunState, int]] = {}
+    for state, dag_id, count in db.execute(query.group_by(run.c.state, run.c.dag_id)):
+        counts.setdefault(dag_id, {})[state] = count
+    return counts
+
+
+class Cover(NamedTuple):
+    """What a scheduled or backfill run has done for its interval."""
+
+    logical_date: datetime
+    end: datetime
+    run_after: datetime
+    state: RunState
+    is_partial: bool
+    run_id: str
+
+
+def covers(db: Connection, dag_id: str, since: datetime | None = None) -> list[Cover]:
+    """Oldest first."""
+    query = select(
+        run.c.logical_date,
+        func.coalesce(run.c.data_interval_end, run.c.logical_date),
+        run.c.run_after,
+        run.c.state,
+        run.c.only_tasks.is_not(None),
+        run.c.run_id,
+    ).where(run.c.dag_id == dag_id, text(COVERS_INTERVAL), run.c.logical_date.is_not(None))
+    if since:
+        query = query.where(run.c.logical_date >= since)
+    return [Cover(*row) for row in db.execute(query.order_by(run.c.logical_date))]
+
+
+def cleaned_spans(db: Connection, dag_id: str) -> list[tuple[datetime, datetime]]:
+    query = select(cleaned_span.c.first, cleaned_span.c.last).where(cleaned_span.c.dag_id == dag_id)
+    return [(first, last) for first, last in db.execute(query.order_by(cleaned_span.c.first))]

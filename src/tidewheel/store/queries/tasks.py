@@ -1,0 +1,90 @@
+"""Finding task instances and their tries."""
+
+from collections.abc import Iterable, Sequence
+
+from sqlalchemy import ColumnElement, Connection, false, func, or_, select, text, tuple_
+
+from tidewheel.model.listing import Listing, Page, TaskFilter
+from tidewheel.model.records import UNMAPPED, Attempt, TaskInstance
+from tidewheel.model.states import TaskState
+from tidewheel.store import rows
+from tidewheel.store.queries import paging, runs
+from tidewheel.store.queries.paging import among, as_text, holds, matching, within
+from tidewheel.store.tables import attempt, run, task_instance
+
+_task = task_instance.c
+_NOT_SUCCESS = text("task_instance.state <> 'success'")  # lets SQLite use its partial index
+_OWN_ORDERS = paging.columns(
+    task_instance, "run task_id map_index map_label state try_number start_date end_date"
+) | {"duration": paging.seconds_taken(task_instance)}
+_RUN_ORDERS = paging.columns(
+    run, "dag_id run_id sort_date logical_date run_after data_interval_start data_interval_end"
+)
+
+
+def _in_states(states: Sequence[TaskState | None]) -> paging.Conditions:
+    named = among(_task.state, [state for state in states if state])
+    if None in states:
+        return [or_(_task.state.is_(None), *named)]
+    if named and TaskState.SUCCESS not in states:
+        return [*named, _NOT_SUCCESS]  # type: ignore[list-item]
+    return named
+
+
+def _has_question() -> ColumnElement[bool]:
+    return func.coalesce(as_text(_task.deferral), "").contains('"question":')
+
+
+def _conditions(wanted: TaskFilter) -> paging.Conditions:
+    return [
+        *among(_task.task_id, wanted.task_ids),
+        *matching(_task.task_id, wanted.task_id_pattern),
+        *among(_task.map_index, wanted.map_indexes),
+        *holds(_task.map_index != UNMAPPED, wanted.is_mapped),
+        *_in_states(wanted.states),
+        *among(_task.try_number, wanted.try_numbers),
+        *within(_task.start_date, wanted.start_date),
+        *within(_task.end_date, wanted.end_date),
+        *within(_OWN_ORDERS["duration"], wanted.duration),
+        *holds(_has_question(), wanted.has_question),
+    ]
+
+
+def list_tasks(
+    db: Connection, wanted: TaskFilter, page: Page, only: Sequence[tuple[str, str]] | None = None
+) -> Listing[TaskInstance]:
+    """`only` narrows the list to pairs of a DAG id and a task id."""
+    of_run = runs.conditions(wanted.runs)
+    if only is not None:
+        of_run.append(tuple_(run.c.dag_id, _task.task_id).in_(only) if only else false())
+    query = select(task_instance).where(*_conditions(wanted))
+    if of_run or any(name.removeprefix("-") in _RUN_ORDERS for name in page.order_by):
+        query = query.join(run, run.c.id == _task.run).where(*of_run)
+    ties = [_task.run, _task.task_id, _task.map_index]
+    return paging.fetch(db, query, page, _OWN_ORDERS | _RUN_ORDERS, ties, TaskInstance)
+
+
+def attempts_by_id(db: Connection, ids: Iterable[int]) -> dict[int, Attempt]:
+    return {
+        row.id: Attempt(*row)
+        for some in rows.chunks(list(ids))
+        for row in db.execute(select(attempt).where(attempt.c.id.in_(some)))
+    }
+
+
+def attempts_of(db: Connection, task: TaskInstance) -> list[Attempt]:
+    query = select(attempt).where(
+        attempt.c.run == task.run,
+        attempt.c.task_id == task.task_id,
+        attempt.c.map_index == task.map_index,
+    )
+    return [Attempt(*row) for row in db.execute(query.order_by(attempt.c.id))]
+
+
+def count_active(
+    db: Connection, states: Sequence[TaskState]
+) -> list[tuple[str, str, TaskState, int]]:
+    """How many instances are in each of these unfinished states, by DAG and task."""
+    keys = (run.c.dag_id, _task.task_id, _task.state)
+    query = select(*keys, func.count()).join_from(task_instance, run, run.c.id == _task.run)
+    return list(db.execute(query.where(*_in_states(states)).group_by(*keys)).tuples())
