@@ -161,7 +161,7 @@ class Outcome(Struct, omit_defaults=True):
     output_length: int | None = None
     skips: list[str] | None = None
     assets: tuple[AssetUpdate, ...] = ()
-    wake_at: datetime | None = None
+    wake_at: datetime | None = None  # when to poke again; for a failure, when to retry
     deferral: Deferral | None = None
     callbacks_ran: bool = False  # if not, the scheduler has them run in another process
 

@@ -14,6 +14,7 @@ from tidewheel.model.states import BackfillState, CallbackKind, RunState, RunTyp
 
 UNMAPPED = -1
 TaskKey = tuple[str, int]  # a task id and a map index
+Reprocess = Literal["none", "failed", "completed"]
 
 
 class Record(Struct, eq=False):
@@ -39,6 +40,7 @@ class Dag(Record):
     failures_in_a_row: int = 0
     deadlines_checked_until: datetime | None = None
     asset_queue: dict[str, list[int]] = {}  # ids of events not yet consumed, by asset
+    asset_interval: Interval | None = None  # what the runs behind those events cover
     parsed_at: datetime | None = None
     revision: int = 0  # grows whenever the DAG, or any of its runs, changes
     # Copied from the description, so that lists need not decode it
@@ -48,6 +50,14 @@ class Dag(Record):
     schedule_description: str = ""
     owners: list[str] = []
     tags: list[str] = []
+
+
+class Redo(Struct, frozen=True):
+    """A backfill clears a finished run only when its turn comes, so cancelling loses nothing."""
+
+    tasks: Reprocess
+    state_before: RunState
+    only_tasks_before: list[str] | None = None
 
 
 class Run(Record):
@@ -76,6 +86,9 @@ class Run(Record):
     reason: Reason | None = None
     cause: str | None = None
     revision: int = 0  # the DAG's revision when the run, or one of its tasks, last changed
+    redo: Redo | None = None
+    is_owed: bool = False  # it must finish in full even if its backfill stops
+    fails_anyway: bool = False  # it was marked failed, and only its teardown tasks are left
 
 
 class Deferral(Struct, frozen=True, omit_defaults=True):
@@ -132,9 +145,6 @@ class Attempt(Record):
     error: str | None = None
     rendered: dict[str, Any] | None = None
     links: dict[str, str] | None = None
-
-
-Reprocess = Literal["none", "failed", "completed"]
 
 
 class BackfillRequest(Struct, frozen=True):

@@ -17,7 +17,7 @@ from sqlalchemy import (
 
 from tidewheel.model.commands import Command
 from tidewheel.model.reasons import Reason
-from tidewheel.model.records import BackfillRequest, Deferral, Run, TaskInstance
+from tidewheel.model.records import BackfillRequest, Deferral, Redo, Run, TaskInstance
 from tidewheel.model.spec import DagSpec, Interval
 from tidewheel.model.states import BackfillState, CallbackKind, RunState, RunType, TaskState
 from tidewheel.store.columns import Choice, Id, Json, Moment, Name, Prose
@@ -65,6 +65,7 @@ dag = Table(
     required("failures_in_a_row", Integer),
     Column("deadlines_checked_until", Moment),
     required("asset_queue", Json()),
+    Column("asset_interval", Json(Interval)),
     Column("parsed_at", Moment),
     required("revision", BigInteger),
     Column("display_name", Prose),
@@ -125,6 +126,9 @@ run = Table(
     Column("reason", Choice(Reason)),
     Column("cause", Prose),
     required("revision", BigInteger),
+    Column("redo", Json(Redo)),
+    Column("is_owed", Boolean, nullable=False, default=False),
+    Column("fails_anyway", Boolean, nullable=False, default=False),
     Index("run_by_run_id", "dag_id", "run_id", unique=True),
     Index("run_by_date", "dag_id", "sort_date", "id"),
     Index("run_by_state", "state", "dag_id", "end_date"),

@@ -1,0 +1,110 @@
+"""What passes between the planner and the store: changes to commit, and history to read."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from tidewheel.model.records import (
+    AssetEvent,
+    Attempt,
+    Backfill,
+    Callback,
+    Dag,
+    DagFile,
+    Pool,
+    Run,
+    TaskInstance,
+)
+from tidewheel.model.requests import DeleteXCom, SetXComPart
+from tidewheel.model.spec import DagSpec
+from tidewheel.model.states import TaskState
+
+
+class AuditEntry(Struct, frozen=True):
+    actor: str
+    event: str
+    dag_id: str | None
+    detail: str
+
+
+class Changes(Struct):
+    """One transaction's worth. Deletions come first; saving it twice is the same as once."""
+
+    dags: set[Dag] = set()
+    versions: dict[tuple[str, str], DagSpec] = {}  # by DAG id and version
+    files: dict[str, DagFile | None] = {}  # None deletes, here and below
+    pools: dict[str, Pool | None] = {}
+    callbacks: dict[int, Callback | None] = {}
+    runs: set[Run] = set()
+    tasks: set[TaskInstance] = set()
+    attempts: set[Attempt] = set()
+    attempt_states: dict[int, TaskState] = {}  # of tries that ended while they had no process
+    xcom_edits: list[SetXComPart | DeleteXCom] = []
+    backfills: set[Backfill] = set()
+    asset_events: list[AssetEvent] = []
+    audit: list[AuditEntry] = []
+    deleted_dags: list[str] = []
+    deleted_versions: list[tuple[str, str]] = []
+    deleted_runs: list[int] = []
+    deleted_tasks: list[TaskInstance] = []
+
+    def __bool__(self) -> bool:
+        return any(getattr(self, name) for name in self.__struct_fields__)
+
+
+class Snapshot(Struct):
+    """All that the planner starts from. Its size follows the work in hand, not the history."""
+
+    dags: list[tuple[Dag, DagSpec]] = []
+    files: list[str] = []
+    runs: list[Run] = []  # the unfinished ones
+    tasks: dict[int, list[TaskInstance]] = {}  # of the runs that have started
+    attempts: list[Attempt] = []  # the unended ones
+    backfills: list[Backfill] = []  # the uncompleted ones
+    callbacks: list[Callback] = []
+    pools: list[Pool] = []
+    last_ids: dict[str, int] = {}  # by table
+
+
+class FetchTasks(Struct, frozen=True):
+    run: int
+
+
+class FetchCoverage(Struct, frozen=True):
+    """The scheduled and backfill runs from `since` on, with the last few before it."""
+
+    dag_id: str
+    since: datetime
+    until: datetime | None = None
+    limit: int | None = None
+
+
+class FetchPrevious(Struct, frozen=True):
+    run: int
+    dag_id: str
+    before: datetime
+    ignore_manual: bool
+
+
+Fetch = FetchTasks | FetchCoverage | FetchPrevious
+
+
+class Previous(Struct, frozen=True):
+    """The run that `depends_on_past` looks at, and whether each of its tasks went well."""
+
+    run: Run | None
+    went_well: dict[str, bool] = {}
+
+
+class Needs(Struct, frozen=True):
+    """The history that a command cannot be applied without."""
+
+    runs: tuple[int, ...] = ()  # with their tasks
+    run_id: tuple[str, str] | None = None  # a DAG id and a run id that may be taken
+    coverage: FetchCoverage | None = None
+
+
+class Facts(Struct):
+    runs: dict[int, tuple[Run, list[TaskInstance]]] = {}
+    run_id_is_taken: bool = False
+    coverage: list[Run] = []

@@ -1,0 +1,1 @@
+"""Every scheduling rule. The planner does no I/O and reads no clock; see `planner.Planner`."""

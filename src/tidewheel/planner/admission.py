@@ -1,0 +1,85 @@
+"""Which of a DAG's runs starts next, and the reason when none does."""
+
+from tidewheel.model.reasons import Reason
+from tidewheel.model.states import BackfillState, RunType
+from tidewheel.planner import alerts, assets, catchup, lanes, runs
+from tidewheel.planner.live import Lane, LiveDag
+from tidewheel.planner.state import Scope, State
+
+_MOST_PER_PASS = 256  # so that one DAG cannot hold up a commit
+_OWN_PAUSES = (Reason.PAUSED_NEW_SCHEDULE, Reason.PAUSED_BY_FAILURES)
+
+
+def advance(state: State, dag: LiveDag) -> None:
+    if state.dags.get(dag.spec.dag_id) is not dag or not dag.is_confirmed:
+        return
+    _complete_backfills(state, dag)
+    if state.runs_things:
+        _admit(state, dag)
+    _explain(state, dag)
+
+
+def _complete_backfills(state: State, dag: LiveDag) -> None:
+    for lane in [lane for lane in dag.backfills.values() if not lane.runs]:
+        backfill = lane.backfill
+        assert backfill
+        del dag.backfills[backfill.id]
+        if backfill.state is not BackfillState.CANCELLED:
+            backfill.state = BackfillState.COMPLETED
+        backfill.completed_at = state.now
+        state.changes.backfills.add(backfill)
+        state.save_dag(dag)
+
+
+def _admit(state: State, dag: LiveDag) -> None:
+    """Lanes take turns, so that a backfill and the schedule never starve each other."""
+    for _ in range(_MOST_PER_PASS):
+        open_lanes = (lane for lane in dag.lanes() if lanes.has_room(dag, lane))
+        in_order = sorted(open_lanes, key=lambda lane: (len(lane.admitted), lane.last_turn))
+        if not any(_admit_one(state, dag, lane) for lane in in_order):
+            state.dags_to_advance.pop(dag, None)  # queueing its new runs asked for another look
+            return
+    state.advance(dag)
+
+
+def _admit_one(state: State, dag: LiveDag, lane: Lane) -> bool:
+    if lane is dag.ordinary and not lanes.head(lane) and not lanes.frozen_by(dag, lane):
+        _create_next(state, dag)
+    if run := lanes.head(lane):
+        runs.admit(state, run)
+    return run is not None
+
+
+def _create_next(state: State, dag: LiveDag) -> None:
+    is_scheduler = state.config.scope is Scope.EVERYTHING
+    if (is_scheduler or dag.fed_by_backfill) and assets.is_ready(dag):
+        run = runs.create(state, dag, assets.consume(state, dag))
+        run.started_by_backfill, dag.fed_by_backfill = dag.fed_by_backfill, False
+        lanes.join(state, run)
+    elif is_scheduler and (interval := catchup.due(state, dag)):
+        catchup.create(state, dag, interval)
+
+
+def _explain(state: State, dag: LiveDag) -> None:
+    record = dag.record
+    interval = catchup.upcoming(state, dag)
+    hold = lanes.frozen_by(dag, dag.ordinary)
+    if record.is_paused:
+        if record.reason not in _OWN_PAUSES:
+            state.hold_dag(dag, Reason.PAUSED)
+        return
+
+    not_due = catchup.why_not_due(state, dag)
+    is_wanted = (interval and not not_due) or assets.is_ready(dag)
+    if not hold and is_wanted:
+        is_full = not lanes.has_room(dag, dag.ordinary)
+        hold = (Reason.MAX_ACTIVE_RUNS, str(dag.spec.max_active_runs)) if is_full else None
+    elif not hold:
+        only_assets = dag.spec.asset_condition and not interval
+        hold = (Reason.ASSETS, assets.awaited(dag)) if only_assets else not_due
+    state.hold_dag(dag, *(hold or (None,)))
+
+    is_held_back = hold and not not_due and not record.is_stale
+    is_scheduler = state.config.scope is Scope.EVERYTHING
+    if interval and is_held_back and is_scheduler and (dag.spec.deadlines or dag.graph.slas):
+        alerts.watch_uncreated(state, dag, catchup.draft(dag, RunType.SCHEDULED, interval))

@@ -1,0 +1,87 @@
+"""Deadlines and SLAs: alarms for work that is late, even if it never started."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from functools import partial
+from typing import NamedTuple
+
+from tidewheel.model.records import UNMAPPED, Run, TaskInstance
+from tidewheel.model.spec import DagSpec
+from tidewheel.model.states import CallbackKind, RunType, TaskState
+from tidewheel.planner import callbacks
+from tidewheel.planner.live import LiveDag, LiveRun
+from tidewheel.planner.state import Scope, State
+
+
+class Alert(NamedTuple):
+    when: datetime
+    name: str
+    deadline_index: int = 0
+    task_id: str | None = None  # for an SLA
+
+
+def _alerts(dag: LiveDag, run: Run) -> Iterator[Alert]:
+    if run.backfill_id is not None or run.clear_number:  # such runs are late by nature
+        return
+    for index, deadline in enumerate(dag.spec.deadlines):
+        references = {
+            "logical_date": run.logical_date,
+            "queued_at": run.queued_at or run.run_after,
+            "fixed": deadline.fixed,
+        }
+        if reference := references[deadline.reference]:
+            yield Alert(reference + timedelta(seconds=deadline.seconds), f"deadline {index}", index)
+    if run.run_type is RunType.SCHEDULED:
+        for task_id, seconds in dag.graph.slas.items():
+            yield Alert(run.run_after + timedelta(seconds=seconds), f"sla {task_id}", 0, task_id)
+
+
+def watch_run(state: State, run: LiveRun) -> None:
+    if state.config.scope is not Scope.EVERYTHING:
+        return
+    for alert in _alerts(run.dag, run.record):
+        if alert.name not in (run.record.alerts_sent or ()):
+            key = (run.record.id, alert.name)
+            run.timer_keys.append(key)
+            state.timers.set(key, alert.when, partial(_check_run, state, run, alert))
+
+
+def _check_run(state: State, run: LiveRun, alert: Alert) -> None:
+    task = None
+    if alert.task_id and (node := run.nodes.get(alert.task_id)):
+        fine = (TaskState.SUCCESS, TaskState.SKIPPED, TaskState.REMOVED)
+        late = (each.record for each in node.instances.values() if each.record.state not in fine)
+        if not (task := next(late, None)):
+            return
+    run.record.alerts_sent = [*(run.record.alerts_sent or ()), alert.name]
+    state.save_run(run.dag, run.record)
+    _raise(state, run.dag.spec, run.record, alert, task)
+
+
+def watch_uncreated(state: State, dag: LiveDag, run: Run) -> None:
+    """Raise the alerts of a run that is due, but that something keeps from being created."""
+    checked = dag.record.deadlines_checked_until
+    for alert in sorted(_alerts(dag, run)):
+        if alert.when > state.now:
+            state.timers.set((dag, "alerts"), alert.when, partial(state.advance, dag))
+            return
+        if checked is None or alert.when > checked:
+            dag.record.deadlines_checked_until = alert.when
+            state.save_dag(dag)
+            _raise(state, dag.spec, run, alert, None)
+
+
+def already_raised(dag: LiveDag, run: Run) -> list[str] | None:
+    """The alerts that `watch_uncreated` raised for this run."""
+    checked = dag.record.deadlines_checked_until
+    return [alert.name for alert in _alerts(dag, run) if alert.when <= checked] if checked else None
+
+
+def _raise(state: State, dag: DagSpec, run: Run, alert: Alert, task: TaskInstance | None) -> None:
+    subject = f"{alert.task_id} in {run.run_id}" if alert.task_id else run.run_id
+    message = f"{subject} was not done by {alert.when.isoformat()}"
+    kind = CallbackKind.SLA_MISS if alert.task_id else CallbackKind.DEADLINE
+    if alert.task_id:
+        task = task or TaskInstance(run.id, alert.task_id, UNMAPPED)
+    state.audit("sla_missed" if alert.task_id else "deadline_missed", dag.dag_id, message)
+    callbacks.owe(state, run, kind, task, message, alert.deadline_index)

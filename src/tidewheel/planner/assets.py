@@ -1,0 +1,99 @@
+"""Assets: recording their updates, and the runs that those set off."""
+
+from collections.abc import Iterator
+
+from tidewheel.model.messages import AssetUpdate
+from tidewheel.model.records import AssetEvent, Run
+from tidewheel.model.spec import AssetCondition, AssetSpec, Interval
+from tidewheel.model.states import RunType
+from tidewheel.planner import runs
+from tidewheel.planner.live import LiveDag, LiveTask
+from tidewheel.planner.state import State
+from tidewheel.schedule import run_id_for
+
+
+def _key(asset: AssetSpec) -> str:
+    return f"alias:{asset.name}" if asset.is_alias else asset.uri or f"name:{asset.name}"
+
+
+def _leaves(condition: AssetCondition | None) -> Iterator[AssetSpec]:
+    if condition:
+        yield from condition.assets
+        for inner in condition.conditions:
+            yield from _leaves(inner)
+
+
+def subscribe(state: State, dag: LiveDag) -> None:
+    for asset in _leaves(dag.spec.asset_condition):
+        state.asset_consumers.setdefault(_key(asset), set()).add(dag.spec.dag_id)
+
+
+def unsubscribe(state: State, dag: LiveDag) -> None:
+    for asset in _leaves(dag.spec.asset_condition):
+        state.asset_consumers[_key(asset)].discard(dag.spec.dag_id)
+
+
+def record(state: State, update: AssetUpdate, source: LiveTask | None = None) -> int:
+    """Store an update, and queue it for each unpaused DAG that waits on the asset."""
+    asset, now = update.asset, state.now
+    event = AssetEvent(
+        state.next_id("asset_event"), asset.name, asset.uri, now, update.extra, [*update.aliases]
+    )
+    covers = Interval(now, now, now)
+    if source:
+        run = source.node.run.record
+        event.source_dag_id, event.source_run_id = run.dag_id, run.run_id
+        event.source_task_id, event.source_map_index = (
+            source.record.task_id,
+            source.record.map_index,
+        )
+        covers = Interval(run.data_interval_start or now, run.data_interval_end or now, now)
+    state.changes.asset_events.append(event)
+
+    for key in (asset.uri, f"name:{asset.name}", *(f"alias:{name}" for name in update.aliases)):
+        for dag_id in sorted(state.asset_consumers.get(key, ())):
+            dag = state.dags[dag_id]
+            if not (dag.record.is_paused or dag.record.is_stale):
+                _queue(state, dag, key, event.id, covers)
+                dag.fed_by_backfill |= source is not None and source.node.run.serves_backfill
+    return event.id
+
+
+def _queue(state: State, dag: LiveDag, key: str, event_id: int, covers: Interval) -> None:
+    record = dag.record
+    record.asset_queue.setdefault(key, []).append(event_id)
+    before = record.asset_interval or covers
+    record.asset_interval = Interval(
+        min(before.start, covers.start), max(before.end, covers.end), covers.run_after
+    )
+    state.save_dag(dag)
+    state.advance(dag)
+
+
+def is_ready(dag: LiveDag) -> bool:
+    def holds(condition: AssetCondition) -> bool:
+        parts = [_key(asset) in dag.record.asset_queue for asset in condition.assets]
+        parts += map(holds, condition.conditions)
+        return all(parts) if condition.needs == "all" else any(parts)
+
+    condition = dag.spec.asset_condition
+    return bool(condition and dag.record.asset_queue and holds(condition))
+
+
+def awaited(dag: LiveDag) -> str:
+    leaves = _leaves(dag.spec.asset_condition)
+    return ", ".join(asset.name for asset in leaves if _key(asset) not in dag.record.asset_queue)
+
+
+def consume(state: State, dag: LiveDag) -> Run:
+    """The run for every update that is queued. In generation 3 it has no dates."""
+    record, now = dag.record, state.now
+    is_dated = dag.spec.generation == 2
+    run_type = RunType.DATASET_TRIGGERED if is_dated else RunType.ASSET_TRIGGERED
+    logical_date = now if is_dated else None
+    run_id = run_id_for(run_type, dag.spec.generation, logical_date, now)
+    interval = record.asset_interval if is_dated else None
+    run = runs.draft(dag, run_type, run_id, logical_date, interval, now)
+    run.asset_events = sorted({event for events in record.asset_queue.values() for event in events})
+    record.asset_queue, record.asset_interval = {}, None
+    return run

@@ -1,0 +1,93 @@
+"""What a backfill does with each interval. Its preview and its execution both come from here."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from enum import StrEnum
+from typing import NamedTuple
+
+from tidewheel.model.errors import UserError
+from tidewheel.model.limits import MAX_BACKFILL_RUNS
+from tidewheel.model.records import Backfill, BackfillRequest, Run
+from tidewheel.model.spec import DagSpec, Interval
+from tidewheel.model.states import FINISHED_RUN_STATES, BackfillState, RunState
+
+
+class Action(StrEnum):
+    CREATE = "create"
+    RESUME = "resume"  # take over a run that is unfinished or partial
+    RERUN_FAILED = "rerun_failed"
+    RERUN = "rerun"
+    KEEP = "keep"  # it has finished, in success or not, and is left alone
+
+
+class Step(NamedTuple):
+    interval: Interval
+    action: Action
+    run: Run | None
+
+
+class BackfillPlan(NamedTuple):
+    steps: list[Step]  # in the order in which they start
+    not_over: list[Interval]  # dropped, since they are not due yet
+
+
+def find_twin(backfills: Iterable[Backfill], request: BackfillRequest) -> Backfill | None:
+    """The unfinished backfill that the same request started, and that it now carries on."""
+    unfinished = (BackfillState.RUNNING, BackfillState.PAUSED)
+    return next((b for b in backfills if b.request == request and b.state in unfinished), None)
+
+
+def plan_backfill(
+    spec: DagSpec,
+    request: BackfillRequest,
+    intervals: Iterable[Interval],
+    existing: Mapping[datetime, Run],
+    now: datetime,
+    resuming: int | None = None,
+) -> BackfillPlan:
+    """`existing` has the scheduled and backfill runs by date; `resuming`, the id of the twin."""
+    _check(spec, request)
+    plan = BackfillPlan([], [])
+    for count, interval in enumerate(intervals, start=1):
+        if count > MAX_BACKFILL_RUNS:
+            raise UserError(
+                f"The range has more than {MAX_BACKFILL_RUNS:,} intervals, the most that one "
+                "backfill takes. Split it into shorter ranges."
+            )
+        run = existing.get(interval.start)
+        if run is None and interval.run_after > now:
+            plan.not_over.append(interval)
+        else:
+            plan.steps.append(Step(interval, _action(request, run, resuming), run))
+    if request.backwards:
+        plan.steps.reverse()
+    return plan
+
+
+def _check(spec: DagSpec, request: BackfillRequest) -> None:
+    chosen = request.only_tasks
+    if request.backwards and not request.mark_success:
+        for task in spec.tasks:
+            if task.depends_on_past and (chosen is None or task.task_id in chosen):
+                raise UserError(
+                    f"{task.task_id} has depends_on_past, so {spec.dag_id} cannot run backwards. "
+                    "Run the backfill forwards."
+                )
+    if request.max_active_runs is not None and request.max_active_runs < 1:
+        raise UserError(f"max_active_runs is {request.max_active_runs}; make it 1 or more.")
+
+
+def _action(request: BackfillRequest, run: Run | None, resuming: int | None) -> Action:
+    if run is None:
+        return Action.CREATE
+    is_own = resuming is not None and run.backfill_id == resuming
+    if request.reprocess == "completed" and not is_own:
+        return Action.RERUN
+    is_finished = run.state in FINISHED_RUN_STATES
+    if request.reprocess != "none" and (
+        run.state is RunState.FAILED or not (is_finished or is_own)
+    ):
+        return Action.RERUN_FAILED
+    wanted, done = request.only_tasks, run.only_tasks
+    lacks_tasks = done is not None and (wanted is None or not set(wanted) <= set(done))
+    return Action.RESUME if lacks_tasks or not is_finished else Action.KEEP

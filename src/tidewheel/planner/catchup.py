@@ -1,0 +1,176 @@
+"""Following a schedule, one interval at a time, so that being far behind costs no memory."""
+
+from collections.abc import Container
+from datetime import timedelta
+from functools import partial
+
+from tidewheel.model.changes import FetchCoverage
+from tidewheel.model.messages import AskTimetable, TimetableAnswer
+from tidewheel.model.reasons import Reason
+from tidewheel.model.records import Run
+from tidewheel.model.spec import Interval
+from tidewheel.model.states import FINISHED_RUN_STATES, BackfillState, RunType
+from tidewheel.planner import alerts, lanes, runs
+from tidewheel.planner.live import Coverage, LiveDag
+from tidewheel.planner.state import Scope, State
+from tidewheel.schedule import run_id_for
+
+COVERAGE_WINDOW = 500
+_CUSTOM_WINDOW = 100
+# Without catchup, an interval that has been due for longer may have been overtaken by a later one.
+_STILL_CURRENT = timedelta(seconds=5)
+_ASK_AGAIN = timedelta(seconds=60)
+
+
+def restart(dag: LiveDag) -> None:
+    """Work out the next interval afresh."""
+    dag.next_is_known, dag.question, dag.coverage = False, None, None
+    dag.upcoming.clear()
+
+
+def upcoming(state: State, dag: LiveDag) -> Interval | None:
+    """The interval after the schedule's position; None if there is none, or none known yet."""
+    record, now = dag.record, state.now
+    known = record.next_interval if dag.next_is_known else None
+    if known and not dag.spec.catchup and not record.is_paused:
+        is_old = now - max(known.run_after, dag.answered_at or known.run_after) > _STILL_CURRENT
+        if is_old or (dag.schedule.is_continuous and dag.answered_at != now):
+            dag.next_is_known = False
+    if dag.next_is_known:
+        return record.next_interval
+
+    if not dag.schedule.is_custom:
+        interval, dag.answered_at = dag.schedule.next_interval(record.position, now), now
+    elif dag.upcoming:
+        interval = dag.upcoming.popleft()
+    else:
+        _ask(state, dag)
+        return None
+    _set_next(state, dag, interval)
+    return interval
+
+
+def _set_next(state: State, dag: LiveDag, interval: Interval | None) -> None:
+    dag.next_is_known = True
+    if dag.record.next_interval != interval:
+        dag.record.next_interval, dag.record.deadlines_checked_until = interval, None
+        state.save_dag(dag)
+
+
+def _ask(state: State, dag: LiveDag) -> None:
+    record = dag.record
+    is_loadable = dag.is_confirmed and not (record.is_stale or record.has_import_error)
+    if dag.question is None and is_loadable and state.config.scope is Scope.EVERYTHING:
+        token = dag.question = state.next_id("question")
+        state.questions[token] = partial(_answered, state, dag)
+        limit = _CUSTOM_WINDOW if dag.spec.catchup else 1
+        state.effects.append(AskTimetable(token, dag.ref, "next", record.position, limit=limit))
+
+
+def _answered(state: State, dag: LiveDag, answer: TimetableAnswer) -> None:
+    if answer.token != dag.question:
+        return
+    dag.question, dag.answered_at, dag.timetable_error = None, state.now, answer.error
+    last = dag.record.position
+    for interval in answer.intervals:
+        if last and interval.start <= last.start:
+            dag.timetable_error = (
+                f"it gave {interval.start} after {last.start}; dates must increase"
+            )
+            break
+        dag.upcoming.append(last := interval)
+    if not dag.upcoming:
+        _set_next(state, dag, None)
+        # Its answer may depend on something outside, such as a calendar that is added to.
+        state.timers.set(dag, state.now + _ASK_AGAIN, partial(_ask_again, state, dag))
+    state.advance(dag)
+
+
+def _ask_again(state: State, dag: LiveDag) -> None:
+    restart(dag)
+    state.advance(dag)
+
+
+def learn_coverage(state: State, dag: LiveDag, found: list[Run], fetch: FetchCoverage) -> None:
+    is_all = sum(run.sort_date >= fetch.since for run in found) < COVERAGE_WINDOW
+    by_date = {run.sort_date: run for run in found}
+    dag.coverage = Coverage(
+        by_date, {run.run_id for run in found}, None if is_all else max(by_date)
+    )
+    dag.wants_coverage = False
+    state.advance(dag)
+
+
+def due(state: State, dag: LiveDag) -> Interval | None:
+    """The interval that needs a run now, after passing those that have one."""
+    while (interval := upcoming(state, dag)) and interval.run_after <= state.now:
+        horizon, coverage = dag.record.horizon, dag.coverage
+        if horizon is None or (coverage and interval.start > horizon):
+            return interval
+        if not coverage or (coverage.until and interval.start > coverage.until):
+            return _fetch_coverage(state, dag, interval)
+        if not (existing := coverage.runs.get(interval.start)):
+            return interval
+        if existing.state not in FINISHED_RUN_STATES and existing.id not in state.runs:
+            return _fetch_coverage(state, dag, interval)  # it has ended since, perhaps in part
+        _see_through(state, dag, existing)
+        _pass(state, dag, interval)
+    return None
+
+
+def _fetch_coverage(state: State, dag: LiveDag, interval: Interval) -> None:
+    if not dag.wants_coverage:
+        dag.wants_coverage = True
+        state.effects.append(FetchCoverage(dag.spec.dag_id, interval.start, limit=COVERAGE_WINDOW))
+
+
+def _see_through(state: State, dag: LiveDag, existing: Run) -> None:
+    """Make sure that a run which the schedule passes over is finished in full."""
+    run = state.runs.get(existing.id)
+    if run is None:
+        if existing.only_tasks is not None:
+            runs.release(state, runs.reopen(state, dag, existing))
+        return
+    record, backfill = run.record, run.lane.backfill if run.lane else None
+    if not backfill or (record.redo and record.redo.only_tasks_before is None):
+        return
+    record.is_owed = True
+    state.save_run(dag, record)
+    if backfill.state is BackfillState.PAUSED:
+        runs.release(state, run)
+
+
+def _pass(state: State, dag: LiveDag, interval: Interval) -> None:
+    dag.record.position, dag.next_is_known = interval, False
+    state.save_dag(dag)
+
+
+def draft(dag: LiveDag, run_type: RunType, interval: Interval, taken: Container[str] = ()) -> Run:
+    run_id = run_id_for(run_type, dag.spec.generation, interval.start, interval.run_after)
+    if run_id in taken:  # after a change of generation, one time can name two intervals
+        run_id = f"{run_id}_{interval.start:%Y%m%dT%H%M%S}"
+    return runs.draft(dag, run_type, run_id, interval.start, interval, interval.run_after)
+
+
+def create(state: State, dag: LiveDag, interval: Interval) -> None:
+    coverage = dag.coverage = dag.coverage or Coverage({}, set(), None)
+    record = draft(dag, RunType.SCHEDULED, interval, coverage.run_ids)
+    coverage.run_ids.add(record.run_id)
+    if len(coverage.run_ids) > 2 * COVERAGE_WINDOW:
+        dag.coverage = None
+    record.alerts_sent = alerts.already_raised(dag, record)
+    lanes.join(state, runs.create(state, dag, record))
+    _pass(state, dag, interval)
+
+
+def why_not_due(state: State, dag: LiveDag) -> lanes.Hold | None:
+    """Why the schedule has no run to offer; it is woken when that changes."""
+    interval = dag.record.next_interval
+    if not dag.next_is_known or (interval and interval.run_after <= state.now):
+        return None
+    if interval:
+        state.timers.set(dag, interval.run_after, partial(state.advance, dag))
+        return Reason.NOT_DUE, None
+    if dag.timetable_error:
+        return Reason.TIMETABLE_ERROR, dag.timetable_error
+    return Reason.SCHEDULE_ENDED if dag.schedule.can_be_scheduled else Reason.NO_SCHEDULE, None

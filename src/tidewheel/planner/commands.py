@@ -1,0 +1,96 @@
+"""Applying commands: the history that each needs, and the rule that it goes to."""
+
+from datetime import datetime
+
+from tidewheel.model import commands as c
+from tidewheel.model.changes import Facts, FetchCoverage, Needs
+from tidewheel.model.errors import NotFound, UserError
+from tidewheel.model.messages import AssetUpdate
+from tidewheel.model.records import Pool
+from tidewheel.model.spec import DEFAULT_POOL
+from tidewheel.planner import assets, backfills, catalog, edits, manual, past, runs
+from tidewheel.planner.state import State
+
+
+def _runs_named(command: c.Command) -> tuple[int, ...]:
+    match command:
+        case c.Clear() | c.MarkTasks():
+            return tuple(selection.run for selection in command.selections)
+        case c.MarkRuns() | c.DeleteRuns():
+            return command.runs
+        case c.SetNote() | c.Respond():
+            return (command.run,)
+    return ()
+
+
+def needs(state: State, command: c.Command, now: datetime) -> Needs:
+    if isinstance(command, c.TriggerRun):
+        run = manual.draft(state.dag(command.dag_id), command, now)
+        return Needs(run_id=(run.dag_id, run.run_id))
+    if isinstance(command, c.StartBackfill) and command.intervals:
+        starts = [interval.start for interval in command.intervals]
+        return Needs(coverage=FetchCoverage(command.request.dag_id, min(starts), max(starts)))
+    return Needs(runs=_runs_named(command))
+
+
+def apply(state: State, command: c.Command, facts: Facts, actor: str) -> int | None:
+    """A command that raises `UserError` has changed nothing."""
+    if any(run not in facts.runs for run in _runs_named(command)):
+        raise NotFound("That run no longer exists; it may just have been deleted.")
+    result = _route(state, command, facts, actor)
+    # What was known of these DAGs' histories no longer holds.
+    for record in list(state.changes.dags):
+        if dag := state.dags.get(record.dag_id):
+            dag.coverage = None
+            past.forget(state, dag)
+            state.advance(dag)
+    return result
+
+
+def _route(state: State, command: c.Command, facts: Facts, actor: str) -> int | None:
+    match command:
+        case c.TriggerRun():
+            return manual.trigger(state, command, facts.run_id_is_taken, actor)
+        case c.StartBackfill():
+            return backfills.start(state, command, facts.coverage, actor)
+        case c.EmitAsset():
+            return assets.record(state, AssetUpdate(command.asset, command.extra))
+        case c.SetBackfillState():
+            backfills.change_state(state, command.backfill_id, command.state)
+        case c.SetPaused():
+            catalog.set_paused(state, state.dag(command.dag_id), command.paused)
+        case c.SetGeneration():
+            catalog.pin_generation(state, state.dag(command.dag_id), command.generation)
+        case c.DeleteDag():
+            catalog.delete(state, state.dag(command.dag_id))
+        case c.Clear():
+            for selection in command.selections:
+                edits.clear(state, facts, selection)
+        case c.MarkTasks():
+            for selection in command.selections:
+                edits.mark_tasks(state, facts, selection, command.state, actor)
+        case c.MarkRuns():
+            for run in dict.fromkeys(command.runs):
+                edits.mark_run(state, facts, run, command.state, actor)
+        case c.DeleteRuns():
+            for record, _ in facts.runs.values():
+                runs.delete(state, state.dag(record.dag_id), record)
+        case c.SetNote():
+            edits.set_note(state, facts, command)
+        case c.Respond():
+            edits.respond(state, command, actor)
+        case c.SetPools():
+            _change_pools(state, {pool.name: pool for pool in command.pools})
+        case c.DeletePool():
+            if command.name == DEFAULT_POOL:
+                raise UserError(f"{DEFAULT_POOL} cannot be deleted; change its slots instead.")
+            if command.name not in state.pools:
+                raise NotFound(f"There is no pool {command.name!r}.")
+            _change_pools(state, {command.name: None})
+    return None
+
+
+def _change_pools(state: State, pools: dict[str, Pool | None]) -> None:
+    state.changes.pools |= pools
+    state.pools = {name: pool for name, pool in (state.pools | pools).items() if pool}
+    state.slots.reconsider_all()

@@ -1,0 +1,135 @@
+"""Deciding a task that has no state yet: it runs, is skipped, cannot run, or goes on waiting."""
+
+from collections.abc import Iterable
+
+from tidewheel.model.reasons import Reason
+from tidewheel.model.records import UNMAPPED
+from tidewheel.model.states import FAILED_TASK_STATES, TaskState, TriggerRule
+from tidewheel.planner import mapping, past, rules, transitions, waiting
+from tidewheel.planner.live import LiveTask, Node
+from tidewheel.planner.rules import FAIL, RUN, SKIP, Tally, Verdict
+from tidewheel.planner.state import State
+
+_CULPRITS_NAMED = 3
+
+
+def decide(state: State, node: Node, index: int | None) -> None:
+    """Decide one instance, or with None all that are undecided."""
+    run = node.run
+    is_current = run.nodes.get(node.spec.task_id) is node
+    if not (node.undecided and node.is_selected and is_current) or run.turn is None:
+        return
+    if UNMAPPED in node.undecided and any(UNMAPPED not in p.instances for p in _paired(node)):
+        mapping.expand(state, node)  # its group has expanded, so each index goes its own way
+        return
+
+    shared = None if node.spec.mapped_group else _verdict(node, UNMAPPED)
+    if not node.spec.mapped_group and shared is None and not run.skipped_by:
+        return
+    for each in list(node.undecided) if index is None else (index,):
+        if task := node.undecided.get(each):
+            _apply(state, task, _verdict(node, each) if node.spec.mapped_group else shared)
+
+
+def _paired(node: Node) -> list[Node]:
+    """Its parents in the same mapped group."""
+    if not node.spec.mapped_group:
+        return []
+    parents = _nodes(node, node.spec.upstream)
+    return [parent for parent in parents if transitions.share_mapped_group(node, parent)]
+
+
+def _nodes(node: Node, task_ids: Iterable[str]) -> list[Node]:
+    return [other for task_id in task_ids if (other := node.run.nodes[task_id]).is_selected]
+
+
+def _seen_from(node: Node, index: int, other: Node) -> Tally:
+    """The instances of `other` that matter to one instance of `node`."""
+    if transitions.share_mapped_group(node, other) and index in other.instances:
+        tally = rules.new_tally()
+        tally[rules.bucket(other.instances[index].record.state)] = 1
+        return tally
+    return other.own
+
+
+def _tally(node: Node, index: int, others: Iterable[Node]) -> Tally:
+    return rules.combined(_seen_from(node, index, other) for other in others)
+
+
+def _verdict(node: Node, index: int) -> Verdict:
+    spec, upstream = node.spec, node.upstream
+    if spec.trigger_rule is TriggerRule.ALWAYS:
+        return RUN
+    if paired := _paired(node):
+        upstream = rules.combined([upstream, _tally(node, index, paired)])
+    verdict = rules.verdict(spec.trigger_rule, upstream)
+
+    if verdict is RUN and spec.trigger_rule is TriggerRule.ALL_DONE_SETUP_SUCCESS:
+        setups = (parent for parent in _nodes(node, spec.upstream) if parent.spec.is_setup)
+        verdict = rules.verdict(TriggerRule.ONE_SUCCESS, _tally(node, index, setups))
+
+    if gates := node.run.dag.graph.gates.get(spec.task_id):
+        rule = TriggerRule.ALL_DONE if spec.is_teardown else TriggerRule.ALL_SUCCESS
+        gate = rules.verdict(rule, _tally(node, index, _nodes(node, gates)))
+        if gate in (FAIL, SKIP) or verdict is RUN:
+            return gate
+    return verdict
+
+
+def _apply(state: State, task: LiveTask, verdict: Verdict) -> None:
+    node, record = task.node, task.record
+    skipped_by = node.run.skipped_by
+    skipper = skipped_by and (
+        skipped_by.get((record.task_id, record.map_index))
+        or skipped_by.get((record.task_id, UNMAPPED))
+    )
+    if skipper or verdict is SKIP:
+        if node.spec.wait_for_past_depends_before_skipping and not past.allows(state, task):
+            return
+        if skipper:
+            transitions.conclude(state, task, TaskState.SKIPPED, Reason.SKIPPED_BY, skipper)
+            return
+    if verdict is RUN:
+        _let_run(state, task)
+    elif verdict:
+        transitions.conclude(state, task, verdict, Reason.TRIGGER_RULE, _culprits(task, verdict))
+
+
+def _culprits(task: LiveTask, verdict: TaskState) -> str:
+    """The upstream tasks that explain a verdict, such as "extract (failed)"."""
+    node = task.node
+    telling = FAILED_TASK_STATES if verdict is FAIL else {TaskState.SKIPPED}
+    others = _nodes(
+        node, (*node.spec.upstream, *node.run.dag.graph.gates.get(node.spec.task_id, ()))
+    )
+    finished = sorted(
+        (other.spec.task_id, each)
+        for other in others
+        for each, count in _seen_from(node, task.record.map_index, other).items()
+        if each and count
+    )
+    found = [pair for pair in finished if pair[1] in telling] or finished
+    named = ", ".join(f"{task_id} ({each})" for task_id, each in found[:_CULPRITS_NAMED])
+    more = len(found) - _CULPRITS_NAMED
+    return f"{named} and {more} more" if more > 0 else named
+
+
+def _let_run(state: State, task: LiveTask) -> None:
+    node, lane = task.node, task.node.run.lane
+    backfill = lane.backfill if lane else None
+    if (backfill and backfill.request.mark_success) or node.spec.task_id in (
+        state.config.mark_success
+    ):
+        transitions.conclude(state, task, TaskState.SUCCESS, Reason.MARKED, "request")
+        return
+    if node.spec.map_length and not (
+        mapping.expand(state, node) and node.undecided.get(task.record.map_index) is task
+    ):
+        return
+    if not past.allows(state, task):
+        return
+    if node.spec.is_empty:
+        task.record.try_number += 1
+        transitions.conclude(state, task, TaskState.SUCCESS)
+    else:
+        waiting.schedule(state, task)

@@ -1,0 +1,88 @@
+"""Starting tries, as far as every limit allows."""
+
+from math import inf
+
+from tidewheel.model.messages import StartTry
+from tidewheel.model.reasons import Reason
+from tidewheel.model.records import Attempt
+from tidewheel.model.requests import DeleteXCom
+from tidewheel.model.states import TaskState
+from tidewheel.planner import transitions, waiting
+from tidewheel.planner.live import LiveTask, LiveTry, Node
+from tidewheel.planner.slots import Claims
+from tidewheel.planner.state import State
+
+
+def claims_of(state: State, node: Node) -> Claims:
+    spec, dag, limit = node.spec, node.run.dag.spec, state.slots.limit
+    claims = [(waiting.pool_limit(state, spec), spec.pool_slots)]
+    for key, reason, most in (
+        (dag.dag_id, Reason.MAX_ACTIVE_TASKS, dag.max_active_tasks),
+        ((dag.dag_id, spec.task_id), Reason.MAX_ACTIVE_TIS_PER_DAG, spec.max_active_tis_per_dag),
+        (
+            (node.run.record.id, spec.task_id),
+            Reason.MAX_ACTIVE_TIS_PER_DAGRUN,
+            spec.max_active_tis_per_dagrun,
+        ),
+    ):
+        if most is not None:
+            claims.append((limit((reason, key), reason, str(most), most), 1))
+    return tuple(claims)
+
+
+def dispatch(state: State) -> None:
+    slots, parallelism = state.slots, state.config.parallelism or inf
+    for task in slots.candidates(lambda: state.runs_things and len(state.tries) < parallelism):
+        if task.record.attempt in state.tries:  # never two at once: wait for the last to end
+            task.ticket = None
+            state.hold_task(task, Reason.STOPPING)
+            continue
+        claims = claims_of(state, task.node)
+        if full := next(((limit, need) for limit, need in claims if not limit.fits(need)), None):
+            slots.park(task, *full)
+            state.hold_task(task, full[0].reason, full[0].cause)
+        else:
+            _start(state, task, claims)
+    for task in slots.take_unserved():
+        state.hold_task(task, Reason.PARALLELISM, str(parallelism))
+
+
+def _start(state: State, task: LiveTask, claims: Claims) -> None:
+    record, spec, run, now = task.record, task.node.spec, task.node.run, state.now
+    if not (record.deferral or record.reschedules):  # those go on with the same try
+        record.attempt = state.next_id("attempt")
+        record.try_number += 1
+        record.start_date = now
+        record.first_start_date = record.first_start_date or now
+    if record.try_number > 1 and not record.deferral:
+        state.changes.xcom_edits.append(DeleteXCom(record.run, record.task_id, record.map_index))
+    assert record.attempt is not None and record.start_date
+    record.end_date = None
+
+    state.slots.take(claims)
+    started = TaskState.QUEUED if state.config.tries_are_claimed else TaskState.RUNNING
+    if started is TaskState.QUEUED:
+        transitions.move(state, task, started, Reason.WORKER, spec.queue)
+    else:
+        transitions.move(state, task, started)
+    attempt = Attempt(
+        record.attempt,
+        record.run,
+        record.task_id,
+        record.map_index,
+        record.try_number,
+        started,
+        record.start_date,
+        pool=spec.pool,
+    )
+    state.tries[attempt.id] = LiveTry(attempt, claims)
+    state.changes.attempts.add(attempt)
+    state.effects.append(assignment(state, task))
+
+
+def assignment(state: State, task: LiveTask) -> StartTry:
+    record, run, timeout = task.record, task.node.run, task.node.spec.execution_timeout
+    assert record.attempt is not None and record.start_date
+    if timeout is not None and record.deferral:
+        timeout = max(0.001, timeout - (state.now - record.start_date).total_seconds())
+    return StartTry(record.attempt, run.dag.ref, run.record, record, timeout)

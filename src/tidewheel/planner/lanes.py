@@ -1,0 +1,107 @@
+"""The queues in which runs wait for their turn, and what freezes them."""
+
+from functools import partial
+from heapq import heappop, heappush
+
+from tidewheel.model.reasons import Reason
+from tidewheel.model.states import BackfillState, RunState, RunType
+from tidewheel.planner.live import Lane, LiveDag, LiveRun
+from tidewheel.planner.state import Scope, State
+
+Hold = tuple[Reason, str | None]
+
+
+def frozen_by(dag: LiveDag, lane: Lane) -> Hold | None:
+    """Why no run of this lane may go on. A frozen run does not count against any limit."""
+    record = dag.record
+    if lane.backfill and lane.backfill.state is BackfillState.PAUSED:
+        return Reason.BACKFILL_PAUSED, str(lane.backfill.id)
+    if not lane.backfill and record.is_paused:
+        return Reason.PAUSED, None
+    if record.is_stale:
+        return Reason.FILE_GONE, None
+    if record.has_import_error:
+        return Reason.IMPORT_ERROR, None
+    return None
+
+
+def own_limit(lane: Lane) -> int | None:
+    return lane.backfill.request.max_active_runs if lane.backfill else None
+
+
+def has_room(dag: LiveDag, lane: Lane) -> bool:
+    if limit := own_limit(lane):
+        return len(lane.admitted) < limit
+    sharing = (each for each in dag.lanes() if not own_limit(each))
+    return sum(len(each.admitted) for each in sharing) < dag.spec.max_active_runs
+
+
+def join(state: State, run: LiveRun) -> None:
+    """Put a run in its lane's queue: that of its backfill while that lasts, else the ordinary."""
+    dag, backfill_id = run.dag, run.record.backfill_id
+    run.lane = dag.backfills.get(backfill_id or 0, dag.ordinary)
+    run.lane.runs.add(run)
+    enqueue(state, run)
+
+
+def leave(state: State, run: LiveRun) -> None:
+    """Take a run out of its lane. Its running tries go on, but no new one starts."""
+    if lane := run.lane:
+        lane.runs.discard(run)
+        lane.admitted.discard(run)
+    run.lane = run.turn = run.queue_entry = run.previous = None
+    state.timers.cancel(run)
+    if run.unfinished:
+        for task in run.tasks():
+            task.ticket = None
+    state.advance(run.dag)
+
+
+def requeue(state: State, run: LiveRun) -> None:
+    leave(state, run)
+    join(state, run)
+
+
+def enqueue(state: State, run: LiveRun) -> None:
+    lane, record, scope = run.lane, run.record, state.config.scope
+    assert lane
+    if hold := frozen_by(run.dag, lane):
+        state.hold_run(run, *hold)
+        return
+    due = max(record.run_after, record.sort_date)
+    if record.run_type is RunType.MANUAL and due > state.now and scope is not Scope.TRIAL:
+        state.hold_run(run, Reason.NOT_DUE)
+        state.timers.set(run, due, partial(enqueue, state, run))
+        return
+    is_ours = run.serves_backfill if scope is Scope.BACKFILLS else scope is not Scope.NOTHING
+    if run.lacks_interval or not is_ours:
+        if record.reason is not Reason.MAX_ACTIVE_RUNS:
+            state.hold_run(run, None)
+        return
+    state.hold_run(
+        run, Reason.MAX_ACTIVE_RUNS, str(own_limit(lane) or run.dag.spec.max_active_runs)
+    )
+    direction = -1 if lane.backfill and lane.backfill.request.backwards else 1
+    order = direction * record.sort_date.timestamp()
+    is_fresh = record.state is not RunState.RUNNING  # those under way go first
+    run.queue_entry = (is_fresh, order, record.id, state.next_id("entry"), run)
+    heappush(lane.queue, run.queue_entry)
+    state.advance(run.dag)
+
+
+def head(lane: Lane) -> LiveRun | None:
+    while lane.queue:
+        entry = lane.queue[0]
+        if entry[-1].queue_entry is entry:
+            return entry[-1]
+        heappop(lane.queue)
+    return None
+
+
+def review(state: State, dag: LiveDag, lane: Lane) -> None:
+    """Freeze or thaw a lane, after something that `frozen_by` looks at has changed."""
+    is_frozen = frozen_by(dag, lane) is not None
+    for run in sorted(lane.runs, key=lambda run: run.record.id):
+        if is_frozen or run.turn is None:
+            requeue(state, run)
+    state.advance(dag)

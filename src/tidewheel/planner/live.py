@@ -1,0 +1,150 @@
+"""The planner's view of what is active: records, with the indexes that keep events cheap."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from tidewheel.model.changes import Previous
+from tidewheel.model.messages import DagRef
+from tidewheel.model.records import Attempt, Backfill, Dag, Run, TaskInstance, TaskKey
+from tidewheel.model.spec import DagSpec, Interval, TaskSpec
+from tidewheel.planner.graph import Graph
+from tidewheel.planner.rules import Tally, new_tally
+from tidewheel.schedule import Schedule
+
+if TYPE_CHECKING:
+    from tidewheel.planner.slots import Claims, Ticket
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    """One task of one run, with its instances: one, or as many as it is mapped over."""
+
+    run: LiveRun
+    spec: TaskSpec
+    is_selected: bool
+    instances: dict[int, LiveTask] = field(default_factory=dict)
+    undecided: dict[int, LiveTask] = field(default_factory=dict)  # those with no state
+    own: Tally = field(default_factory=new_tally)
+    upstream: Tally = field(default_factory=new_tally)  # of parents outside its mapped group
+
+
+@dataclass(eq=False, slots=True)
+class LiveTask:
+    record: TaskInstance
+    node: Node
+    ticket: Ticket | None = None  # its place in the queue for a slot
+    claims: Claims = ()  # pool slots that it keeps while deferred
+
+
+@dataclass(eq=False, slots=True)
+class LiveTry:
+    """A try that has a process, or will have. It keeps its slots until the worker says it ended."""
+
+    record: Attempt
+    claims: Claims
+    is_stopping: bool = False
+    is_deleted: bool = False  # its run was, so there is nothing left to record
+
+
+@dataclass(eq=False, slots=True)
+class LiveRun:
+    record: Run
+    dag: LiveDag
+    nodes: dict[str, Node] = field(default_factory=dict)
+    is_loaded: bool = False  # a queued run's tasks stay in the store until its turn comes
+    is_new: bool = False  # it has no tasks in the store to load
+    lacks_interval: bool = False  # a custom timetable has yet to give it
+    retired: list[TaskInstance] = field(default_factory=list)  # of tasks gone from the file
+    lane: Lane | None = None
+    turn: int | None = None  # set while it is admitted; earlier turns get slots first
+    queue_entry: QueueEntry | None = None
+    unfinished: int = 0
+    skipped_by: dict[TaskKey, str] = field(default_factory=dict)
+    previous: Previous | None = None
+    wants_previous: bool = False
+    waiting_on_past: set[Node] = field(default_factory=set)
+    timer_keys: list[object] = field(default_factory=list)
+    started_by_backfill: bool = False  # a backfill's task triggered it
+
+    @property
+    def serves_backfill(self) -> bool:
+        return self.started_by_backfill or bool(self.lane and self.lane.backfill)
+
+    def tasks(self) -> Iterator[LiveTask]:
+        return (task for node in self.nodes.values() for task in list(node.instances.values()))
+
+    def find(self, task_id: str, map_index: int) -> LiveTask | None:
+        node = self.nodes.get(task_id)
+        return node.instances.get(map_index) if node else None
+
+
+QueueEntry = tuple[bool, float, int, int, LiveRun]
+
+
+@dataclass(eq=False, slots=True)
+class Lane:
+    """Runs that start in order, and freeze together: a DAG's ordinary ones, or a backfill's."""
+
+    backfill: Backfill | None = None
+    runs: set[LiveRun] = field(default_factory=set)
+    admitted: set[LiveRun] = field(default_factory=set)
+    queue: list[QueueEntry] = field(default_factory=list)
+    last_turn: int = 0
+
+
+@dataclass(slots=True)
+class Coverage:
+    """The scheduled and backfill runs that lie just ahead of a schedule's position."""
+
+    runs: dict[datetime, Run]
+    run_ids: set[str]
+    until: datetime | None  # None if there are no more
+
+
+@dataclass(eq=False)
+class LiveDag:
+    record: Dag
+    spec: DagSpec
+    is_confirmed: bool = True  # False from a restart until its file has been read again
+    version_has_runs: bool = True
+    ordinary: Lane = field(default_factory=Lane)
+    backfills: dict[int, Lane] = field(default_factory=dict)
+    next_is_known: bool = False
+    coverage: Coverage | None = None
+    wants_coverage: bool = False
+    fed_by_backfill: bool = False  # a backfill's task updated an asset that it waits on
+    # Of a custom timetable
+    upcoming: deque[Interval] = field(default_factory=deque)
+    question: int | None = None
+    answered_at: datetime | None = None
+    timetable_error: str | None = None
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph(self.spec)
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        return Schedule(self.spec)
+
+    @cached_property
+    def ref(self) -> DagRef:
+        return DagRef(self.spec.file, self.spec.dag_id, self.spec.generation)
+
+    def follow(self, spec: DagSpec) -> None:
+        self.spec = spec
+        for derived in ("graph", "schedule", "ref"):
+            self.__dict__.pop(derived, None)
+
+    def lanes(self) -> list[Lane]:
+        return [self.ordinary, *self.backfills.values()]
+
+    def runs(self) -> list[LiveRun]:
+        found = (run for lane in self.lanes() for run in lane.runs)
+        return sorted(found, key=lambda run: run.record.id)

@@ -1,0 +1,91 @@
+"""Manual runs."""
+
+import re
+from datetime import datetime
+from functools import partial
+
+from tidewheel.model.commands import TriggerRun
+from tidewheel.model.errors import Conflict, UserError
+from tidewheel.model.limits import MAX_ID_LENGTH
+from tidewheel.model.messages import AskTimetable, TimetableAnswer
+from tidewheel.model.reasons import Reason
+from tidewheel.model.records import Run
+from tidewheel.model.states import RunState, RunType
+from tidewheel.planner import lanes, runs, structure
+from tidewheel.planner.live import LiveDag, LiveRun
+from tidewheel.planner.state import State
+from tidewheel.schedule import run_id_for
+
+_RUN_ID = re.compile(rf"(?!.*\.\.)[A-Za-z0-9_.~:+-]{{1,{MAX_ID_LENGTH}}}")
+_RESERVED = tuple(f"{kind}__" for kind in RunType if kind is not RunType.MANUAL)
+
+
+def draft(dag: LiveDag, command: TriggerRun, now: datetime) -> Run:
+    """In generation 2 all follows the logical date; in 3, the time of the trigger."""
+    generation, logical_date = dag.spec.generation, command.logical_date
+    run_after = command.run_after or now
+    if generation == 2:
+        logical_date = run_after = logical_date or run_after
+    interval = command.interval
+    if logical_date and not interval and not dag.schedule.is_custom:
+        interval = dag.schedule.manual_interval(run_after)
+    run_id = command.run_id or run_id_for(RunType.MANUAL, generation, logical_date, run_after)
+    return runs.draft(dag, RunType.MANUAL, run_id, logical_date, interval, run_after)
+
+
+def trigger(state: State, command: TriggerRun, id_is_taken: bool, actor: str) -> int:
+    dag = state.dag(command.dag_id)
+    record = draft(dag, command, state.now)
+    _check(dag, record.run_id, id_is_taken)
+    record.conf, record.note, record.triggered_by = command.conf, command.note, actor
+    record.only_tasks = None if command.only_tasks is None else [*command.only_tasks]
+    run = runs.create(state, dag, record)
+    parent = state.runs.get(command.parent_run or 0)
+    run.started_by_backfill = parent is not None and parent.serves_backfill
+    structure.load(state, run, [])
+    enter(state, run)
+    return record.id
+
+
+def _check(dag: LiveDag, run_id: str, id_is_taken: bool) -> None:
+    dag_id = dag.spec.dag_id
+    if dag.record.is_stale or dag.record.has_import_error:
+        problem = "no longer defines it" if dag.record.is_stale else "has an import error"
+        raise UserError(f"{dag_id} cannot be triggered: its file {problem}. Mend the file first.")
+    if not _RUN_ID.fullmatch(run_id):
+        raise UserError(
+            f"The run id {run_id[:80]!r} is not allowed. Use up to {MAX_ID_LENGTH} letters, digits "
+            "and _ . ~ : + - without two dots in a row."
+        )
+    if run_id.startswith(_RESERVED):
+        raise UserError(f"The run id {run_id!r} starts like an automatic run's. Choose another.")
+    if id_is_taken:
+        raise Conflict(
+            f"{dag_id} already has a run {run_id!r}. Clear it to run it again, "
+            "or give another run id."
+        )
+
+
+def enter(state: State, run: LiveRun) -> None:
+    """Queue a run, first asking a custom timetable for its interval if it lacks one."""
+    record = run.record
+    if record.logical_date and not record.data_interval_start and run.dag.schedule.is_custom:
+        run.lacks_interval = True
+        token = state.next_id("question")
+        state.questions[token] = partial(_answered, state, run)
+        state.effects.append(AskTimetable(token, run.dag.ref, "manual", since=record.run_after))
+    lanes.join(state, run)
+
+
+def _answered(state: State, run: LiveRun, answer: TimetableAnswer) -> None:
+    record = run.record
+    if state.runs.get(record.id) is not run:
+        return
+    run.lacks_interval = False
+    if answer.intervals:
+        record.data_interval_start = answer.intervals[0].start
+        record.data_interval_end = answer.intervals[0].end
+        state.save_run(run.dag, record)
+        lanes.requeue(state, run)
+    else:
+        runs.close(state, run, RunState.FAILED, Reason.TIMETABLE_ERROR, answer.error)

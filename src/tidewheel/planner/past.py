@@ -1,0 +1,66 @@
+"""`depends_on_past` and `wait_for_downstream`: what a task needs of the run before its own."""
+
+from tidewheel.model.changes import FetchPrevious, Previous
+from tidewheel.model.reasons import Reason
+from tidewheel.model.states import FINISHED_RUN_STATES
+from tidewheel.planner.live import LiveDag, LiveRun, LiveTask, Node
+from tidewheel.planner.state import State
+
+
+def allows(state: State, task: LiveTask) -> bool:
+    """Whether the past lets the task go on. If not, it is decided again when the past changes."""
+    node, run = task.node, task.node.run
+    if not (node.spec.depends_on_past or node.spec.wait_for_downstream):
+        return True
+    if run.previous and _is_met(node, run.previous):
+        return True
+    run.waiting_on_past.add(node)
+    if run.previous and run.previous.run:
+        state.hold_task(task, Reason.PAST, run.previous.run.run_id)
+    elif not run.wants_previous:
+        run.wants_previous = True
+        record = run.record
+        ignore_manual = run.dag.spec.catchup and run.dag.schedule.can_be_scheduled
+        state.effects.append(
+            FetchPrevious(record.id, record.dag_id, record.sort_date, ignore_manual)
+        )
+    return False
+
+
+def _is_met(node: Node, previous: Previous) -> bool:
+    run, spec, before = node.run, node.spec, previous.run
+    if before is None:
+        return True
+    dag = run.dag
+    if run.lane and (backfill := run.lane.backfill):
+        is_first = before.sort_date < backfill.request.from_date
+        if is_first and (backfill.request.ignore_first_depends_on_past or dag.spec.generation == 3):
+            return True
+    start = spec.start_date or dag.spec.start_date
+    if dag.spec.catchup and start and before.sort_date < start <= run.record.sort_date:
+        return True
+    if spec.task_id not in previous.went_well:
+        return spec.ignore_first_depends_on_past and before.state in FINISHED_RUN_STATES
+    children = dag.graph.downstream[spec.task_id] if spec.wait_for_downstream else ()
+    return all(previous.went_well.get(task_id, True) for task_id in (spec.task_id, *children))
+
+
+def learn(state: State, run: LiveRun, previous: Previous) -> None:
+    run.previous, run.wants_previous = previous, False
+    _decide_again(state, run)
+
+
+def forget(state: State, dag: LiveDag, changed_run: int | None = None) -> None:
+    """Drop what is known of one previous run, or of them all."""
+    for lane in dag.lanes():
+        for run in lane.admitted:
+            before = run.previous.run if run.previous else None
+            if run.previous and (changed_run is None or (before and before.id == changed_run)):
+                run.previous = None
+                _decide_again(state, run)
+
+
+def _decide_again(state: State, run: LiveRun) -> None:
+    waiting = sorted(run.waiting_on_past, key=lambda node: node.spec.task_id)
+    state.nodes_to_decide.extend((node, None) for node in waiting)
+    run.waiting_on_past.clear()

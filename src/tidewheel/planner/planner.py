@@ -1,0 +1,156 @@
+"""The planner's face: events go in, and `settle` gives the changes and effects that follow."""
+
+from collections import Counter
+from datetime import datetime
+
+from tidewheel.model import messages as m
+from tidewheel.model.changes import Changes, Facts, FetchCoverage, Needs, Previous, Snapshot
+from tidewheel.model.commands import Command
+from tidewheel.model.records import Pool, Run, TaskInstance
+from tidewheel.model.spec import DEFAULT_POOL
+from tidewheel.model.states import TaskState
+from tidewheel.planner import (
+    admission,
+    callbacks,
+    catalog,
+    catchup,
+    commands,
+    dispatch,
+    manual,
+    past,
+    results,
+    runs,
+    structure,
+    transitions,
+    waiting,
+)
+from tidewheel.planner.decide import decide
+from tidewheel.planner.live import Lane, LiveTry
+from tidewheel.planner.state import Config, Effect, Scope, State
+
+
+class Planner:
+    """The caller sets the time, passes in events, settles, commits, and only then acts."""
+
+    def __init__(self, config: Config, snapshot: Snapshot, now: datetime) -> None:
+        state = self.state = State(config, now, Counter(snapshot.last_ids))
+        default_pool = Pool(DEFAULT_POOL, config.default_pool_slots)
+        state.pools = {pool.name: pool for pool in (default_pool, *snapshot.pools)}
+        state.dags_by_file = {file: set() for file in snapshot.files}
+        state.callbacks_waiting.extend(snapshot.callbacks)
+        for record, spec in snapshot.dags:
+            dag = catalog.register(state, record, spec)
+            dag.is_confirmed = config.scope is not Scope.EVERYTHING
+        if config.scope is not Scope.EVERYTHING:  # only DAGs with work to do need a look
+            state.dags_to_advance.clear()
+        for backfill in snapshot.backfills:
+            state.dags[backfill.dag_id].backfills[backfill.id] = Lane(backfill)
+            state.advance(state.dags[backfill.dag_id])
+        for attempt in snapshot.attempts:
+            is_stopping = attempt.state not in (TaskState.QUEUED, TaskState.RUNNING)
+            state.tries[attempt.id] = LiveTry(attempt, (), is_stopping)
+        for run_record in snapshot.runs:
+            run = runs.track(state, state.dags[run_record.dag_id], run_record)
+            if run_record.id in snapshot.tasks:
+                structure.load(state, run, snapshot.tasks[run_record.id])
+            manual.enter(state, run)
+        for live in state.tries.values():
+            if task := results.task_of(state, live.record):
+                live.claims = dispatch.claims_of(state, task.node)
+                state.slots.take(live.claims)
+
+    def set_time(self, now: datetime) -> None:
+        self.state.now = now
+
+    def handle(self, message: m.FromWorker) -> None:
+        state = self.state
+        match message:
+            case m.TryEnded():
+                results.try_ended(state, message.attempt, message.outcome)
+            case m.Rendered():
+                results.note_rendered(state, message)
+            case m.TriggerFired():
+                if task := state.deferred.get(message.attempt):
+                    waiting.resume(state, task, event=message.event, error=message.error)
+            case m.CallbackEnded():
+                callbacks.ended(state, message)
+            case m.TimetableAnswer():
+                if answered := state.questions.pop(message.token, None):
+                    answered(message)
+            case m.Parsed():
+                catalog.file_parsed(state, message)
+            case m.FileGone():
+                catalog.file_gone(state, message.file)
+            case m.Scanned():
+                catalog.folder_scanned(state, message.files)
+
+    def tasks_fetched(self, run_id: int, tasks: list[TaskInstance]) -> None:
+        if (run := self.state.runs.get(run_id)) and run.turn is not None:
+            runs.begin(self.state, run, tasks)
+
+    def previous_fetched(self, run_id: int, previous: Previous) -> None:
+        if run := self.state.runs.get(run_id):
+            past.learn(self.state, run, previous)
+
+    def coverage_fetched(self, fetch: FetchCoverage, found: list[Run]) -> None:
+        if dag := self.state.dags.get(fetch.dag_id):
+            catchup.learn_coverage(self.state, dag, found, fetch)
+
+    def needs(self, command: Command) -> Needs:
+        return commands.needs(self.state, command, self.state.now)
+
+    def apply(self, command: Command, facts: Facts, actor: str) -> int | None:
+        """`facts` answers `needs`, from a store that has every change made so far."""
+        return commands.apply(self.state, command, facts, actor)
+
+    def claim(self, attempt: int, worker: str) -> m.StartTry | None:
+        """Give a queued try to a remote worker. Only the first to ask gets it."""
+        state = self.state
+        live = state.tries.get(attempt)
+        task = results.task_of(state, live.record) if live else None
+        if not (live and task) or live.is_stopping or live.record.worker not in (None, worker):
+            return None
+        if live.record.worker is None:
+            live.record.worker, live.record.state = worker, TaskState.RUNNING
+            if not (task.record.deferral or task.record.reschedules):
+                live.record.start_date = task.record.start_date = state.now
+            state.changes.attempts.add(live.record)
+            transitions.move(state, task, TaskState.RUNNING)
+        return dispatch.assignment(state, task)
+
+    def drain(self) -> None:
+        """Start nothing more."""
+        self.state.is_draining = True
+
+    def settle(self) -> tuple[Changes, list[Effect]]:
+        state = self.state
+        if state.config.scope is not Scope.NOTHING:
+            for action in state.timers.due(state.now):
+                action()
+        self._decide_and_finish()
+        # Each DAG gets one look per commit, however fast its runs finish.
+        dags, state.dags_to_advance = state.dags_to_advance, {}
+        for dag in dags:
+            admission.advance(state, dag)
+        self._decide_and_finish()
+        dispatch.dispatch(state)
+        callbacks.dispatch(state)
+        settled = state.changes, state.effects
+        state.changes, state.effects = Changes(), []
+        return settled
+
+    def _decide_and_finish(self) -> None:
+        state = self.state
+        while state.nodes_to_decide or state.runs_to_finish:
+            while state.nodes_to_decide:
+                decide(state, *state.nodes_to_decide.popleft())
+            finishing, state.runs_to_finish = state.runs_to_finish, {}
+            for run in finishing:
+                runs.finish_if_done(state, run)
+
+    def next_wake(self) -> datetime | None:
+        """When to settle again, if nothing happens before."""
+        state = self.state
+        if state.dags_to_advance or state.nodes_to_decide or state.runs_to_finish:
+            return state.now
+        return None if state.config.scope is Scope.NOTHING else state.timers.earliest()

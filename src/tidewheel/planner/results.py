@@ -1,0 +1,157 @@
+"""What follows when a try's process ends: a result, a retry, or a wait."""
+
+from datetime import timedelta
+from math import ceil
+from zlib import crc32
+
+from msgspec.structs import replace
+
+from tidewheel.model.limits import MAX_CRASH_RERUNS
+from tidewheel.model.messages import Outcome, Rendered
+from tidewheel.model.reasons import Reason
+from tidewheel.model.records import Attempt, TaskInstance
+from tidewheel.model.requests import SetXComPart
+from tidewheel.model.spec import TaskSpec
+from tidewheel.model.states import CallbackKind, TaskState
+from tidewheel.planner import assets, callbacks, runs, transitions, waiting
+from tidewheel.planner.live import LiveTask
+from tidewheel.planner.state import State
+
+_CALLBACKS = {
+    TaskState.SUCCESS: CallbackKind.SUCCESS,
+    TaskState.FAILED: CallbackKind.FAILURE,
+    TaskState.SKIPPED: CallbackKind.SKIPPED,
+    TaskState.UP_FOR_RETRY: CallbackKind.RETRY,
+}
+_LONGEST_DELAY = 100 * 365 * 86400  # keeps date arithmetic in range
+
+
+def task_of(state: State, attempt: Attempt) -> LiveTask | None:
+    run = state.runs.get(attempt.run)
+    task = run.find(attempt.task_id, attempt.map_index) if run else None
+    return task if task and task.record.attempt == attempt.id else None
+
+
+def note_rendered(state: State, rendered: Rendered) -> None:
+    if not (live := state.tries.get(rendered.attempt)):
+        return
+    attempt = live.record
+    attempt.rendered = rendered.fields or attempt.rendered
+    attempt.links = rendered.links or attempt.links
+    if not live.is_deleted:
+        state.changes.attempts.add(attempt)
+    if task := task_of(state, attempt):
+        task.record.map_label = rendered.map_label or task.record.map_label
+        state.save_task(task.node.run, task.record)
+
+
+def try_ended(state: State, attempt_id: int, outcome: Outcome) -> None:
+    if not (live := state.tries.pop(attempt_id, None)):
+        return
+    state.slots.release(live.claims)
+    attempt = live.record
+    attempt.end_date, attempt.error = state.now, outcome.error
+    if not live.is_deleted:
+        state.changes.attempts.add(attempt)
+    if not (task := task_of(state, attempt)):
+        return
+    if live.is_stopping:  # its state was settled when it was marked or cleared
+        if task.record.state is TaskState.RESTARTING:
+            transitions.move(state, task, None, Reason.UPSTREAM)
+        elif task.record.state is TaskState.SCHEDULED:
+            waiting.schedule(state, task)
+        return
+
+    record = task.record
+    record.end_date, record.deferral = state.now, None
+    state.changes.xcom_edits.extend(
+        SetXComPart(record.run, record.task_id, record.map_index, key, 0, 1, data)
+        for key, data in outcome.xcoms.items()
+    )
+    attempt.state = _apply(state, task, outcome)
+    if attempt.state is TaskState.FAILED and outcome.result == "interrupted":
+        attempt.error = outcome.error or "tidewheel stopped while this try was running"
+    kind = _CALLBACKS.get(record.state) if record.state else None
+    if kind in task.node.spec.callbacks and not outcome.callbacks_ran:
+        callbacks.owe(state, task.node.run.record, kind, record, attempt.error or "")
+    if record.state is TaskState.FAILED and task.node.run.dag.spec.fail_fast:
+        runs.cut_short(state, task.node.run, Reason.FAIL_FAST, record.task_id)
+
+
+def _apply(state: State, task: LiveTask, outcome: Outcome) -> TaskState:
+    """Move the task on, and return the state of the try itself."""
+    record, spec = task.record, task.node.spec
+    if outcome.result == "rescheduled":
+        record.reschedules += 1
+        record.wake_at = outcome.wake_at or state.now
+        return _wait(state, task, TaskState.UP_FOR_RESCHEDULE, Reason.RESCHEDULED)
+    if outcome.result == "deferred":
+        return _defer(state, task, outcome)
+
+    record.reschedules = 0
+    if outcome.result in ("success", "skipped"):
+        final = TaskState(outcome.result)
+        record.output_length = outcome.output_length
+        if outcome.skips:
+            transitions.set_skips(state, task, outcome.skips)
+        transitions.move(state, task, final)
+        for update in outcome.assets if final is TaskState.SUCCESS else ():
+            assets.record(state, update, task)
+        return final
+
+    was_cut_off = outcome.result == "interrupted"
+    if was_cut_off and spec.rerun_after_crash and record.crashes < MAX_CRASH_RERUNS:
+        record.crashes += 1
+        record.max_tries += 1
+        waiting.schedule(state, task)
+    elif _may_retry(record, spec, outcome):
+        delay = retry_delay(spec, record, state.config.max_retry_delay)
+        record.wake_at = outcome.wake_at or state.now + timedelta(seconds=delay)
+        _wait(state, task, TaskState.UP_FOR_RETRY, Reason.RETRY_DELAY, outcome.error)
+    else:
+        reason = Reason.CRASHED if was_cut_off else Reason.TASK_FAILED
+        transitions.move(state, task, TaskState.FAILED, reason, outcome.error)
+    return TaskState.FAILED
+
+
+def _may_retry(record: TaskInstance, spec: TaskSpec, outcome: Outcome) -> bool:
+    # A task that opted out of reruns after a crash must not come back as a retry either.
+    opted_out = outcome.result == "interrupted" and not spec.rerun_after_crash
+    is_final = opted_out or outcome.result == "failed_for_good"
+    return not is_final and record.try_number <= record.max_tries
+
+
+def _wait(
+    state: State, task: LiveTask, new: TaskState, reason: Reason, cause: str | None = None
+) -> TaskState:
+    transitions.move(state, task, new, reason, cause)
+    waiting.arm(state, task)
+    return new
+
+
+def _defer(state: State, task: LiveTask, outcome: Outcome) -> TaskState:
+    record, deferral, limit = task.record, outcome.deferral, task.node.spec.execution_timeout
+    assert deferral and record.start_date
+    if limit is not None:
+        ends = record.start_date + timedelta(seconds=limit)
+        deferral = replace(deferral, timeout_at=min(ends, deferral.timeout_at or ends))
+    record.deferral, record.end_date = deferral, None
+    if deferral.question is not None:
+        subject = str(deferral.question.get("subject", ""))
+        return _wait(state, task, TaskState.DEFERRED, Reason.HUMAN, subject)
+    return _wait(state, task, TaskState.DEFERRED, Reason.TRIGGER, deferral.trigger_class)
+
+
+def retry_delay(spec: TaskSpec, record: TaskInstance, longest_backoff: float) -> float:
+    """Seconds until the next try. A backoff adds up to as much again, to spread retries out."""
+    delay = spec.retry_delay
+    if spec.retry_backoff > 0 and spec.retry_backoff != 1:
+        try:
+            least = max(1, ceil(delay * float(spec.retry_backoff) ** (record.try_number - 1)))
+        except OverflowError:
+            least = ceil(longest_backoff) if delay else 1
+        seed = f"{record.run}/{record.task_id}/{record.map_index}/{record.try_number}"
+        delay = min(least + crc32(seed.encode()) % least, longest_backoff)
+        if spec.max_retry_delay:
+            delay = min(delay, spec.max_retry_delay)
+    return min(delay, _LONGEST_DELAY)

@@ -1,0 +1,262 @@
+"""A run's life: created, admitted, finished or cut short."""
+
+from datetime import datetime, timedelta
+from functools import partial
+
+from tidewheel.model.changes import FetchTasks
+from tidewheel.model.reasons import Reason
+from tidewheel.model.records import Run, TaskInstance
+from tidewheel.model.spec import Interval
+from tidewheel.model.states import (
+    FAILED_TASK_STATES,
+    FINISHED_RUN_STATES,
+    FINISHED_TASK_STATES,
+    INTERVAL_RUN_TYPES,
+    CallbackKind,
+    RunState,
+    RunType,
+    TaskState,
+)
+from tidewheel.planner import alerts, callbacks, lanes, past, rules, structure, transitions
+from tidewheel.planner.live import LiveDag, LiveRun
+from tidewheel.planner.state import State
+
+_UNDER_WAY = {TaskState.RUNNING, TaskState.DEFERRED, TaskState.UP_FOR_RESCHEDULE}
+_FAILURES_NAMED = 5
+
+
+def draft(
+    dag: LiveDag,
+    run_type: RunType,
+    run_id: str,
+    logical_date: datetime | None,
+    interval: Interval | None,
+    run_after: datetime,
+) -> Run:
+    """A run that does not exist until it is passed to `create`."""
+    return Run(
+        0,
+        dag.spec.dag_id,
+        run_id,
+        run_type,
+        RunState.QUEUED,
+        dag.record.version,
+        run_after,
+        logical_date or run_after,
+        logical_date,
+        interval.start if interval else None,
+        interval.end if interval else None,
+    )
+
+
+def create(state: State, dag: LiveDag, record: Run) -> LiveRun:
+    record.id, record.queued_at = state.next_id("run"), state.now
+    if record.run_type in INTERVAL_RUN_TYPES:
+        dag.record.horizon = max(record.sort_date, dag.record.horizon or record.sort_date)
+    dag.version_has_runs = True
+    state.save_run(dag, record)
+    run = track(state, dag, record)
+    run.is_new = True
+    return run
+
+
+def track(state: State, dag: LiveDag, record: Run) -> LiveRun:
+    """Keep an unfinished run in memory. The caller has it join a lane."""
+    run = state.runs[record.id] = LiveRun(record, dag)
+    alerts.watch_run(state, run)
+    return run
+
+
+def untrack(state: State, run: LiveRun) -> None:
+    lanes.leave(state, run)
+    for key in run.timer_keys:
+        state.timers.cancel(key)
+    if run.unfinished:
+        structure.unload(state, run)
+    del state.runs[run.record.id]
+    # These refer to each other in circles, which would otherwise wait for the garbage collector.
+    for node in run.nodes.values():
+        node.instances.clear()
+        node.undecided.clear()
+    run.nodes, run.is_loaded = {}, False
+
+
+def reopen(state: State, dag: LiveDag, record: Run) -> LiveRun:
+    """The run in memory, queued again if it had finished. The caller has it join a lane."""
+    if run := state.runs.get(record.id):
+        return run
+    record.state, record.reason, record.cause = RunState.QUEUED, None, None
+    state.save_run(dag, record)
+    run = state.runs[record.id] = LiveRun(record, dag)
+    return run
+
+
+def mark_cleared(state: State, run: LiveRun) -> None:
+    record = run.record
+    record.clear_number += 1
+    record.fails_anyway, record.redo = False, None
+    if record.state is RunState.QUEUED:
+        record.queued_at, record.start_date, record.end_date = state.now, None, None
+    state.save_run(run.dag, record)
+
+
+def admit(state: State, run: LiveRun) -> None:
+    lane = run.lane
+    assert lane
+    run.queue_entry = None
+    run.turn = lane.last_turn = state.next_id("turn")
+    lane.admitted.add(run)
+    state.hold_run(run, None)
+    if run.is_loaded or run.is_new:
+        begin(state, run, [])
+    else:
+        state.effects.append(FetchTasks(run.record.id))
+
+
+def begin(state: State, run: LiveRun, stored: list[TaskInstance]) -> None:
+    """Set an admitted run going, once its tasks are at hand."""
+    record = run.record
+    if not run.is_loaded:
+        structure.load(state, run, stored)
+    redo, record.redo = record.redo, None
+    if redo and redo.tasks != "none":
+        reset_tasks(state, run, failed_only=redo.tasks == "failed")
+    if record.state is RunState.QUEUED:
+        record.state, record.start_date, record.end_date = RunState.RUNNING, state.now, None
+        state.save_run(run.dag, record)
+    if (timeout := run.dag.spec.dagrun_timeout) and record.start_date:
+        ends = record.start_date + timedelta(seconds=timeout)
+        state.timers.set(run, ends, partial(_time_out, state, run))
+    structure.wake(state, run)
+
+
+def reset_tasks(state: State, run: LiveRun, *, failed_only: bool) -> None:
+    """Clear a run's selected tasks: all, or those that failed or were skipped by a failure."""
+    collateral = (Reason.FAIL_FAST, Reason.RUN_TIMEOUT, Reason.MARKED)
+    for task in run.tasks():
+        record = task.record
+        has_failed = record.state in FAILED_TASK_STATES or (
+            record.state is TaskState.SKIPPED and record.reason in collateral
+        )
+        is_wanted = task.node.is_selected and (has_failed or not failed_only)
+        if is_wanted and record.reason is not Reason.OUTSIDE_DATES:
+            transitions.reset(state, task)
+    mark_cleared(state, run)
+    if run.dag.graph.uses_past:
+        past.forget(state, run.dag, run.record.id)
+
+
+def cut_short(
+    state: State, run: LiveRun, reason: Reason, cause: str | None, *, teardowns: bool = False
+) -> None:
+    """Fail what is under way and skip what has not started. Teardowns are spared unless asked."""
+    for task in run.tasks():
+        current = task.record.state
+        if current not in FINISHED_TASK_STATES and (teardowns or not task.node.spec.is_teardown):
+            final = TaskState.FAILED if current in _UNDER_WAY else TaskState.SKIPPED
+            transitions.conclude(state, task, final, reason, cause)
+    run.record.fails_anyway = True
+    state.runs_to_finish[run] = None
+
+
+def _time_out(state: State, run: LiveRun) -> None:
+    cut_short(state, run, Reason.RUN_TIMEOUT, None, teardowns=True)
+    _report(state, run, RunState.FAILED, "timed_out")
+    close(state, run, RunState.FAILED, Reason.RUN_TIMEOUT)
+
+
+def finish_if_done(state: State, run: LiveRun) -> None:
+    record = run.record
+    if run.unfinished or not run.is_loaded or record.redo or record.state in FINISHED_RUN_STATES:
+        return
+    nodes = run.nodes
+    if record.only_tasks is not None:
+        if not any(node.own[None] for node in nodes.values()):
+            record.only_tasks = None
+        elif record.is_owed:
+            release(state, run)
+            return
+    counted = (key for key, node in nodes.items() if node.is_selected or record.only_tasks is None)
+    deciding = run.dag.graph.deciding_tasks(counted)
+    if record.fails_anyway or any(rules.failures(nodes[key].own) for key in deciding):
+        failed = [key for key, node in nodes.items() if node.own[TaskState.FAILED]]
+        cause = ", ".join(failed[:_FAILURES_NAMED]) + ", …" * (len(failed) > _FAILURES_NAMED)
+        _report(state, run, RunState.FAILED, "task_failure")
+        close(state, run, RunState.FAILED, Reason.TASK_FAILED if failed else None, cause or None)
+    else:
+        _report(state, run, RunState.SUCCESS, "success")
+        close(state, run, RunState.SUCCESS)
+
+
+def _report(state: State, run: LiveRun, final: RunState, why: str) -> None:
+    """What a run sets off by ending on its own, rather than by being marked."""
+    dag, record = run.dag, run.record
+    record.state, record.end_date = final, state.now
+    kind = CallbackKind.SUCCESS if final is RunState.SUCCESS else CallbackKind.FAILURE
+    if kind in dag.spec.callbacks:
+        callbacks.owe(state, record, kind, message=why)
+    failures = dag.record.failures_in_a_row + 1 if final is RunState.FAILED else 0
+    dag.record.failures_in_a_row = failures
+    if 0 < dag.spec.max_consecutive_failed_dag_runs <= failures and not dag.record.is_paused:
+        dag.record.is_paused = True
+        state.hold_dag(dag, Reason.PAUSED_BY_FAILURES, str(failures))
+        state.audit("paused", record.dag_id, f"after {failures} failed runs in a row")
+        lanes.review(state, dag, dag.ordinary)
+
+
+def close(
+    state: State,
+    run: LiveRun,
+    final: RunState,
+    reason: Reason | None = None,
+    cause: str | None = None,
+) -> None:
+    record = run.record
+    record.state, record.reason, record.cause = final, reason, cause
+    record.start_date, record.end_date = record.start_date or state.now, state.now
+    record.redo, record.is_owed, record.fails_anyway = None, False, False
+    state.save_run(run.dag, record)
+    untrack(state, run)
+    if run.dag.graph.uses_past:
+        past.forget(state, run.dag, record.id)
+
+
+def disown(state: State, run: LiveRun) -> None:
+    """Take a run out of the backfill that has it, if any."""
+    if run.lane and (backfill := run.lane.backfill):
+        backfill.total -= 1
+        state.changes.backfills.add(backfill)
+    lanes.leave(state, run)
+    run.record.backfill_id = None
+    state.save_run(run.dag, run.record)
+
+
+def select_tasks(state: State, run: LiveRun, only_tasks: list[str] | None) -> None:
+    if run.record.only_tasks != only_tasks:
+        run.record.only_tasks = only_tasks
+        state.save_run(run.dag, run.record)
+        structure.reload(state, run)
+
+
+def release(state: State, run: LiveRun) -> None:
+    """Make a backfill's run an ordinary one, to be run in full."""
+    disown(state, run)
+    select_tasks(state, run, None)
+    lanes.join(state, run)
+
+
+def delete(state: State, dag: LiveDag, record: Run) -> None:
+    if run := state.runs.get(record.id):
+        record = run.record
+        disown(state, run)
+        for task in run.tasks():
+            state.changes.tasks.discard(task.record)
+        untrack(state, run)
+    for live in state.tries.values():
+        if live.record.run == record.id:
+            transitions.stop_try(state, live, TaskState.FAILED, "its run was deleted")
+            live.is_deleted = True
+            state.changes.attempts.discard(live.record)
+    state.changes.runs.discard(record)
+    state.changes.deleted_runs.append(record.id)
+    state.save_dag(dag)

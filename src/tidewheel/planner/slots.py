@@ -1,0 +1,108 @@
+"""Who gets the next slot.
+
+Ready tasks wait in one heap, by priority. One that a limit holds back is parked at that limit and
+is not looked at again until the limit has room, so a full pool costs nothing to those outside it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from heapq import heappop, heappush
+from itertools import count
+
+from tidewheel.model.reasons import Reason
+from tidewheel.planner.live import LiveTask
+
+Ticket = tuple[int, int, int, int, LiveTask]
+
+
+@dataclass(eq=False, slots=True)
+class Limit:
+    key: Hashable
+    reason: Reason
+    cause: str
+    capacity: float
+    used: int = 0
+    parked: dict[int, list[Ticket]] = field(default_factory=dict)  # by the slots that they need
+
+    def fits(self, need: int) -> bool:
+        return self.used + need <= self.capacity
+
+
+Claims = tuple[tuple[Limit, int], ...]
+
+
+class Slots:
+    def __init__(self) -> None:
+        self._ready: list[Ticket] = []
+        self._limits: dict[Hashable, Limit] = {}
+        self._woken_by: dict[int, Limit] = {}  # by the ticket's serial
+        self._serials = count()
+        self._just_woken: set[LiveTask] = set()
+
+    def limit(self, key: Hashable, reason: Reason, cause: str, capacity: float) -> Limit:
+        limit = self._limits.get(key)
+        if limit is None:
+            limit = self._limits[key] = Limit(key, reason, cause, capacity)
+        limit.reason, limit.cause, limit.capacity = reason, cause, capacity
+        return limit
+
+    def enqueue(self, task: LiveTask, priority: int, turn: int) -> None:
+        task.ticket = (-priority, turn, task.record.map_index, next(self._serials), task)
+        heappush(self._ready, task.ticket)
+
+    def candidates(self, has_room: Callable[[], bool]) -> Iterator[LiveTask]:
+        """Ready tasks, best first. The caller takes or parks each before asking for the next."""
+        while self._ready and has_room():
+            ticket = heappop(self._ready)
+            task, origin = ticket[-1], self._woken_by.pop(ticket[-2], None)
+            if task.ticket is ticket:
+                self._just_woken.discard(task)
+                yield task
+            if origin:  # if the task did not use the room that woke it, another may
+                self._wake(origin)
+
+    def take_unserved(self) -> list[LiveTask]:
+        """Tasks that a limit has let go since the last call, and that still wait for a slot."""
+        unserved = [task for task in self._just_woken if task.ticket]
+        self._just_woken.clear()
+        return unserved
+
+    def park(self, task: LiveTask, limit: Limit, need: int) -> None:
+        assert task.ticket
+        heappush(limit.parked.setdefault(need, []), task.ticket)
+
+    def take(self, claims: Claims) -> None:
+        for limit, need in claims:
+            limit.used += need
+
+    def release(self, claims: Claims) -> None:
+        for limit, need in claims:
+            limit.used -= need
+            self._wake(limit)
+
+    def reconsider_all(self) -> None:
+        """After capacities have changed."""
+        for limit in self._limits.values():
+            for tickets in limit.parked.values():
+                for ticket in tickets:
+                    self._unpark(ticket)
+            limit.parked.clear()
+
+    def _wake(self, limit: Limit) -> None:
+        """Wake the best task of each size that fits. Each wakes the next when its turn has come."""
+        for need, tickets in list(limit.parked.items()):
+            if limit.fits(need):
+                ticket = heappop(tickets)
+                self._woken_by[ticket[-2]] = limit
+                self._unpark(ticket)
+                if not tickets:
+                    del limit.parked[need]
+        if not limit.used and not limit.parked and self._limits.get(limit.key) is limit:
+            del self._limits[limit.key]
+
+    def _unpark(self, ticket: Ticket) -> None:
+        heappush(self._ready, ticket)
+        if ticket[-1].ticket is ticket:
+            self._just_woken.add(ticket[-1])

@@ -1,0 +1,124 @@
+"""All that the planner knows, and the notes it keeps of what has changed and what is left to do."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import Enum, auto
+
+from tidewheel.model.changes import AuditEntry, Changes, Fetch
+from tidewheel.model.errors import NotFound
+from tidewheel.model.messages import Parsed, TimetableAnswer, ToWorker
+from tidewheel.model.reasons import Reason
+from tidewheel.model.records import Callback, Dag, Pool, Run, TaskInstance
+from tidewheel.planner.live import LiveDag, LiveRun, LiveTask, LiveTry, Node
+from tidewheel.planner.slots import Slots
+from tidewheel.planner.timers import Timers
+
+Effect = ToWorker | Fetch
+
+
+class Scope(Enum):
+    """What this holder of the lease runs. Any holder applies every command."""
+
+    EVERYTHING = auto()
+    BACKFILLS = auto()  # with the runs that they trigger
+    TRIAL = auto()  # manual runs of a throwaway store, whatever their dates
+    NOTHING = auto()
+
+
+@dataclass(frozen=True)
+class Config:
+    scope: Scope = Scope.EVERYTHING
+    parallelism: int = 32
+    default_pool_slots: int = 128
+    max_retry_delay: float = 86400
+    paused_at_creation: bool = True
+    tries_are_claimed: bool = False  # by remote workers, and are only queued until then
+    mark_success: frozenset[str] = frozenset()  # tasks that a trial does not run
+
+
+@dataclass
+class State:
+    config: Config
+    now: datetime
+    last_ids: Counter[str]
+    is_draining: bool = False
+
+    dags: dict[str, LiveDag] = field(default_factory=dict)
+    dags_by_file: dict[str, set[str]] = field(default_factory=dict)
+    # Files that define a DAG id which another file already has: by DAG id, then by file
+    contenders: dict[str, dict[str, Parsed]] = field(default_factory=dict)
+    asset_consumers: dict[str, set[str]] = field(default_factory=dict)
+    pools: dict[str, Pool] = field(default_factory=dict)
+    runs: dict[int, LiveRun] = field(default_factory=dict)
+    tries: dict[int, LiveTry] = field(default_factory=dict)
+    deferred: dict[int, LiveTask] = field(default_factory=dict)  # by attempt
+    callbacks_waiting: deque[Callback] = field(default_factory=deque)
+    callbacks_running: dict[int, Callback] = field(default_factory=dict)
+    questions: dict[int, Callable[[TimetableAnswer], None]] = field(default_factory=dict)
+    slots: Slots = field(default_factory=Slots)
+    timers: Timers = field(default_factory=Timers)
+
+    # What `Planner.settle` has yet to look at. Dicts serve as ordered sets.
+    nodes_to_decide: deque[tuple[Node, int | None]] = field(default_factory=deque)
+    runs_to_finish: dict[LiveRun, None] = field(default_factory=dict)
+    dags_to_advance: dict[LiveDag, None] = field(default_factory=dict)
+
+    changes: Changes = field(default_factory=Changes)
+    effects: list[Effect] = field(default_factory=list)
+
+    @property
+    def runs_things(self) -> bool:
+        return self.config.scope is not Scope.NOTHING and not self.is_draining
+
+    def next_id(self, kind: str) -> int:
+        self.last_ids[kind] += 1
+        return self.last_ids[kind]
+
+    def dag(self, dag_id: str) -> LiveDag:
+        if dag_id not in self.dags:
+            raise NotFound(f"There is no DAG {dag_id!r}. `tidewheel dags list` shows them all.")
+        return self.dags[dag_id]
+
+    def advance(self, dag: LiveDag) -> None:
+        self.dags_to_advance[dag] = None
+
+    def save_dag(self, dag: LiveDag) -> None:
+        if dag.record not in self.changes.dags:
+            dag.record.revision += 1
+            self.changes.dags.add(dag.record)
+
+    def save_run(self, dag: LiveDag, run: Run) -> None:
+        if run not in self.changes.runs:
+            self.save_dag(dag)
+            run.revision = dag.record.revision
+            self.changes.runs.add(run)
+
+    def save_task(self, run: LiveRun, task: TaskInstance) -> None:
+        self.changes.tasks.add(task)
+        self.save_run(run.dag, run.record)
+
+    def hold_dag(self, dag: LiveDag, reason: Reason | None, cause: str | None = None) -> None:
+        if _note(dag.record, reason, cause):
+            self.save_dag(dag)
+
+    def hold_run(self, run: LiveRun, reason: Reason | None, cause: str | None = None) -> None:
+        if _note(run.record, reason, cause):
+            self.save_run(run.dag, run.record)
+
+    def hold_task(self, task: LiveTask, reason: Reason | None, cause: str | None = None) -> None:
+        if _note(task.record, reason, cause):
+            self.save_task(task.node.run, task.record)
+
+    def audit(self, event: str, dag_id: str, detail: str) -> None:
+        self.changes.audit.append(AuditEntry("scheduler", event, dag_id, detail))
+
+
+def _note(record: Dag | Run | TaskInstance, reason: Reason | None, cause: str | None) -> bool:
+    """Record a reason, and say whether it is new."""
+    is_new = record.reason is not reason or record.cause != cause
+    record.reason, record.cause = reason, cause
+    return is_new

@@ -1,0 +1,108 @@
+"""Giving a run the tasks of its DAG's current version."""
+
+from collections.abc import Iterable
+
+from tidewheel.model.reasons import Reason
+from tidewheel.model.records import UNMAPPED, TaskInstance
+from tidewheel.model.states import FINISHED_TASK_STATES, RunType, TaskState
+from tidewheel.planner import mapping, transitions, waiting
+from tidewheel.planner.graph import map_sources
+from tidewheel.planner.live import LiveRun, Node
+from tidewheel.planner.state import State
+
+
+def load(state: State, run: LiveRun, stored: Iterable[TaskInstance]) -> None:
+    """Index a run's tasks: new ones are added, and those gone from the file are marked removed."""
+    dag, record = run.dag, run.record
+    selected = None if record.only_tasks is None else set(record.only_tasks)
+    run.nodes = {
+        task_id: Node(run, spec, selected is None or task_id in selected)
+        for task_id, spec in dag.graph.tasks.items()
+    }
+    run.is_loaded, run.is_new, run.unfinished = True, False, 0
+    run.retired, run.skipped_by, run.waiting_on_past = [], {}, set()
+    structure_changed = record.version != dag.record.version
+    if structure_changed:
+        record.version = dag.record.version
+        state.save_run(dag, record)
+    dag.version_has_runs = True
+
+    for instance in stored:
+        node = run.nodes.get(instance.task_id)
+        if node and (node.spec.map_length or instance.map_index == UNMAPPED):
+            transitions.add_instance(node, instance)
+        else:
+            _retire(state, run, instance)
+    for node in run.nodes.values():
+        if not node.instances:
+            _add(state, node)
+        else:
+            _refresh(state, node, structure_changed)
+    if not run.unfinished:
+        state.runs_to_finish[run] = None
+
+
+def reload(state: State, run: LiveRun) -> None:
+    """After the DAG, or the selection of the run's tasks, has changed."""
+    if run.is_loaded:
+        load(state, run, unload(state, run))
+        wake(state, run)
+
+
+def unload(state: State, run: LiveRun) -> list[TaskInstance]:
+    tasks = list(run.tasks())
+    for task in tasks:
+        transitions.stop_waiting(state, task)
+    return [*(task.record for task in tasks), *run.retired]
+
+
+def wake(state: State, run: LiveRun) -> None:
+    """Look at every task of a run that has just been admitted."""
+    if run.turn is None:
+        return
+    for node in run.nodes.values():
+        if not (node.is_selected and node.own[None]):
+            continue
+        state.nodes_to_decide.append((node, None))
+        if len(node.undecided) < node.own[None]:
+            for task in node.instances.values():
+                waiting.arm(state, task)
+    state.runs_to_finish[run] = None
+
+
+def _retire(state: State, run: LiveRun, instance: TaskInstance) -> None:
+    run.retired.append(instance)
+    if instance.state is not TaskState.REMOVED:
+        transitions.abandon_try(state, instance, TaskState.REMOVED, "its task left the DAG file")
+        instance.state, instance.reason, instance.cause = TaskState.REMOVED, None, None
+        instance.wake_at = instance.deferral = None
+        state.save_task(run, instance)
+
+
+def _is_outside_dates(node: Node) -> bool:
+    spec, run = node.spec, node.run.record
+    return run.run_type is RunType.SCHEDULED and bool(
+        (spec.start_date and run.sort_date < spec.start_date)
+        or (spec.end_date and run.sort_date > spec.end_date)
+    )
+
+
+def _add(state: State, node: Node) -> None:
+    task = transitions.create_instance(state, node)
+    length = node.spec.map_length
+    if _is_outside_dates(node):
+        transitions.move(state, task, TaskState.REMOVED, Reason.OUTSIDE_DATES)
+    elif length and node.is_selected and not any(map_sources(length)):
+        mapping.expand(state, node)
+
+
+def _refresh(state: State, node: Node, structure_changed: bool) -> None:
+    is_back = structure_changed and node.own[TaskState.REMOVED] == len(node.instances)
+    for task in list(node.instances.values()):
+        record = task.record
+        if is_back and not _is_outside_dates(node):
+            transitions.reset(state, task)
+        elif record.state is None:
+            state.hold_task(task, Reason.UPSTREAM if node.is_selected else Reason.NOT_SELECTED)
+        if record.state not in FINISHED_TASK_STATES and not record.try_number:
+            record.max_tries = node.spec.retries

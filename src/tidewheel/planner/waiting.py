@@ -1,0 +1,62 @@
+"""Tasks between tries: waiting for a slot, a time, a trigger or a person."""
+
+from functools import partial
+from math import inf
+from typing import Any
+
+from msgspec.structs import replace
+
+from tidewheel.model.messages import WatchTrigger
+from tidewheel.model.reasons import Reason
+from tidewheel.model.spec import TaskSpec
+from tidewheel.model.states import TaskState
+from tidewheel.planner import transitions
+from tidewheel.planner.live import LiveTask
+from tidewheel.planner.slots import Limit
+from tidewheel.planner.state import Scope, State
+
+
+def pool_limit(state: State, spec: TaskSpec) -> Limit:
+    key, pool = ("pool", spec.pool), state.pools.get(spec.pool)
+    if pool is None and state.config.scope is not Scope.TRIAL:
+        return state.slots.limit(key, Reason.POOL_MISSING, spec.pool, -1)
+    capacity = pool.slots if pool and pool.slots >= 0 else inf
+    return state.slots.limit(key, Reason.POOL, spec.pool, capacity)
+
+
+def schedule(state: State, task: LiveTask) -> None:
+    parallelism = str(state.config.parallelism)
+    transitions.move(state, task, TaskState.SCHEDULED, Reason.PARALLELISM, parallelism)
+    task.record.wake_at = None
+    arm(state, task)
+
+
+def arm(state: State, task: LiveTask) -> None:
+    """Set up whatever ends the wait that the task's state stands for."""
+    record, run = task.record, task.node.run
+    if record.state is TaskState.SCHEDULED and run.turn is not None:
+        state.slots.enqueue(task, run.dag.graph.priority[record.task_id], run.turn)
+    elif record.wake_at:
+        state.timers.set(task, record.wake_at, partial(schedule, state, task))
+    elif record.state is TaskState.DEFERRED and record.attempt not in state.deferred:
+        _watch(state, task)
+
+
+def _watch(state: State, task: LiveTask) -> None:
+    attempt, deferral, spec = task.record.attempt, task.record.deferral, task.node.spec
+    assert attempt is not None and deferral
+    state.deferred[attempt] = task
+    if deferral.trigger_class:
+        state.effects.append(WatchTrigger(attempt, task.node.run.dag.ref, deferral))
+    if deferral.timeout_at:
+        state.timers.set(task, deferral.timeout_at, partial(resume, state, task, timed_out=True))
+    if (pool := state.pools.get(spec.pool)) and pool.include_deferred:
+        task.claims = ((pool_limit(state, spec), spec.pool_slots),)
+        state.slots.take(task.claims)
+
+
+def resume(state: State, task: LiveTask, **result: Any) -> None:
+    """End a deferral with its event, error or timeout, which the task's next process is given."""
+    assert task.record.deferral
+    task.record.deferral = replace(task.record.deferral, **result)
+    schedule(state, task)
