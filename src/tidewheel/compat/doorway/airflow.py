@@ -1,0 +1,13 @@
+"""`import airflow` and `python -m airflow`, where Apache Airflow is not installed.
+
+This lone file comes after site-packages on the path, so a real Airflow is never hidden or changed.
+"""
+
+if __name__ == "__main__":
+    from tidewheel.cli import main
+
+    main()
+else:
+    from tidewheel.compat import activate
+
+    activate()  # replaces this module in sys.modules

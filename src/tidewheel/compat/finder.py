@@ -1,0 +1,97 @@
+"""The import hook that serves `airflow.*` from the table."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from tidewheel.compat import table
+
+DOORWAY = os.path.join(os.path.dirname(__file__), "doorway", "airflow.py")
+
+
+class AirflowModule(ModuleType):
+    """A module whose names, and whose submodules, are imported on first use."""
+
+    def __getattr__(self, name: str) -> Any:
+        submodule = f"{self.__name__}.{name}"
+        if name in table.names_in(self.__name__):
+            value = table.resolve(self.__name__, name)
+        elif submodule in table.MODULES:
+            value = import_module(submodule)
+        elif name == "__all__":
+            return list(table.names_in(self.__name__))
+        elif name in table.INCIDENTAL and not self.__path__ and self.__name__ not in table.PACKAGES:
+            value = table.resolve(self.__name__, name)
+        else:
+            raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}", name=name)
+        self.__dict__[name] = value
+        return value
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Importing `airflow.decorators.task_group` must not hide the decorator of the same name.
+        is_submodule = value is sys.modules.get(f"{self.__name__}.{name}", self)
+        if not (is_submodule and name in table.names_in(self.__name__)):
+            super().__setattr__(name, value)
+
+    def __dir__(self) -> list[str]:
+        return sorted({*self.__dict__, *table.names_in(self.__name__)})
+
+
+class ProviderFolders(Sequence[str]):
+    """The path of `airflow.providers`, which is all that we share with installed packages."""
+
+    def _folders(self) -> list[str]:
+        folders = (os.path.join(entry, "airflow", "providers") for entry in sys.path)
+        return [folder for folder in dict.fromkeys(folders) if os.path.isdir(folder)]
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._folders()[index]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._folders())
+
+    def __len__(self) -> int:
+        return len(self._folders())
+
+
+class Finder:
+    """Answers for the modules in the table, and leaves the rest to the finders behind it.
+
+    So `airflow.providers.postgres` is found in site-packages by Python's own path finder. A finder
+    at the end of `sys.meta_path` sees exactly the `airflow.*` modules that nobody has.
+    """
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name not in table.MODULES:
+            return None
+        spec = ModuleSpec(name, self, origin=DOORWAY, is_package=True)  # type: ignore[arg-type]
+        spec.has_location = True
+        return spec
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        return AirflowModule(spec.name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        name = module.__name__
+        if name in table.MIRRORS:
+            sys.modules[name] = import_module(table.MIRRORS[name])
+        elif name == "airflow.providers":
+            module.__path__ = ProviderFolders()  # type: ignore[assignment]
+
+
+FINDER = Finder()
+
+
+def activate() -> None:
+    """Make `airflow` mean tidewheel in this process, even where Apache Airflow is installed."""
+    if FINDER not in sys.meta_path:
+        sys.meta_path.insert(0, FINDER)
+    if isinstance(sys.modules.get("airflow"), AirflowModule):
+        return
+    for name in [name for name in sys.modules if name.partition(".")[0] == "airflow"]:
+        del sys.modules[name]
+    import_module("airflow")

@@ -1,0 +1,127 @@
+"""Where each name in `modules.py` is implemented, by module under `tidewheel`."""
+
+HOMES = {
+    "model.states": "RunState TaskState RunType TriggerRule",
+    "schedule.timetables": """Timetable DataInterval DagRunInfo TimeRestriction NullTimetable
+        OnceTimetable ContinuousTimetable CronDataIntervalTimetable DeltaDataIntervalTimetable
+        CronTriggerTimetable DeltaTriggerTimetable MultipleCronTriggerTimetable EventsTimetable""",
+    # The authoring core
+    "sdk.abstract_operator": """AbstractOperator DEFAULT_OWNER DEFAULT_QUEUE DEFAULT_RETRIES
+        DEFAULT_RETRY_DELAY""",
+    "sdk.asset_decorator": "asset",
+    "sdk.asset_events": "OutletEventAccessor OutletEventAccessors InletEventsAccessors",
+    "sdk.asset_timetables": """AssetTriggeredTimetable AssetOrTimeSchedule DatasetOrTimeSchedule
+        DatasetTriggeredTimetable""",
+    "sdk.assets": """Asset AssetAlias AssetAll AssetAny AssetRef AssetNameRef AssetUriRef BaseAsset
+        AssetWatcher Dataset DatasetAlias DatasetAll DatasetAny Model Metadata""",
+    "sdk.callables": """KeywordParameters context_merge determine_kwargs is_async_callable
+        make_kwargs_callable""",
+    "sdk.context": """Context get_current_context get_parsing_context context_to_airflow_vars
+        AIRFLOW_VAR_NAME_FORMAT_MAPPING""",
+    "sdk.dag": "DAG SdkDAG",
+    "sdk.dag_decorator": "dag sdk_dag",
+    "sdk.dag_run": "DagRun",
+    "sdk.dagbag": "DagBag check_cycle",
+    "sdk.deadlines": "DeadlineAlert DeadlineReference AsyncCallback SyncCallback",
+    "sdk.decorators": """task setup teardown Task TaskDecorator TaskDecoratorCollection
+        DecoratedOperator PythonDecoratedOperator python_task task_decorator_factory
+        get_unique_task_id remove_task_decorator""",
+    "sdk.dependencies": """DAGNode DependencyMixin EdgeModifier Label chain chain_linear
+        cross_downstream""",
+    "sdk.exceptions": "AirflowException AirflowFailException AirflowSkipException",
+    "sdk.group_decorator": "task_group",
+    "sdk.imports": "import_string qualname",
+    "sdk.links": "BaseOperatorLink",
+    "sdk.logs": "LoggingMixin",
+    "sdk.mapped": "MappedOperator OperatorPartial",
+    "sdk.markers": """NOTSET ArgNotSet is_arg_set SET_DURING_EXECUTION XCOM_RETURN_KEY WeightRule
+        validate_key validate_group_key""",
+    "sdk.notifiers": "BaseNotifier",
+    "sdk.operator": "BaseOperator BaseAsyncOperator BaseOperatorMeta apply_defaults",
+    "sdk.params": "Param ParamsDict DagParam process_params",
+    "sdk.plugins": "AirflowPlugin",
+    "sdk.policies": "hookimpl",
+    "sdk.python": "PythonOperator",
+    "sdk.scope": "DagContext TaskGroupContext",
+    "sdk.serde": "serialize deserialize XComEncoder XComDecoder",
+    "sdk.setup_teardown": "SetupTeardownContext",
+    "sdk.skipping": "SkipMixin BranchMixIn BaseBranchOperator",
+    "sdk.task_group": "TaskGroup MappedTaskGroup",
+    "sdk.task_instance": "TaskInstance TaskInstanceKey",
+    "sdk.templating": "literal LiteralValue Templater SandboxedEnvironment NativeEnvironment",
+    "sdk.triggers": """BaseTrigger BaseEventTrigger TriggerEvent StartTriggerArgs TaskSuccessEvent
+        TaskFailedEvent TaskSkippedEvent""",
+    "sdk.xcom": "XCom BaseXCom LazyXComSequence",
+    "sdk.xcom_arg": "XComArg PlainXComArg MapXComArg ZipXComArg ConcatXComArg",
+    # What running code reaches for
+    "sdk.runtime.configuration": "conf",
+    "sdk.runtime.connections": "Connection",
+    "sdk.runtime.constants": """version standard_version State JobState DagRunTriggeredByType ID_LEN
+        MAX_XCOM_SIZE DagStateChangeCallback TaskStateChangeCallback ScheduleArg""",
+    "sdk.runtime.helpers": """is_container as_tuple chunks reduce_in_chunks as_flattened_list
+        convert_camel_to_snake merge_dicts partition exactly_one at_most_one prune_dict
+        parse_template_string to_boolean get_random_string iter_namespace is_valid_dotpath
+        add_deprecated_classes md5""",
+    "sdk.runtime.hooks": "BaseHook",
+    "sdk.runtime.masking": "mask_secret redact should_hide_value_for_key",
+    "sdk.runtime.models": """Base DagModel DagTag DagCode DagPickle DagWarning DatasetModel
+        AssetModel DatasetEvent Job Log ParseImportError Pool RenderedTaskInstanceFields
+        SerializedDagModel SlaMiss TaskFail TaskReschedule Trigger clear_task_instances
+        get_last_dagrun merge_conn""",
+    "sdk.runtime.object_storage": "ObjectStoragePath",
+    "sdk.runtime.orm": "create_session provide_session NEW_SESSION",
+    "sdk.runtime.secrets": """BaseSecretsBackend EnvironmentVariablesBackend MetastoreBackend
+        CONN_ENV_PREFIX VAR_ENV_PREFIX""",
+    "sdk.runtime.secret_files": "LocalFilesystemBackend",
+    "sdk.runtime.system": """getuser get_hostname getfqdn patch_environ execute_in_subprocess
+        timeout TemporaryDirectory mkdirs""",
+    "sdk.runtime.telemetry": "Stats get_hook_lineage_collector",
+    "sdk.runtime.typing_names": """Literal ParamSpec Protocol Self TypedDict TypeGuard
+        runtime_checkable cache cached_property""",
+    "sdk.runtime.variables": "Variable",
+    # The standard provider
+    "sdk.standard.approval": "HITLOperator ApprovalOperator HITLBranchOperator HITLEntryOperator",
+    "sdk.standard.bash": "BashOperator",
+    "sdk.standard.branching": """BranchPythonOperator ShortCircuitOperator LatestOnlyOperator
+        BranchDateTimeOperator BranchDayOfWeekOperator""",
+    "sdk.standard.decorators": "bash_task sensor_task branch_task short_circuit_task",
+    "sdk.standard.email": "EmailOperator",
+    "sdk.standard.empty": "EmptyOperator SmoothOperator",
+    "sdk.standard.environments": "prepare_virtualenv is_venv_installed",
+    "sdk.standard.external_task": """ExternalTaskSensor ExternalTaskMarker ExternalDagLink
+        WorkflowTrigger""",
+    "sdk.standard.files": "FSHook FileSensor FileTrigger FileDeleteTrigger",
+    "sdk.standard.isolated": """PythonVirtualenvOperator BranchPythonVirtualenvOperator
+        ExternalPythonOperator BranchExternalPythonOperator virtualenv_task external_python_task
+        branch_virtualenv_task branch_external_python_task""",
+    "sdk.standard.package_index": "PackageIndexHook",
+    "sdk.standard.script": "write_python_script SERIALIZERS",
+    "sdk.standard.sensor": "BaseSensorOperator PokeReturnValue poke_mode_only",
+    "sdk.standard.code_sensors": "BashSensor PythonSensor",
+    "sdk.standard.subdag": "SubDagOperator SkippedStatePropagationOptions",
+    "sdk.standard.subprocess_hook": "SubprocessHook SubprocessResult working_directory",
+    "sdk.standard.time_sensors": """DateTimeSensor DateTimeSensorAsync TimeSensor TimeSensorAsync
+        TimeDeltaSensor TimeDeltaSensorAsync WaitSensor DayOfWeekSensor""",
+    "sdk.standard.trigger_run": """TriggerDagRunOperator TriggerDagRunLink DagRunOrder DagIsPaused
+        DagStateTrigger trigger_dag""",
+    "sdk.standard.triggers": "DateTimeTrigger TimeDeltaTrigger SuccessTrigger FailureTrigger",
+    "sdk.standard.weekday": "WeekDay",
+}
+
+# Airflow's name for something that has another one here, wherever it is imported from.
+RENAMED = {
+    "__version__": "version",
+    "DagRunState": "RunState",
+    "DagRunType": "RunType",
+    "DummyOperator": "EmptyOperator",
+    "Operator": "AbstractOperator",
+    "ScheduleInterval": "ScheduleArg",
+    "TaskInstanceState": "TaskState",
+    "TaskMixin": "DependencyMixin",
+}
+
+WHOLE_MODULES = {
+    "macros": "sdk.macros",
+    "settings": "sdk.runtime.legacy_settings",
+    "timezone": "sdk.runtime.timezone",
+}

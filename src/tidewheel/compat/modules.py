@@ -1,0 +1,288 @@
+"""Every `airflow.*` module of Airflow 1.10, 2 and 3 that we serve, and the names in it.
+
+A key lists the spellings of one module, without the leading `airflow.`. A value lists its names,
+which `homes.py` locates; `DAG=SdkDAG` offers our `SdkDAG` under the name `DAG`.
+"""
+
+# These are one of our modules under another name, so patching either patches both.
+MIRRORS = {
+    "exceptions sdk.exceptions providers.standard.exceptions": "sdk.exceptions",
+    "configuration sdk.configuration": "sdk.runtime.configuration",
+    "settings": "sdk.runtime.legacy_settings",
+    "macros sdk.execution_time.macros": "sdk.macros",
+    "utils.timezone sdk.timezone": "sdk.runtime.timezone",
+    "utils.dates": "sdk.runtime.dates",
+    "utils.email": "sdk.runtime.email",
+    "utils.yaml sdk.yaml": "sdk.runtime.safe_yaml",
+}
+
+# Airflow's modules import these for their own use, and DAG files take them from wherever an editor
+# found them first. Any module without submodules offers them.
+INCIDENTAL = """AirflowException AirflowSkipException AirflowFailException BaseHook BaseOperator
+    BaseSensorOperator Connection Context DAG DagRun LoggingMixin State TaskInstance TriggerRule
+    Variable XCOM_RETURN_KEY apply_defaults conf provide_session settings timezone"""
+
+_CHAINS = "chain chain_linear cross_downstream"
+_ASSETS = "Asset AssetAlias AssetAll AssetAny AssetWatcher"
+_STATES = "DagRunState TaskInstanceState TriggerRule WeightRule"
+
+CORE = {
+    ".": "DAG Asset Dataset XComArg AirflowException conf __version__",
+    "version": "version",
+    "models": """DAG BaseOperator BaseOperatorLink MappedOperator Operator Param SkipMixin DagBag
+        Connection Variable XCom BaseXCom DagRun TaskInstance Pool ID_LEN Base DagModel DagTag
+        DagPickle DagWarning Log ImportError=ParseImportError RenderedTaskInstanceFields SlaMiss
+        TaskFail TaskReschedule Trigger Job clear_task_instances""",
+    "sdk": f"""DAG=SdkDAG dag=sdk_dag task task_group setup teardown asset {_CHAINS} {_ASSETS}
+        {_STATES} Metadata BaseOperator BaseAsyncOperator BaseBranchOperator BranchMixIn SkipMixin
+        BaseSensorOperator PokeReturnValue BaseHook BaseNotifier BaseOperatorLink BaseXCom
+        Connection Variable Context get_current_context get_parsing_context EdgeModifier Label
+        Param ParamsDict TaskGroup TaskInstance XComArg ObjectStoragePath literal conf macros
+        DeadlineAlert DeadlineReference AsyncCallback SyncCallback AssetOrTimeSchedule
+        AssetTriggeredTimetable CronDataIntervalTimetable DeltaDataIntervalTimetable
+        CronTriggerTimetable DeltaTriggerTimetable MultipleCronTriggerTimetable EventsTimetable""",
+    # DAGs
+    "models.dag": """DAG dag DagContext DagModel DagTag DagStateChangeCallback ScheduleArg
+        ScheduleInterval get_last_dagrun""",
+    "sdk.definitions.dag": "DAG=SdkDAG dag=sdk_dag DagStateChangeCallback ScheduleArg",
+    "models.dagbag dag_processing.dagbag": "DagBag",
+    "utils.dag_cycle_tester": "check_cycle test_cycle=check_cycle",
+    "utils.dag_parsing_context": "get_parsing_context",
+    "models.param models.dagparam sdk.definitions.param": """Param ParamsDict DagParam
+        process_params""",
+    "utils.task_group sdk.definitions.taskgroup": "TaskGroup MappedTaskGroup TaskGroupContext",
+    "sdk.definitions._internal.contextmanager": "DagContext TaskGroupContext",
+    "utils.edgemodifier sdk.definitions.edges": "EdgeModifier Label",
+    "utils.setup_teardown sdk.definitions._internal.setup_teardown": "SetupTeardownContext",
+    "models.deadline sdk.definitions.deadline": """DeadlineAlert DeadlineReference AsyncCallback
+        SyncCallback""",
+    "sdk.definitions.callback": "AsyncCallback SyncCallback",
+    # Operators
+    "models.baseoperator sdk.bases.operator": f"""BaseOperator BaseAsyncOperator BaseOperatorMeta
+        BaseOperatorLink OperatorPartial TaskStateChangeCallback ScheduleInterval {_CHAINS}
+        DEFAULT_QUEUE""",
+    "models.abstractoperator sdk.definitions._internal.abstractoperator": """AbstractOperator
+        TaskStateChangeCallback DEFAULT_OWNER DEFAULT_QUEUE DEFAULT_RETRIES DEFAULT_RETRY_DELAY""",
+    "models.operator": "Operator",
+    "models.mappedoperator sdk.definitions.mappedoperator": "MappedOperator OperatorPartial",
+    "models.baseoperatorlink sdk.bases.operatorlink": "BaseOperatorLink",
+    "models.taskmixin sdk.definitions._internal.mixins sdk.definitions._internal.node": """DAGNode
+        DependencyMixin TaskMixin""",
+    "models.skipmixin sdk.bases.skipmixin providers.standard.utils.skipmixin": "SkipMixin",
+    "models.xcom_arg sdk.definitions.xcom_arg": """XComArg PlainXComArg MapXComArg ZipXComArg
+        ConcatXComArg""",
+    "sensors.base sensors.base_sensor_operator sdk.bases.sensor": """BaseSensorOperator
+        PokeReturnValue poke_mode_only""",
+    "triggers.base": """BaseTrigger BaseEventTrigger TriggerEvent StartTriggerArgs TaskSuccessEvent
+        TaskFailedEvent TaskSkippedEvent""",
+    "notifications.basenotifier sdk.bases.notifier": "BaseNotifier",
+    # TaskFlow
+    "decorators": "dag",
+    "sdk.definitions.decorators": "dag=sdk_dag",
+    "decorators sdk.definitions.decorators": """task task_group setup teardown TaskDecorator
+        TaskDecoratorCollection""",
+    "decorators.base sdk.bases.decorator": """DecoratedOperator Task TaskDecorator
+        task_decorator_factory get_unique_task_id is_async_callable determine_kwargs
+        KeywordParameters""",
+    "decorators.task_group sdk.definitions.decorators.task_group": "task_group",
+    "decorators.setup_teardown sdk.definitions.decorators.setup_teardown": """setup_task=setup
+        teardown_task=teardown""",
+    "utils.decorators sdk.definitions._internal.decorators": "apply_defaults remove_task_decorator",
+    # Schedules and assets
+    "timetables.base sdk.bases.timetable": """Timetable BaseTimetable=Timetable DataInterval
+        DagRunInfo TimeRestriction""",
+    "timetables.interval sdk.definitions.timetables.interval": """CronDataIntervalTimetable
+        DeltaDataIntervalTimetable DataInterval DagRunInfo TimeRestriction Timetable""",
+    "timetables.trigger sdk.definitions.timetables.trigger": """CronTriggerTimetable
+        DeltaTriggerTimetable MultipleCronTriggerTimetable""",
+    "timetables.simple sdk.definitions.timetables.simple": """NullTimetable OnceTimetable
+        ContinuousTimetable AssetTriggeredTimetable DatasetTriggeredTimetable""",
+    "timetables.events sdk.definitions.timetables.events": "EventsTimetable",
+    "timetables.assets timetables.datasets sdk.definitions.timetables.assets": """
+        AssetOrTimeSchedule DatasetOrTimeSchedule AssetTriggeredTimetable""",
+    "datasets": "Dataset DatasetAlias DatasetAll DatasetAny BaseDataset=BaseAsset",
+    "sdk.definitions.asset": f"""{_ASSETS} Dataset Model BaseAsset AssetRef AssetNameRef
+        AssetUriRef""",
+    "datasets.metadata sdk.definitions.asset.metadata": "Metadata",
+    "sdk.definitions.asset.decorators": "asset",
+    # Inside a task
+    "utils.context sdk.definitions.context": """Context context_merge get_current_context
+        get_parsing_context OutletEventAccessor OutletEventAccessors""",
+    "utils.operator_helpers sdk.execution_time.context": """context_to_airflow_vars
+        AIRFLOW_VAR_NAME_FORMAT_MAPPING""",
+    "utils.operator_helpers": "KeywordParameters determine_kwargs make_kwargs_callable",
+    "sdk.execution_time.context": "OutletEventAccessor OutletEventAccessors InletEventsAccessors",
+    "models.taskinstance": "TaskInstance TaskInstanceKey clear_task_instances",
+    "models.taskinstancekey": "TaskInstanceKey",
+    "sdk.execution_time.task_runner": "RuntimeTaskInstance=TaskInstance",
+    "sdk.types": """TaskInstance TaskInstanceKey RuntimeTaskInstanceProtocol=TaskInstance
+        DagRunProtocol=DagRun Operator""",
+    "models.dagrun": "DagRun DagRunType",
+    "models.xcom utils.xcom sdk.bases.xcom sdk.execution_time.xcom": """XCom BaseXCom
+        XCOM_RETURN_KEY MAX_XCOM_SIZE LazyXComAccess=LazyXComSequence
+        LazyXComSelectSequence=LazyXComSequence""",
+    "sdk.execution_time.lazy_sequence": "LazyXComSequence",
+    "serialization.serde sdk.serde": "serialize deserialize",
+    "utils.json": "XComEncoder XComDecoder",
+    "utils.template sdk.definitions.template": "literal",
+    "template.templater templates sdk.definitions._internal.templater": """Templater LiteralValue
+        SandboxedEnvironment NativeEnvironment""",
+    # States and constants
+    "utils.state": "State DagRunState TaskInstanceState JobState",
+    "sdk.api.datamodels._generated": f"{_STATES} DagRunType",
+    "utils.trigger_rule task.trigger_rule": "TriggerRule",
+    "utils.weight_rule task.weight_rule": "WeightRule",
+    "utils.types": "DagRunType DagRunTriggeredByType NOTSET ArgNotSet",
+    "sdk.definitions._internal.types serialization.definitions.notset": """NOTSET ArgNotSet
+        is_arg_set SET_DURING_EXECUTION""",
+    # Variables, Connections and secrets
+    "models.variable sdk.definitions.variable": "Variable",
+    "models.connection sdk.definitions.connection": "Connection",
+    "hooks.base hooks.base_hook sdk.bases.hook": "BaseHook",
+    "secrets secrets.base_secrets sdk.bases.secrets_backend": "BaseSecretsBackend",
+    "secrets.environment_variables": "EnvironmentVariablesBackend CONN_ENV_PREFIX VAR_ENV_PREFIX",
+    "secrets.local_filesystem": "LocalFilesystemBackend",
+    "secrets.metastore": "MetastoreBackend",
+    "utils.log.secrets_masker sdk.execution_time.secrets_masker sdk._shared.secrets_masker "
+    "sdk.log": "mask_secret redact should_hide_value_for_key",
+    # Extension points
+    "plugins_manager sdk.plugins_manager": "AirflowPlugin",
+    "policies": "hookimpl",
+}
+
+UTILITIES = {
+    "utils.log.logging_mixin sdk.definitions._internal.logging_mixin": "LoggingMixin",
+    "utils.helpers": f"""{_CHAINS} validate_key validate_group_key is_container as_tuple chunks
+        reduce_in_chunks as_flattened_list convert_camel_to_snake merge_dicts partition
+        exactly_one at_most_one prune_dict parse_template_string""",
+    "utils.strings": "to_boolean get_random_string",
+    "utils.module_loading sdk.module_loading sdk._shared.module_loading _shared.module_loading": """
+        import_string qualname iter_namespace is_valid_dotpath""",
+    "utils.deprecation_tools": "add_deprecated_classes",
+    "utils.hashlib_wrapper": "md5",
+    "utils.platform": "getuser",
+    "utils.net": "get_hostname getfqdn",
+    "utils.process_utils": "patch_environ execute_in_subprocess",
+    "utils.timeout sdk.execution_time.timeout": "timeout",
+    "utils.file": "TemporaryDirectory mkdirs",
+    "typing_compat": "Literal ParamSpec Protocol Self TypedDict TypeGuard runtime_checkable",
+    "compat.functools": "cache cached_property",
+    "stats sdk.observability.stats observability.stats": "Stats",
+    "lineage.hook sdk.lineage": "get_hook_lineage_collector",
+    "io.path sdk.io sdk.io.path": "ObjectStoragePath",
+    "api.common.trigger_dag api.common.experimental.trigger_dag": "trigger_dag",
+}
+
+# There is no Airflow database. These import, so that files load, and a query says what to use.
+DATABASE = {
+    "utils.session utils.db": "create_session provide_session NEW_SESSION",
+    "utils.db": "merge_conn",
+    "models.base": "Base ID_LEN",
+    "models.pool": "Pool",
+    "models.log": "Log",
+    "models.errors": "ImportError=ParseImportError ParseImportError",
+    "models.dagcode": "DagCode",
+    "models.dagwarning": "DagWarning",
+    "models.renderedtifields": "RenderedTaskInstanceFields",
+    "models.serialized_dag": "SerializedDagModel",
+    "models.slamiss": "SlaMiss",
+    "models.taskfail": "TaskFail",
+    "models.taskreschedule": "TaskReschedule",
+    "models.trigger": "Trigger",
+    "models.dataset": "DatasetModel DatasetEvent",
+    "models.asset": "AssetModel AssetEvent=DatasetEvent",
+    "jobs jobs.base_job jobs.job": "Job BaseJob=Job",
+}
+
+_VIRTUALENV = """PythonVirtualenvOperator BranchPythonVirtualenvOperator ExternalPythonOperator
+    BranchExternalPythonOperator"""
+
+STANDARD = {
+    "providers.standard": "__version__=standard_version",
+    "operators.bash operators.bash_operator providers.standard.operators.bash": "BashOperator",
+    "operators.python operators.python_operator providers.standard.operators.python": f"""
+        PythonOperator BranchPythonOperator ShortCircuitOperator {_VIRTUALENV} get_current_context
+        task is_venv_installed _SERIALIZERS=SERIALIZERS""",
+    "operators.empty operators.dummy operators.dummy_operator providers.standard.operators.empty": (
+        "EmptyOperator DummyOperator"
+    ),
+    "operators.branch operators.branch_operator providers.standard.operators.branch "
+    "sdk.bases.branch": "BaseBranchOperator BranchMixIn",
+    "operators.datetime providers.standard.operators.datetime": "BranchDateTimeOperator",
+    "operators.weekday providers.standard.operators.weekday": "BranchDayOfWeekOperator",
+    "operators.latest_only operators.latest_only_operator "
+    "providers.standard.operators.latest_only": "LatestOnlyOperator",
+    "operators.trigger_dagrun operators.dagrun_operator "
+    "providers.standard.operators.trigger_dagrun": """TriggerDagRunOperator TriggerDagRunLink
+        DagRunOrder DagIsPaused""",
+    "operators.subdag operators.subdag_operator": "SubDagOperator SkippedStatePropagationOptions",
+    "operators.email operators.email_operator": "EmailOperator",
+    "operators.smooth providers.standard.operators.smooth": "SmoothOperator",
+    "providers.standard.operators.hitl": """HITLOperator ApprovalOperator HITLBranchOperator
+        HITLEntryOperator""",
+    # Sensors
+    "sensors.bash contrib.sensors.bash_sensor providers.standard.sensors.bash": "BashSensor",
+    "sensors.python contrib.sensors.python_sensor providers.standard.sensors.python": (
+        "PythonSensor"
+    ),
+    "sensors.filesystem contrib.sensors.file_sensor providers.standard.sensors.filesystem": (
+        "FileSensor"
+    ),
+    "sensors.date_time sensors.date_time_sensor providers.standard.sensors.date_time": (
+        "DateTimeSensor DateTimeSensorAsync"
+    ),
+    "sensors.time_sensor providers.standard.sensors.time": "TimeSensor TimeSensorAsync",
+    "sensors.time_delta sensors.time_delta_sensor providers.standard.sensors.time_delta": (
+        "TimeDeltaSensor TimeDeltaSensorAsync WaitSensor"
+    ),
+    "sensors.weekday contrib.sensors.weekday_sensor providers.standard.sensors.weekday": (
+        "DayOfWeekSensor"
+    ),
+    "sensors.external_task sensors.external_task_sensor providers.standard.sensors.external_task": (
+        """ExternalTaskSensor ExternalTaskMarker ExternalDagLink
+        ExternalTaskSensorLink=ExternalDagLink"""
+    ),
+    # Airflow 1.10 also offered the common classes from their packages.
+    "operators": """BaseOperator BashOperator PythonOperator BranchPythonOperator DummyOperator
+        ShortCircuitOperator EmailOperator SubDagOperator TriggerDagRunOperator
+        LatestOnlyOperator""",
+    "sensors operators.sensors": """BaseSensorOperator ExternalTaskSensor TimeSensor
+        TimeDeltaSensor""",
+    "hooks": "BaseHook",
+    # Triggers
+    "triggers.temporal providers.standard.triggers.temporal": "DateTimeTrigger TimeDeltaTrigger",
+    "triggers.file providers.standard.triggers.file": "FileTrigger FileDeleteTrigger",
+    "triggers.external_task providers.standard.triggers.external_task": (
+        "WorkflowTrigger DagStateTrigger"
+    ),
+    "triggers.testing": "SuccessTrigger FailureTrigger",
+    # Hooks and utilities
+    "hooks.filesystem contrib.hooks.fs_hook providers.standard.hooks.filesystem": "FSHook",
+    "hooks.subprocess providers.standard.hooks.subprocess": """SubprocessHook SubprocessResult
+        working_directory""",
+    "hooks.package_index providers.standard.hooks.package_index": "PackageIndexHook",
+    "utils.weekday contrib.utils.weekday providers.standard.utils.weekday": "WeekDay",
+    "utils.python_virtualenv providers.standard.utils.python_virtualenv": """prepare_virtualenv
+        write_python_script""",
+    # Decorators
+    "decorators.python providers.standard.decorators.python": """python_task
+        _PythonDecoratedOperator=PythonDecoratedOperator""",
+    "decorators.bash providers.standard.decorators.bash": "bash_task",
+    "decorators.sensor providers.standard.decorators.sensor": "sensor_task",
+    "decorators.branch_python providers.standard.decorators.branch_python": "branch_task",
+    "decorators.short_circuit providers.standard.decorators.short_circuit": "short_circuit_task",
+    "decorators.python_virtualenv providers.standard.decorators.python_virtualenv": (
+        "virtualenv_task"
+    ),
+    "decorators.external_python providers.standard.decorators.external_python": (
+        "external_python_task"
+    ),
+    "decorators.branch_virtualenv providers.standard.decorators.branch_virtualenv": (
+        "branch_virtualenv_task"
+    ),
+    "decorators.branch_external_python providers.standard.decorators.branch_external_python": (
+        "branch_external_python_task"
+    ),
+}
+
+MODULES = CORE | UTILITIES | DATABASE | STANDARD

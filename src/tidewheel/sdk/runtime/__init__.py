@@ -1,0 +1,1 @@
+"""What running code reaches for: Variables, Connections, settings, email and utilities."""

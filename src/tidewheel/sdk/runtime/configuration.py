@@ -1,0 +1,196 @@
+"""`airflow.configuration`: Airflow's options, as the user set them or as tidewheel has them."""
+
+import json
+import os
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from tidewheel import settings
+from tidewheel.sdk.exceptions import AirflowConfigException
+from tidewheel.sdk.imports import import_string
+from tidewheel.sdk.markers import NOTSET
+from tidewheel.settings.sources import airflow_variable, config_file, config_path
+
+_SETTING_NAMES = {
+    option: setting.name
+    for setting in fields(settings.Settings)
+    for option in setting.metadata.get("airflow", ())
+}
+
+# Options that code commonly reads, and that no setting of ours stands for.
+_DEFAULTS = {
+    "core.default_task_weight_rule": "downstream",
+    "core.enable_xcom_pickling": "False",
+    "core.fernet_key": "",
+    "core.hide_sensitive_var_conn_fields": "True",
+    "core.load_examples": "False",
+    "core.multi_team": "False",
+    "core.sql_alchemy_conn": "",
+    "core.unit_test_mode": "False",
+    "database.sql_alchemy_conn": "",
+    "email.email_backend": "airflow.utils.email.send_email_smtp",
+    "email.email_conn_id": "smtp_default",
+    "email.ssl_context": "default",
+    "logging.remote_base_log_folder": "",
+    "logging.remote_log_conn_id": "",
+    "logging.remote_logging": "False",
+    "sensors.default_timeout": "604800",
+    "webserver.rbac": "True",
+}
+_LOG_FOLDERS = (
+    "logging.base_log_folder",
+    "core.base_log_folder",
+    "scheduler.child_process_log_directory",
+)
+_BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
+
+
+def _own_value(option: str) -> Any:
+    """What tidewheel uses in an option's place."""
+    current = settings.current()
+    if option in _LOG_FOLDERS:
+        return current.logs_folder
+    if option in ("api.base_url", "webserver.base_url"):
+        return current.public_url
+    if option == "core.airflow_home":
+        return current.project
+    value = getattr(current, _SETTING_NAMES[option]) if option in _SETTING_NAMES else None
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+class AirflowConfigParser:
+    def __init__(self) -> None:
+        self._changed: dict[str, str] = {}
+
+    def _find(self, section: str, key: str) -> str | None:
+        option = f"{section}.{key}".lower()
+        if option in self._changed:
+            return self._changed[option]
+        own = _own_value(option)
+        is_resolved_path = isinstance(own, Path) and option in _SETTING_NAMES
+        given = None if is_resolved_path else settings.airflow_option(section, key)
+        if given is not None:
+            return given
+        return _DEFAULTS.get(option) if own is None else str(own)
+
+    def get(self, section: str, key: str, fallback: Any = NOTSET, **kwargs: Any) -> Any:
+        if (value := self._find(section, key)) is not None:
+            return value
+        if fallback is NOTSET:
+            raise AirflowConfigException(
+                f"The option [{section}] {key} is not set. "
+                f"Set {airflow_variable(section, key)}, or add it to {config_path()}."
+            )
+        return fallback
+
+    get_mandatory_value = get
+
+    def _convert(
+        self, section: str, key: str, fallback: Any, convert: Callable[[str], Any], wanted: str
+    ) -> Any:
+        text = self.get(section, key, fallback)
+        if not isinstance(text, str):
+            return text
+        try:
+            return convert(text)
+        except (KeyError, ValueError, ImportError) as error:
+            problem = f"The option [{section}] {key} is {text!r}; set it to {wanted}."
+            raise AirflowConfigException(problem) from error
+
+    def getboolean(self, section: str, key: str, fallback: Any = NOTSET, **kwargs: Any) -> Any:
+        def convert(text: str) -> bool:
+            return _BOOLEANS[text.partition("#")[0].strip().lower()]
+
+        return self._convert(section, key, fallback, convert, "True or False")
+
+    def getint(self, section: str, key: str, fallback: Any = NOTSET, **kwargs: Any) -> Any:
+        return self._convert(section, key, fallback, int, "a whole number")
+
+    def getfloat(self, section: str, key: str, fallback: Any = NOTSET, **kwargs: Any) -> Any:
+        return self._convert(section, key, fallback, float, "a number")
+
+    def getjson(self, section: str, key: str, fallback: Any = None, **kwargs: Any) -> Any:
+        def convert(text: str) -> Any:
+            return json.loads(text) if text else fallback
+
+        return self._convert(section, key, fallback, convert, "JSON")
+
+    def getimport(self, section: str, key: str, fallback: Any = NOTSET, **kwargs: Any) -> Any:
+        def convert(text: str) -> Any:
+            return import_string(text) if text else None
+
+        return self._convert(section, key, fallback, convert, "a dotted path that can be imported")
+
+    def getlist(
+        self, section: str, key: str, delimiter: str = ",", fallback: Any = NOTSET, **kwargs: Any
+    ) -> Any:
+        def convert(text: str) -> list[str]:
+            return [item.strip() for item in text.split(delimiter) if item.strip()]
+
+        return self._convert(section, key, fallback, convert, "a list")
+
+    def has_option(self, section: str, option: str, **kwargs: Any) -> bool:
+        return self._find(section, option) is not None
+
+    def has_section(self, section: str) -> bool:
+        return section.lower() in self.sections()
+
+    def set(self, section: str, option: str, value: str) -> None:
+        """Change what this object answers, in this process."""
+        self._changed[f"{section}.{option}".lower()] = value
+
+    def add_section(self, section: str) -> None:
+        """Sections need no creating: one exists once it has an option."""
+
+    def as_dict(self, display_sensitive: bool = False, **kwargs: Any) -> dict[str, dict[str, str]]:
+        from tidewheel.sdk.runtime.masking import HIDDEN, should_hide_value_for_key
+
+        found: dict[str, dict[str, str]] = {}
+        for section, key in self._options():
+            if (value := self._find(section, key)) is not None:
+                is_secret = should_hide_value_for_key(key) or key.endswith(
+                    ("_key", "_conn", "broker_url", "_backend", "_kwargs")
+                )
+                shown = HIDDEN if is_secret and not display_sensitive else value
+                found.setdefault(section, {})[key] = shown
+        return found
+
+    def sections(self) -> list[str]:
+        return list(self.as_dict())
+
+    def getsection(self, section: str) -> dict[str, str] | None:
+        return self.as_dict(display_sensitive=True).get(section.lower())
+
+    def __getitem__(self, section: str) -> dict[str, str]:
+        return self.as_dict(display_sensitive=True)[section.lower()]
+
+    def _options(self) -> list[tuple[str, str]]:
+        options = {*_SETTING_NAMES, *_DEFAULTS, *_LOG_FOLDERS, *self._changed}
+        options.update(f"{name}.{key}" for name, keys in config_file().items() for key in keys)
+        options.update(
+            name.removeprefix("AIRFLOW__").replace("__", ".", 1).lower()
+            for name in os.environ
+            if name.startswith("AIRFLOW__")
+        )
+        return sorted(option.rpartition(".")[::2] for option in options)
+
+
+conf = AirflowConfigParser()
+
+# Airflow 1.10 offered these as functions.
+get, getboolean, getint, getfloat = conf.get, conf.getboolean, conf.getint, conf.getfloat
+has_option, getsection, as_dict = conf.has_option, conf.getsection, conf.as_dict
+
+
+def get_airflow_home() -> str:
+    return str(settings.current().project)
+
+
+def __getattr__(name: str) -> str:
+    if name == "AIRFLOW_HOME":
+        return get_airflow_home()
+    if name == "AIRFLOW_CONFIG":
+        return str(config_path())
+    raise AttributeError(f"module 'airflow.configuration' has no attribute {name!r}")

@@ -1,0 +1,42 @@
+"""`airflow.settings`."""
+
+import json
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from tidewheel import settings
+from tidewheel.sdk.dates import default_zone
+from tidewheel.sdk.runtime.configuration import conf
+from tidewheel.sdk.runtime.orm import Session
+
+__all__ = ["SASession", "Session", "conf", "engine", "json", "pod_mutation_hook"]
+
+SASession = Session
+engine = Session()
+SQL_ALCHEMY_CONN = None
+LOG_FORMAT = "[%(asctime)s] %(levelname)s - %(message)s"
+SIMPLE_LOG_FORMAT = "%(asctime)s %(levelname)s - %(message)s"
+
+_COMPUTED: dict[str, Callable[[], Any]] = {
+    "AIRFLOW_HOME": lambda: str(settings.current().project),
+    "DAGS_FOLDER": lambda: str(settings.current().dags_folder),
+    "PLUGINS_FOLDER": lambda: str(settings.current().plugins_folder),
+    "LOGGING_LEVEL": lambda: logging.getLevelName(settings.current().logging_level.upper()),
+    "TIMEZONE": default_zone,
+}
+
+
+def pod_mutation_hook(pod: Any) -> None:
+    """Apply the cluster policy of this name, if `airflow_local_settings` has one."""
+    try:
+        from airflow_local_settings import pod_mutation_hook as policy  # type: ignore
+    except ImportError:
+        return
+    policy(pod)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _COMPUTED:
+        raise AttributeError(f"module 'airflow.settings' has no attribute {name!r}")
+    return _COMPUTED[name]()

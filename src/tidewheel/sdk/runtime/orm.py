@@ -1,0 +1,69 @@
+"""Stand-ins for Airflow's database session: a file that imports it loads, and a query fails."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, NoReturn, Self, TypeVar
+
+Result = TypeVar("Result")
+
+
+def refuse(what: str) -> NoReturn:
+    raise RuntimeError(
+        f"{what} needs Airflow's metadata database, which tidewheel does not have. Read with "
+        "DagRun.find, dag_run.get_task_instances, ti.xcom_pull, Variable.get or "
+        "BaseHook.get_connection. For anything else use the `tidewheel` command or the REST API."
+    )
+
+
+class Session:
+    """Opens, commits and closes, since code often does so around calls that need no database."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+    commit = rollback = flush = expunge_all = remove = close
+
+    def __getattr__(self, name: str) -> Callable[..., NoReturn]:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return lambda *args, **kwargs: refuse(f"session.{name}()")
+
+
+create_session = Session
+NEW_SESSION: Any = None
+
+
+def provide_session(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Pass a stand-in as the `session` argument, unless the caller gave one."""
+    names = list(inspect.signature(function).parameters)
+    if "session" not in names:
+        raise ValueError(f"@provide_session needs {function.__qualname__} to take `session`.")
+    position = names.index("session")
+
+    @functools.wraps(function)
+    def with_session(*args: Any, **kwargs: Any) -> Result:
+        if len(args) <= position and kwargs.get("session") is None:
+            kwargs["session"] = Session()
+        return function(*args, **kwargs)
+
+    return with_session
+
+
+class Column:
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(name)
+
+
+class Queryable(type):
+    def __getattr__(cls, name: str) -> Any:
+        raise AttributeError(name)

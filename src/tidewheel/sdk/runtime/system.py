@@ -1,0 +1,80 @@
+"""Airflow's small utilities for the process and the machine."""
+
+import os
+import signal
+import socket
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from getpass import getuser
+from socket import getfqdn
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
+
+from tidewheel.sdk.exceptions import AirflowTaskTimeout
+
+__all__ = ["TemporaryDirectory", "getfqdn", "getuser"]
+
+Result = TypeVar("Result")
+
+
+async def in_thread(function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Result:
+    """`asyncio.to_thread`, without the cost of importing asyncio in every try."""
+    import asyncio
+
+    return await asyncio.to_thread(function, *args, **kwargs)
+
+
+def get_hostname() -> str:
+    return socket.gethostname()
+
+
+def mkdirs(path: str, mode: int) -> None:
+    os.makedirs(path, mode, exist_ok=True)
+
+
+@contextmanager
+def patch_environ(new_env_variables: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in new_env_variables}
+    os.environ.update(new_env_variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+def execute_in_subprocess(
+    cmd: Sequence[str], cwd: str | None = None, env: Mapping[str, str] | None = None
+) -> None:
+    """Run a command with its output in the task's log. Raises CalledProcessError."""
+    from subprocess import CalledProcessError
+
+    from tidewheel.sdk.standard.subprocess_hook import SubprocessHook
+
+    if code := SubprocessHook().run_command(cmd, env, cwd=cwd or os.curdir).exit_code:
+        raise CalledProcessError(code, cmd)
+
+
+@contextmanager
+def timeout(seconds: float = 1, error_message: str = "Timeout") -> Iterator[None]:
+    """Raise AirflowTaskTimeout in a block that overruns. The task's own timeout still applies."""
+
+    def expire(*_: object) -> None:
+        raise AirflowTaskTimeout(error_message)
+
+    outer_left = signal.getitimer(signal.ITIMER_REAL)[0]
+    if not seconds or 0 < outer_left <= seconds:
+        yield
+        return
+    outer_handler = signal.signal(signal.SIGALRM, expire)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        used = seconds - signal.setitimer(signal.ITIMER_REAL, 0)[0]
+        signal.signal(signal.SIGALRM, outer_handler)
+        if outer_left:
+            signal.setitimer(signal.ITIMER_REAL, outer_left - used)

@@ -1,0 +1,137 @@
+"""Variable, with the methods of both Airflow 2 and Airflow 3."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from tidewheel.model import records
+from tidewheel.model.requests import DeleteVariable, SetVariable
+from tidewheel.sdk import channel
+from tidewheel.sdk.exceptions import AirflowRuntimeError
+from tidewheel.sdk.logs import get_logger
+from tidewheel.sdk.markers import NOTSET
+from tidewheel.sdk.runtime.masking import mask_secret
+from tidewheel.sdk.runtime.orm import Queryable
+from tidewheel.sdk.runtime.secrets import VAR_ENV_PREFIX, backends
+from tidewheel.sdk.runtime.system import in_thread
+
+
+class VariableNotFound(AirflowRuntimeError, KeyError):
+    """Airflow 2 raises a KeyError, and Airflow 3 an AirflowRuntimeError."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def _missing(key: str) -> VariableNotFound:
+    return VariableNotFound(
+        f"Variable {key} does not exist. Create it with `tidewheel variables set`, "
+        f"set {VAR_ENV_PREFIX}{key.upper()}, or give a default."
+    )
+
+
+def _mask(key: str, value: Any) -> None:
+    mask_secret(value, key)
+    # A password inside a JSON value is secret, whether or not the caller has it decoded.
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        with suppress(ValueError):
+            mask_secret(json.loads(value), key)
+
+
+class Variable(metaclass=Queryable):
+    def __init__(
+        self,
+        key: str | None = None,
+        val: Any = None,
+        description: str | None = None,
+        value: Any = None,
+    ) -> None:
+        self.key = key
+        self.val = self.value = value if val is None else val
+        self.description = description
+
+    @staticmethod
+    def get_variable_from_secrets(key: str) -> Any:
+        for backend in backends():
+            if (value := backend.get_variable(key=key)) is not None:
+                _mask(key, value)
+                return value
+        return None
+
+    @classmethod
+    def get(
+        cls,
+        key: str,
+        default_var: Any = NOTSET,
+        deserialize_json: bool = False,
+        *,
+        default: Any = NOTSET,
+    ) -> Any:
+        value = cls.get_variable_from_secrets(str(key))
+        if value is None:
+            fallback = default if default_var is NOTSET else default_var
+            if fallback is NOTSET:
+                raise _missing(str(key))
+            return fallback
+        if not (deserialize_json and isinstance(value, str)):
+            return value
+        try:
+            return json.loads(value)
+        except json.JSONDecodeError as error:
+            error.add_note(f"Variable {key} was read with deserialize_json=True, but is not JSON.")
+            raise
+
+    @staticmethod
+    def set(
+        key: str,
+        value: Any,
+        description: str | None = None,
+        serialize_json: bool = False,
+        session: Any = None,
+    ) -> None:
+        text = json.dumps(value, indent=2) if serialize_json else str(value)
+        _mask(key, text)
+        channel.ask(SetVariable(records.Variable(key, text, description)))
+        for backend in backends()[:-1]:
+            if backend.get_variable(key=key) is not None:
+                get_logger(__name__).warning(
+                    "Variable %s was stored, but %s also has it, and is read first.",
+                    key,
+                    type(backend).__name__,
+                )
+
+    @classmethod
+    def update(
+        cls, key: str, value: Any, serialize_json: bool = False, session: Any = None
+    ) -> None:
+        """Change a Variable that must exist."""
+        cls.get(key)
+        cls.set(key, value, serialize_json=serialize_json)
+
+    @classmethod
+    def setdefault(
+        cls, key: str, default: Any, description: str | None = None, deserialize_json: bool = False
+    ) -> Any:
+        if (value := cls.get(key, None, deserialize_json)) is not None:
+            return value
+        if default is None:
+            raise ValueError(f"Variable {key} does not exist, and None cannot be its default.")
+        if channel.is_connected():
+            cls.set(key, default, description, serialize_json=deserialize_json)
+        return default
+
+    @staticmethod
+    def delete(key: str, session: Any = None) -> None:
+        channel.ask(DeleteVariable(key))
+
+    @classmethod
+    async def aget(cls, *args: Any, **kwargs: Any) -> Any:
+        return await in_thread(cls.get, *args, **kwargs)
+
+    @classmethod
+    async def aset(cls, *args: Any, **kwargs: Any) -> None:
+        await in_thread(cls.set, *args, **kwargs)
+
+    @classmethod
+    async def adelete(cls, key: str) -> None:
+        await in_thread(cls.delete, key)

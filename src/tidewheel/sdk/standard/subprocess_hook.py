@@ -1,0 +1,91 @@
+"""Running a command with its output in the task's log."""
+
+import codecs
+import io
+import subprocess
+import sys
+import tempfile
+from collections.abc import Container, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple, cast
+
+from tidewheel.sdk.runtime.hooks import BaseHook
+
+_CHUNK_BYTES = 2**16
+
+
+class SubprocessResult(NamedTuple):
+    exit_code: int
+    output: str  # the last line
+
+
+def working_directory(cwd: str | None = None) -> AbstractContextManager[str]:
+    """`cwd`, or without one an empty folder that is removed afterwards."""
+    if cwd is None:
+        return tempfile.TemporaryDirectory(prefix="airflowtmp", ignore_cleanup_errors=True)
+    return nullcontext(cwd)
+
+
+def exit_codes(given: int | Container[int] | None) -> Container[int]:
+    """An argument that names one exit code, several or none."""
+    if given is None:
+        return []
+    return [given] if isinstance(given, int) else given
+
+
+def describe_exit(code: int) -> str:
+    return f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
+
+
+def _relay(stream: io.RawIOBase, encoding: str) -> str:
+    """Copy a stream to the log as it arrives, and return its last line."""
+    decoder = codecs.getincrementaldecoder(encoding)("backslashreplace")
+    line: list[str] = []
+    is_line_over = True
+    while True:
+        chunk = stream.read(_CHUNK_BYTES)
+        if text := decoder.decode(chunk or b"", final=not chunk):
+            sys.stdout.write(text)
+            sys.stdout.flush()
+            _, newline, rest = text.removesuffix("\n").rpartition("\n")
+            if newline or is_line_over:
+                line.clear()
+            line.append(rest)
+            is_line_over = text.endswith("\n")
+        if not chunk:
+            break
+    if not is_line_over:
+        print(flush=True)
+    return "".join(line).rstrip()
+
+
+class SubprocessHook(BaseHook):
+    """The command stays in the try's process group, so that it ends when the try does."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.sub_process: subprocess.Popen[bytes] | None = None
+
+    def run_command(
+        self,
+        command: Sequence[str],
+        env: Mapping[str, str] | None = None,
+        output_encoding: str = "utf-8",
+        cwd: str | None = None,
+    ) -> SubprocessResult:
+        with working_directory(cwd) as folder:
+            process = self.sub_process = subprocess.Popen(
+                command,
+                bufsize=0,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                cwd=folder,
+                env=env,
+            )
+            with cast(io.RawIOBase, process.stdout) as output:
+                last_line = _relay(output, output_encoding)
+            return SubprocessResult(process.wait(), last_line)
+
+    def send_sigterm(self) -> None:
+        if self.sub_process:
+            self.sub_process.terminate()
