@@ -58,6 +58,7 @@ class StartTry(Message):
     run: Run
     task: TaskInstance  # if it has a `deferral`, the try resumes from there
     timeout: float | None = None  # what is left of `execution_timeout`
+    expanded_count: int | None = None  # how many instances a mapped task has
     # "test" is `tasks test`; "render" only renders templates, and reports success with them.
     mode: Literal["run", "test", "render"] = "run"
     task_params: dict[str, Any] | None = None

@@ -42,6 +42,8 @@ class GetXComs(BaseRequest[list[XComPart]], frozen=True):
     map_indexes: tuple[int, ...] | None = None
     include_prior_dates: bool = False
     latest_only: bool = False  # just the value that was written last
+    offset: int = 0
+    limit: int | None = None
 
 
 class GetXComPart(BaseRequest[bytes], frozen=True):
@@ -147,3 +149,4 @@ Request = (
     | FindAssetEvents
     | Submit
 )
+LISTS = (GetXComs, FindRuns, FindTasks, FindAssetEvents)

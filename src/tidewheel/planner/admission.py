@@ -13,9 +13,9 @@ _OWN_PAUSES = (Reason.PAUSED_NEW_SCHEDULE, Reason.PAUSED_BY_FAILURES)
 def advance(state: State, dag: LiveDag) -> None:
     if state.dags.get(dag.spec.dag_id) is not dag or not dag.is_confirmed:
         return
-    _complete_backfills(state, dag)
     if state.runs_things:
         _admit(state, dag)
+    _complete_backfills(state, dag)
     _explain(state, dag)
 
 

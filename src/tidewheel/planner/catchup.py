@@ -1,7 +1,7 @@
 """Following a schedule, one interval at a time, so that being far behind costs no memory."""
 
 from collections.abc import Container
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 
 from tidewheel.model.changes import FetchCoverage
@@ -32,22 +32,28 @@ def upcoming(state: State, dag: LiveDag) -> Interval | None:
     """The interval after the schedule's position; None if there is none, or none known yet."""
     record, now = dag.record, state.now
     known = record.next_interval if dag.next_is_known else None
-    if known and not dag.spec.catchup and not record.is_paused:
-        is_old = now - max(known.run_after, dag.answered_at or known.run_after) > _STILL_CURRENT
-        if is_old or (dag.schedule.is_continuous and dag.answered_at != now):
-            dag.next_is_known = False
-    if dag.next_is_known:
-        return record.next_interval
+    if dag.next_is_known and not (known and _may_be_overtaken(dag, known, now)):
+        return known
 
     if not dag.schedule.is_custom:
         interval, dag.answered_at = dag.schedule.next_interval(record.position, now), now
+        if known and (interval is None or interval.run_after > now):
+            interval = known  # it is dropped only for a later one that is due too
     elif dag.upcoming:
         interval = dag.upcoming.popleft()
     else:
+        dag.next_is_known = False
         _ask(state, dag)
         return None
     _set_next(state, dag, interval)
     return interval
+
+
+def _may_be_overtaken(dag: LiveDag, known: Interval, now: datetime) -> bool:
+    if dag.spec.catchup or dag.record.is_paused or dag.answered_at == now:
+        return False
+    since = max(known.run_after, dag.answered_at or known.run_after)
+    return dag.schedule.is_continuous or now - since > _STILL_CURRENT
 
 
 def _set_next(state: State, dag: LiveDag, interval: Interval | None) -> None:

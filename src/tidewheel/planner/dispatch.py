@@ -48,7 +48,7 @@ def dispatch(state: State) -> None:
 
 
 def _start(state: State, task: LiveTask, claims: Claims) -> None:
-    record, spec, run, now = task.record, task.node.spec, task.node.run, state.now
+    record, spec, now = task.record, task.node.spec, state.now
     if not (record.deferral or record.reschedules):  # those go on with the same try
         record.attempt = state.next_id("attempt")
         record.try_number += 1
@@ -85,4 +85,5 @@ def assignment(state: State, task: LiveTask) -> StartTry:
     assert record.attempt is not None and record.start_date
     if timeout is not None and record.deferral:
         timeout = max(0.001, timeout - (state.now - record.start_date).total_seconds())
-    return StartTry(record.attempt, run.dag.ref, run.record, record, timeout)
+    count = task.node.size if task.node.spec.map_length else None
+    return StartTry(record.attempt, run.dag.ref, run.record, record, timeout, count)

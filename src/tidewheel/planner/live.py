@@ -13,6 +13,7 @@ from tidewheel.model.changes import Previous
 from tidewheel.model.messages import DagRef
 from tidewheel.model.records import Attempt, Backfill, Dag, Run, TaskInstance, TaskKey
 from tidewheel.model.spec import DagSpec, Interval, TaskSpec
+from tidewheel.model.states import TaskState
 from tidewheel.planner.graph import Graph
 from tidewheel.planner.rules import Tally, new_tally
 from tidewheel.schedule import Schedule
@@ -32,6 +33,10 @@ class Node:
     undecided: dict[int, LiveTask] = field(default_factory=dict)  # those with no state
     own: Tally = field(default_factory=new_tally)
     upstream: Tally = field(default_factory=new_tally)  # of parents outside its mapped group
+
+    @property
+    def size(self) -> int:
+        return len(self.instances) - self.own[TaskState.REMOVED]
 
 
 @dataclass(eq=False, slots=True)

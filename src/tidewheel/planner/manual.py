@@ -30,15 +30,17 @@ def draft(dag: LiveDag, command: TriggerRun, now: datetime) -> Run:
     if logical_date and not interval and not dag.schedule.is_custom:
         interval = dag.schedule.manual_interval(run_after)
     run_id = command.run_id or run_id_for(RunType.MANUAL, generation, logical_date, run_after)
-    return runs.draft(dag, RunType.MANUAL, run_id, logical_date, interval, run_after)
+    record = runs.draft(dag, RunType.MANUAL, run_id, logical_date, interval, run_after)
+    record.conf, record.note = command.conf, command.note
+    record.only_tasks = None if command.only_tasks is None else [*command.only_tasks]
+    return record
 
 
 def trigger(state: State, command: TriggerRun, id_is_taken: bool, actor: str) -> int:
     dag = state.dag(command.dag_id)
     record = draft(dag, command, state.now)
     _check(dag, record.run_id, id_is_taken)
-    record.conf, record.note, record.triggered_by = command.conf, command.note, actor
-    record.only_tasks = None if command.only_tasks is None else [*command.only_tasks]
+    record.triggered_by = actor
     run = runs.create(state, dag, record)
     parent = state.runs.get(command.parent_run or 0)
     run.started_by_backfill = parent is not None and parent.serves_backfill

@@ -68,8 +68,7 @@ def expand(state: State, node: Node) -> bool:
         for task in list(node.undecided.values()):
             transitions.conclude(state, task, problem.state, problem.reason, problem.cause or None)
         return False
-    is_right = len(node.instances) - node.own[TaskState.REMOVED] == count
-    if UNMAPPED in node.instances or not is_right:
+    if UNMAPPED in node.instances or node.size != count:
         _resize(state, node, count)
     return True
 

@@ -2,11 +2,20 @@
 
 from collections import Counter
 from datetime import datetime
+from typing import Any
 
 from tidewheel.model import messages as m
-from tidewheel.model.changes import Changes, Facts, FetchCoverage, Needs, Previous, Snapshot
+from tidewheel.model.changes import (
+    Changes,
+    Facts,
+    Fetch,
+    FetchCoverage,
+    FetchPrevious,
+    Needs,
+    Snapshot,
+)
 from tidewheel.model.commands import Command
-from tidewheel.model.records import Pool, Run, TaskInstance
+from tidewheel.model.records import Pool
 from tidewheel.model.spec import DEFAULT_POOL
 from tidewheel.model.states import TaskState
 from tidewheel.planner import (
@@ -41,6 +50,7 @@ class Planner:
         for record, spec in snapshot.dags:
             dag = catalog.register(state, record, spec)
             dag.is_confirmed = config.scope is not Scope.EVERYTHING
+            dag.next_is_known = record.next_interval is not None
         if config.scope is not Scope.EVERYTHING:  # only DAGs with work to do need a look
             state.dags_to_advance.clear()
         for backfill in snapshot.backfills:
@@ -84,17 +94,17 @@ class Planner:
             case m.Scanned():
                 catalog.folder_scanned(state, message.files)
 
-    def tasks_fetched(self, run_id: int, tasks: list[TaskInstance]) -> None:
-        if (run := self.state.runs.get(run_id)) and run.turn is not None:
-            runs.begin(self.state, run, tasks)
-
-    def previous_fetched(self, run_id: int, previous: Previous) -> None:
-        if run := self.state.runs.get(run_id):
-            past.learn(self.state, run, previous)
-
-    def coverage_fetched(self, fetch: FetchCoverage, found: list[Run]) -> None:
-        if dag := self.state.dags.get(fetch.dag_id):
-            catchup.learn_coverage(self.state, dag, found, fetch)
+    def fetched(self, fetch: Fetch, found: Any) -> None:
+        """Take the history that an effect asked for, before any event that came after it."""
+        state = self.state
+        if isinstance(fetch, FetchCoverage):
+            if dag := state.dags.get(fetch.dag_id):
+                catchup.learn_coverage(state, dag, found, fetch)
+        elif run := state.runs.get(fetch.run):
+            if isinstance(fetch, FetchPrevious):
+                past.learn(state, run, found)
+            elif run.turn is not None:
+                runs.begin(state, run, found)
 
     def needs(self, command: Command) -> Needs:
         return commands.needs(self.state, command, self.state.now)

@@ -82,10 +82,23 @@ class Store:
             yield connection
 
     @contextmanager
+    def listen(self, channel: str) -> Iterator[Connection]:
+        """A PostgreSQL connection that commits each statement and receives notifications."""
+        with self._explaining_failures(), self.engine.connect() as connection:
+            try:
+                connection.execution_options(isolation_level="AUTOCOMMIT")
+                connection.exec_driver_sql(f"LISTEN {channel}")
+                yield connection
+            finally:
+                connection.invalidate()  # no other user may inherit it, still listening
+
+    @contextmanager
     def _explaining_failures(self) -> Iterator[None]:
         try:
             yield
-        except exc.OperationalError as error:
+        except exc.DBAPIError as error:
+            if not (isinstance(error, exc.OperationalError) or error.connection_invalidated):
+                raise
             where = self.path if self.is_sqlite else self.engine.url.render_as_string()
             problem = " ".join(str(error.orig).split())
             raise Unavailable(f"Cannot use the store at {where}: {problem}.") from error

@@ -1,0 +1,1 @@
+"""The loop around the planner, the lease that makes it the one writer, and its workers."""

@@ -1,0 +1,78 @@
+"""Having commands applied, with or without a running scheduler."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+
+from tidewheel.model.commands import Command
+from tidewheel.model.errors import ERRORS_BY_NAME, Conflict, Unavailable
+from tidewheel.scheduler.lease import Lease, LeaseLost, lease_for
+from tidewheel.store import commands
+from tidewheel.store.database import Store
+
+_PATIENCE_SECONDS = 120
+
+
+def submit(store: Store, command: Command, actor: str) -> int | None:
+    """Record a command and wait until it is applied: here, if no other process holds the lease."""
+    with store.write() as db:
+        command_id = commands.add(db, command, actor)
+    lease = lease_for(store)
+    lease.wake_holder()
+
+    def outcome() -> commands.Result | None:
+        with store.read() as db:
+            return commands.result(db, command_id)
+
+    began = time.monotonic()
+    while not (result := outcome()):
+        waited = time.monotonic() - began
+        if lease.acquire():
+            _apply_here(store, lease, until=outcome)
+        elif waited > _PATIENCE_SECONDS:
+            raise Unavailable(
+                f"The scheduler has not answered in {_PATIENCE_SECONDS} s. The command is "
+                "recorded, and takes effect when it does; check the scheduler's log."
+            )
+        else:
+            time.sleep(min(0.05, 0.001 + waited / 5))
+    if result.error:
+        kind, message = result.error
+        raise ERRORS_BY_NAME[kind](message)
+    return result.value
+
+
+def _apply_here(store: Store, lease: Lease, until: Callable[[], object]) -> None:
+    # Imported only now: a command that a scheduler applies has no need of the planner.
+    from tidewheel.planner.state import Scope
+    from tidewheel.scheduler.engine import Engine, WorkerLost, config_for
+
+    config = config_for(store.settings, Scope.NOTHING)
+    try:
+        with suppress(LeaseLost), closing(Engine(store, lease, config)) as engine:
+            engine.step()
+            while not until():
+                engine.step()
+            engine.step(0)  # what follows from it, such as the next run's time
+    except WorkerLost:
+        raise Unavailable("The process that reads DAG files died. Try again.") from None
+    finally:
+        lease.release()
+
+
+def follow_backfill(store: Store, backfill_id: int, on_progress: Callable[[], None]) -> bool:
+    from tidewheel.scheduler.following import follow
+
+    return follow(store, backfill_id, on_progress)
+
+
+@contextmanager
+def exclusive(store: Store) -> Iterator[None]:
+    """Be the only writer of run state, with no engine running."""
+    lease = lease_for(store)
+    if not lease.acquire():
+        raise Conflict("A scheduler or a backfill is using this state. Stop it, and try again.")
+    try:
+        yield
+    finally:
+        lease.release()

@@ -1,0 +1,306 @@
+"""The loop: wait for events, let the planner decide, commit, and only then act."""
+
+import logging
+import select
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
+from itertools import count
+from typing import Any
+
+from tidewheel.model import commands as c
+from tidewheel.model import messages as m
+from tidewheel.model import requests as r
+from tidewheel.model.changes import Fetch
+from tidewheel.model.errors import UserError
+from tidewheel.model.spec import Generation
+from tidewheel.planner.planner import Planner
+from tidewheel.planner.state import Config, Scope
+from tidewheel.scheduler import audit, replies
+from tidewheel.scheduler.lease import Lease
+from tidewheel.scheduler.signals import StopRequests
+from tidewheel.scheduler.worker_process import WorkerProcess
+from tidewheel.scheduler.writer import Writer
+from tidewheel.settings import Settings
+from tidewheel.store import answers, commands, state
+from tidewheel.store.commands import Result
+from tidewheel.store.database import Store
+
+log = logging.getLogger("tidewheel.scheduler")
+_LONGEST_SLEEP = 5.0  # timers follow the wall clock, which may jump
+
+
+class WorkerLost(Exception):
+    """The worker has died. A new engine, started from the store, carries on."""
+
+
+def config_for(settings: Settings, scope: Scope) -> Config:
+    return Config(
+        scope,
+        settings.parallelism,
+        settings.default_pool_slots,
+        settings.max_task_retry_delay,
+        settings.dags_are_paused_at_creation,
+    )
+
+
+class Engine:
+    """What every holder of the lease runs, whether a scheduler or a command with no server."""
+
+    def __init__(
+        self,
+        store: Store,
+        lease: Lease,
+        config: Config,
+        signals: StopRequests | None = None,
+        worker: WorkerProcess | None = None,
+    ) -> None:
+        self.store, self.config = store, config
+        self.ends_tries = False  # set while shutting down by force
+        self._lease, self._signals, self._worker = lease, signals, worker
+        self._writer = Writer(store, lease, lambda: signals is not None and signals.count < 2)
+        self._is_configured = self._has_unsent = self._worker_knows_files = False
+        self._has_commands = True
+        self._fetches: list[Fetch] = []
+        self._tokens = count(1)
+        self._scans: dict[int, Callable[[], object]] = {}  # what to do when each is over
+        self._commands_begun: set[int] = set()
+        self._results: dict[int, Result] = {}  # to be committed with the next changes
+        self._asks: list[m.Ask] = []
+        self.planner = self._load()
+        if config.scope is not Scope.NOTHING:
+            self._recover()
+
+    # Starting and ending
+
+    def _load(self) -> Planner:
+        return Planner(self.config, self._read(state.load), datetime.now(UTC))
+
+    def _recover(self) -> None:
+        """The last holder's tries died with its worker, or will when ours starts."""
+        for attempt in list(self.planner.state.tries):
+            self.planner.handle(m.TryEnded(attempt, m.Outcome("interrupted")))
+        self._send(None)
+        if self.config.scope is Scope.EVERYTHING:
+            self._watch_folder()
+
+    def _watch_folder(self) -> None:
+        active = {run.dag.record.file for run in self.planner.state.runs.values()}
+        if active:  # these first, so that interrupted work resumes at once
+            self._send(m.Scan(next(self._tokens), only=tuple(sorted(active))))
+        self._scan(lambda: None, known={}, watch=True)
+
+    def close(self) -> None:
+        if self._worker:
+            self._worker.close()
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether anything that it started is still running."""
+        live = self.planner.state
+        return bool(live.tries or live.callbacks_running or self._asks)
+
+    # One turn of the loop
+
+    def step(self, longest_wait: float = _LONGEST_SLEEP) -> None:
+        self._lease.keep_alive()
+        messages = self._wait(longest_wait)
+        self.planner.set_time(datetime.now(UTC))
+        self._fetch()
+        for message in messages:
+            self._receive(message)
+        self._commit()
+        if self._asks:
+            self._answer_asks()
+        if self._has_commands:
+            self._apply_commands()
+        self._flush()
+
+    def _wait(self, longest: float) -> list[m.FromWorker]:
+        if self._fetches or self._has_commands:
+            longest = 0
+        elif wake := self.planner.next_wake():
+            longest = min(longest, max(0, (wake - datetime.now(UTC)).total_seconds()))
+        wire = self._worker.wire if self._worker else None
+        poll = select.poll()
+        for source in filter(None, (self._lease, self._signals)):
+            poll.register(source, select.POLLIN)
+        if wire:
+            poll.register(wire, select.POLLIN | (select.POLLOUT if self._has_unsent else 0))
+        ready = dict(poll.poll(1000 * longest))
+
+        if self._signals and self._signals.fileno() in ready:
+            self._signals.take_wake_ups()
+        if self._lease.fileno() in ready:
+            self._lease.take_wake_ups()
+            self._has_commands = True
+        try:
+            return wire.receive() if wire and wire.fileno() in ready else []
+        except EOFError:
+            raise WorkerLost from None
+
+    def _receive(self, message: m.FromWorker) -> None:
+        match message:
+            case m.TryEnded(outcome=outcome) if self.ends_tries and "failed" in outcome.result:
+                self.planner.handle(m.TryEnded(message.attempt, m.Outcome("interrupted")))
+            case m.Ask(request=r.SetXComPart() | r.DeleteXCom() as edit):
+                self.planner.state.changes.xcom_edits.append(edit)
+                self.planner.state.effects.append(m.Reply(message.token))
+            case m.Ask():
+                self._asks.append(message)
+            case m.LogText():
+                self.on_log(message)
+            case m.Scanned():
+                if then := self._scans.pop(message.token, None):
+                    self.planner.handle(message)
+                    then()
+            case _:
+                self.planner.handle(message)
+
+    def on_log(self, text: m.LogText) -> None:
+        """Only a worker told to forward its logs sends them."""
+
+    def _commit(self) -> None:
+        """Settle, commit and act. What the planner asked to read is read in the next turn."""
+        changes, effects = self.planner.settle()
+        if changes or self._results:
+            self._writer.commit(changes, self._results, self.planner.state.now)
+            self._commands_begun -= self._results.keys()
+            self._results = {}
+        for effect in effects:
+            if not isinstance(effect, m.Message):
+                self._fetches.append(effect)
+            elif self.config.scope is not Scope.NOTHING or isinstance(effect, m.Reply):
+                self._send(effect)
+        self._flush()
+
+    def _fetch(self) -> None:
+        """Read what the planner asked for, while the store holds exactly what the planner does."""
+        fetches, self._fetches = self._fetches, []
+        for fetch in fetches:
+            self.planner.fetched(fetch, self._read(state.fetch, fetch))
+
+    def _read(self, query: Callable[..., Any], *arguments: object) -> Any:
+        def read() -> Any:
+            with self.store.read() as db:
+                return query(db, *arguments)
+
+        return self._writer.persist(read)
+
+    # The worker
+
+    def configuration(self) -> m.Configure:
+        name = None if self.config.scope is Scope.NOTHING else "local"
+        return m.Configure(str(self.store.settings.dags_folder), name, generations=self._pins())
+
+    def _pins(self) -> dict[str, Generation]:
+        records = (dag.record for dag in self.planner.state.dags.values())
+        return {record.dag_id: record.generation for record in records if record.generation_pin}
+
+    def _send(self, message: m.ToWorker | None) -> None:
+        """Queue a message, starting the worker if this is the first."""
+        self._worker = self._worker or WorkerProcess.spawn(self.store.settings)
+        if not self._is_configured:
+            self._is_configured = True
+            self._worker.wire.queue(self.configuration())
+        if message:
+            self._worker.wire.queue(message)
+
+    def _flush(self) -> None:
+        try:
+            self._has_unsent = self._worker is not None and not self._worker.wire.flush()
+        except ConnectionError:
+            raise WorkerLost from None
+
+    def _scan(
+        self, then: Callable[[], object], known: dict[str, bytes] | None, *, watch: bool = False
+    ) -> None:
+        if known is None and not self._worker_knows_files:
+            known = self._read(state.fingerprints)
+        self._worker_knows_files, token = True, next(self._tokens)
+        self._scans[token] = then
+        self._send(m.Scan(token, known, watch, generations=self._pins()))
+
+    def stop_tries(self, why: str) -> None:
+        """End every running try. Each runs again later, without using up a retry."""
+        self.ends_tries = True
+        for attempt in self.planner.state.tries:
+            self._send(m.StopTry(attempt, why))
+        self._flush()
+
+    # Questions from user code
+
+    def _answer_asks(self) -> None:
+        asks, self._asks = self._asks, []
+        for ask in asks:
+            self._send(replies.reply(ask.token, partial(self.answer, ask.request, ask.attempt)))
+
+    def answer(self, request: r.Request, attempt: int | None) -> object:
+        if isinstance(request, r.Submit):
+            live = self.planner.state.tries.get(attempt or 0)
+            return self.apply(
+                request.command, f"task {live.record.task_id}" if live else "callback"
+            )
+        if not isinstance(request, answers.WRITES):
+            return self._read(answers.answer, self.store, request)
+        with self.store.write() as db:
+            answers.answer(db, self.store, request)
+        key = request.variable.key if isinstance(request, r.SetVariable) else request.key
+        if key and attempt is not None:  # a file that sets one as it loads would load for ever
+            self._send(m.ReparseReaders((key,)))
+        return None
+
+    # Commands
+
+    def _apply_commands(self) -> None:
+        self._has_commands = False
+        for pending in self._read(commands.pending):
+            if pending.id not in self._commands_begun:
+                self._commands_begun.add(pending.id)
+                try:
+                    self.apply(pending.command, pending.actor, pending.id)
+                except UserError as error:
+                    self._finish(pending.id, Result(error=replies.named(error)))
+                    self._commit()
+
+    def _finish(self, command_id: int | None, result: Result) -> None:
+        if command_id is not None:
+            self._results[command_id] = result
+
+    def apply(self, command: c.Command, actor: str, command_id: int | None = None) -> int | None:
+        """Apply a command and commit, together with its row's result if it has a row."""
+        self.planner.set_time(datetime.now(UTC))
+        dag = self.planner.state.dags.get(getattr(command, "dag_id", ""))
+        result = self._plan(command, actor)
+        finish = partial(self._finish, command_id, Result(result))
+        match command:
+            case c.Rescan():
+                self._scan(finish, {} if command.force else None)
+            case c.VariablesChanged() if self._worker_knows_files:
+                self._send(m.ReparseReaders(command.keys))
+                finish()
+            case c.SetGeneration() | c.DeleteDag() if dag:
+                # Its file is parsed again: for the new meaning, or to list the DAG afresh.
+                known = self._read(state.fingerprints)
+                known.pop(dag.record.file, None)
+                self._scan(finish, known)
+            case _:
+                finish()
+        self._commit()
+        return result
+
+    def _plan(self, command: c.Command, actor: str) -> int | None:
+        try:
+            facts = self._read(state.facts, self.planner.needs(command))
+            result = self.planner.apply(command, facts, actor)
+        except UserError:
+            raise
+        except Exception as error:
+            # One bad command must not stop the scheduler at every start.
+            log.exception("Could not apply %s", type(command).__name__)
+            self.planner = self._load()
+            self._scan(lambda: None, None)
+            raise UserError(f"The command failed and changed nothing: {error!r}") from error
+        if entry := audit.entry_for(command, facts, result, self.planner.state, actor):
+            self.planner.state.changes.audit.append(entry)
+        return result

@@ -1,0 +1,97 @@
+"""Seeing a backfill through: running it here, or watching the holder of the lease run it."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+
+from tidewheel.model.commands import SetBackfillState
+from tidewheel.model.errors import Conflict, Unavailable, UserError
+from tidewheel.model.states import BackfillState
+from tidewheel.planner.state import Scope
+from tidewheel.scheduler.client import submit
+from tidewheel.scheduler.engine import Engine, WorkerLost, config_for
+from tidewheel.scheduler.lease import Lease, LeaseLost, lease_for
+from tidewheel.scheduler.server import shut_down
+from tidewheel.scheduler.signals import StopRequests
+from tidewheel.store import stalls
+from tidewheel.store.database import Store
+
+_LOOK_SECONDS = 0.1
+_STALL_SECONDS = 1.0
+
+
+class _Watch:
+    """Looks at a backfill in the store ten times a second."""
+
+    def __init__(self, store: Store, backfill_id: int, on_progress: Callable[[], None]) -> None:
+        self._store, self._id, self._on_progress = store, backfill_id, on_progress
+        self._next_look = self._next_stall_check = 0.0
+        self._obstacle: tuple[int, str] | None = None
+        self.state = BackfillState.RUNNING
+        self.stalled_by: str | None = None
+
+    def is_over(self, *, now: bool = False) -> bool:
+        if now or time.monotonic() >= self._next_look:
+            with suppress(Unavailable):
+                self._look()
+                self._on_progress()
+            self._next_look = time.monotonic() + _LOOK_SECONDS
+        return self.state is not BackfillState.RUNNING or self.stalled_by is not None
+
+    def _look(self) -> None:
+        with self._store.read() as db:
+            backfill = stalls.get(db, self._id)
+            self.state = backfill.state if backfill else BackfillState.CANCELLED
+            if backfill and time.monotonic() >= self._next_stall_check:
+                self._next_stall_check = time.monotonic() + _STALL_SECONDS
+                before, self._obstacle = self._obstacle, stalls.obstacle(db, backfill)
+                if before and before == self._obstacle:  # and nothing has changed in between
+                    self.stalled_by = before[1]
+
+
+def follow(store: Store, backfill_id: int, on_progress: Callable[[], None]) -> bool:
+    """False if a signal cut it short. It is then paused, and the same request carries it on."""
+    watch, lease = _Watch(store, backfill_id, on_progress), lease_for(store)
+    with StopRequests() as signals:
+        while not (watch.is_over(now=True) or signals.count):
+            if lease.acquire():
+                _run_here(store, lease, signals, watch)
+            else:
+                signals.sleep(_LOOK_SECONDS)
+        if watch.state is BackfillState.RUNNING:
+            with suppress(Conflict):  # it has just finished
+                submit(store, SetBackfillState(backfill_id, BackfillState.PAUSED), "backfill")
+    if watch.state is BackfillState.COMPLETED:
+        return True
+    if signals.count:
+        return False
+    if watch.state is BackfillState.CANCELLED:
+        raise UserError("The backfill was cancelled.")
+    problem = f"cannot go on: {watch.stalled_by}" if watch.stalled_by else "was paused. When ready"
+    raise UserError(f"The backfill {problem}, then run the same command to carry on.")
+
+
+def _run_here(store: Store, lease: Lease, signals: StopRequests, watch: _Watch) -> None:
+    config = config_for(store.settings, Scope.BACKFILLS)
+    try:
+        with (
+            suppress(WorkerLost, LeaseLost),
+            closing(Engine(store, lease, config, signals)) as engine,
+        ):
+            while not (signals.count or lease.is_wanted()):
+                engine.step(_LOOK_SECONDS)
+                if watch.is_over() and not (
+                    watch.state is BackfillState.COMPLETED and _has_followers(engine)
+                ):
+                    break
+            shut_down(engine, signals, watch.is_over)
+    finally:
+        lease.release()
+
+
+def _has_followers(engine: Engine) -> bool:
+    """Whether runs that the backfill triggered, and nobody else would run, are under way."""
+    live = engine.planner.state
+    return bool(live.callbacks_waiting) or any(
+        run.started_by_backfill and run.turn is not None for run in live.runs.values()
+    )

@@ -1,0 +1,100 @@
+"""The lease on PostgreSQL: a row that its holder keeps fresh, fenced by an epoch."""
+
+import os
+import select
+import threading
+from contextlib import suppress
+from typing import Any
+
+import psycopg
+from sqlalchemy import Connection
+
+from tidewheel.model.errors import Unavailable
+from tidewheel.scheduler.lease import Lease, LeaseLost, own_name
+from tidewheel.store import lease_row
+from tidewheel.store.commands import WAKE_CHANNEL
+from tidewheel.store.database import Store
+
+_BEAT_SECONDS = 0.5
+
+
+class RowLease(Lease):
+    """A thread beats and listens, so that a long commit never looks like a dead holder."""
+
+    def __init__(self, store: Store, *, is_scheduler: bool) -> None:
+        super().__init__(store, is_scheduler=is_scheduler)
+        self._epoch = 0
+        self._is_lost = self._is_wanted = False
+        self._thread: threading.Thread | None = None
+
+    def acquire(self) -> bool:
+        with self.store.write() as db:
+            epoch = lease_row.take(db, own_name(), self.is_scheduler)
+        if epoch is None:
+            return False
+        self._epoch, self._is_lost, self._is_wanted = epoch, False, False
+        self._woken, self._wake = os.pipe()
+        self._stopped, self._stop = os.pipe()
+        os.set_blocking(self._wake, False)
+        self._thread = threading.Thread(target=self._tend, name="lease", daemon=True)
+        self._thread.start()
+        return True
+
+    def release(self) -> None:
+        if not self._thread:
+            return
+        os.write(self._stop, b"!")
+        self._thread.join()
+        self._thread = None
+        for descriptor in (self._woken, self._wake, self._stopped, self._stop):
+            os.close(descriptor)
+        with suppress(Unavailable), self.store.write() as db:  # else it expires by itself
+            lease_row.give_up(db, self._epoch)
+
+    def fence(self, db: Connection) -> None:
+        if not lease_row.hold(db, self._epoch):
+            raise LeaseLost
+
+    def keep_alive(self) -> None:
+        if self._is_lost:
+            raise LeaseLost
+
+    def is_wanted(self) -> bool:
+        return self._is_wanted
+
+    def fileno(self) -> int:
+        return self._woken
+
+    def wake_holder(self) -> None:
+        with self.store.write() as db:
+            db.exec_driver_sql(f"NOTIFY {WAKE_CHANNEL}")
+
+    def scheduler_is_running(self) -> bool:
+        with self.store.read() as db:
+            return lease_row.has_live_scheduler(db)
+
+    def _tend(self) -> None:
+        while not self._is_lost:
+            with suppress(Unavailable, psycopg.Error), self.store.listen(WAKE_CHANNEL) as db:
+                self._signal()  # for what was submitted while nobody listened
+                self._beat_and_listen(db)
+            if select.select([self._stopped], [], [], _BEAT_SECONDS)[0]:
+                return
+
+    def _beat_and_listen(self, db: Connection) -> None:
+        driver: Any = db.connection.driver_connection
+        while (is_wanted := lease_row.beat(db, self._epoch)) is not None:
+            self._is_wanted = is_wanted
+            if list(driver.notifies(timeout=0)):
+                self._signal()
+            ready = select.select([driver, self._stopped], [], [], _BEAT_SECONDS)[0]
+            if self._stopped in ready:
+                return
+            if ready:
+                self._signal()
+        self._is_lost = True
+        self._signal()
+
+    def _signal(self) -> None:
+        with suppress(BlockingIOError):
+            os.write(self._wake, b"!")

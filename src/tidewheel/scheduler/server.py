@@ -1,0 +1,89 @@
+"""The scheduler as a long-running process, and how any engine is brought to a stop."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import closing
+
+from tidewheel.model.errors import Unavailable
+from tidewheel.planner.state import Scope
+from tidewheel.scheduler.engine import Engine, WorkerLost, config_for
+from tidewheel.scheduler.lease import Lease, LeaseLost, last_holder, lease_for
+from tidewheel.scheduler.signals import StopRequests
+from tidewheel.scheduler.worker_process import WorkerProcess
+from tidewheel.store.database import Store
+
+log = logging.getLogger("tidewheel.scheduler")
+_RETRY_SECONDS = 0.2
+
+
+def serve(store: Store, worker: WorkerProcess | None = None) -> None:
+    """Lead, or wait to, until SIGTERM or Ctrl-C. Call it on the main thread."""
+    lease = lease_for(store, is_scheduler=True)
+    config = config_for(store.settings, Scope.EVERYTHING)
+    with StopRequests() as signals:
+        while _wait_for_lease(store, lease, signals):
+            first_worker, worker = worker, None
+            try:
+                with closing(Engine(store, lease, config, signals, first_worker)) as engine:
+                    log.info("The scheduler is running the DAGs in %s", store.settings.dags_folder)
+                    while not signals.count:
+                        engine.step()
+                    shut_down(engine, signals)
+            except WorkerLost:
+                log.error("The worker died. Starting another; its tries run again.")
+                signals.sleep(_RETRY_SECONDS)
+            except LeaseLost:
+                log.error("Another scheduler has taken over.")
+            finally:
+                lease.release()
+        lease.release()
+    if worker:
+        worker.close()
+
+
+def _wait_for_lease(store: Store, lease: Lease, signals: StopRequests) -> bool:
+    refusals = 0
+    while not signals.count:
+        try:
+            if lease.acquire():
+                return True
+            refusals += 1
+            if refusals == 2:  # the first may only have met a command in passing
+                log.warning(
+                    "Another scheduler or backfill is already running on this state (%s). "
+                    "Waiting to take over when it stops.",
+                    last_holder(store)[0] or store.settings.home,
+                )
+        except Unavailable as error:
+            log.error("%s", error)
+            signals.sleep(1)
+        signals.sleep(_RETRY_SECONDS)
+    return False
+
+
+def shut_down(
+    engine: Engine, signals: StopRequests, on_step: Callable[[], object] = lambda: None
+) -> None:
+    """Let running tries finish. After a signal they have a grace period; a second one ends it."""
+    settings = engine.store.settings
+    engine.planner.drain()
+    if signals.count and (running := len(engine.planner.state.tries)):
+        log.warning(
+            "Stopping: waiting up to %g s for %d running %s. A second signal ends them now.",
+            settings.shutdown_grace,
+            running,
+            "try" if running == 1 else "tries",
+        )
+    deadline = None
+    while engine.is_busy and signals.count < 2:
+        if signals.count:
+            deadline = deadline or time.monotonic() + settings.shutdown_grace
+            if time.monotonic() >= deadline:
+                break
+        engine.step(0.1)
+        on_step()
+    engine.stop_tries("tidewheel is shutting down")
+    deadline = time.monotonic() + settings.kill_grace + 2
+    while engine.planner.state.tries and time.monotonic() < deadline and signals.count < 3:
+        engine.step(0.1)

@@ -1,0 +1,75 @@
+"""Starting a worker. This module is quick to import, so that one can start while others load."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from typing import Self
+
+from msgspec import msgpack
+
+from tidewheel import settings as settings_module
+from tidewheel.model.messages import FromWorker
+from tidewheel.model.wire import Wire
+from tidewheel.settings import Settings
+
+_WORKER = "tidewheel.worker"
+
+
+def _environment(settings: Settings) -> dict[str, str]:
+    return {"TIDEWHEEL_PROJECT": str(settings.project), "TIDEWHEEL_HOME": str(settings.home)}
+
+
+class WorkerProcess:
+    def __init__(self, sock: socket.socket, wait: Callable[[], object]) -> None:
+        sock.setblocking(False)
+        self.wire: Wire[FromWorker] = Wire(sock, msgpack.Decoder(FromWorker))
+        self._wait = wait
+
+    @classmethod
+    def spawn(cls, settings: Settings) -> Self:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            # In a session of its own, Ctrl-C reaches the scheduler alone, which lets tries finish.
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", _WORKER, str(theirs.fileno())],
+                env=os.environ | _environment(settings),
+                stdin=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+        return cls(ours, process.wait)
+
+    @classmethod
+    def fork(cls, settings: Settings) -> Self:
+        """A worker that has all that this process has in memory: DAGs, and mocks."""
+        entry = import_module(f"{_WORKER}.main")
+        ours, theirs = socket.socketpair()
+        sys.stdout.flush()
+        sys.stderr.flush()
+        if pid := os.fork():
+            theirs.close()
+            return cls(ours, lambda: os.waitpid(pid, 0))
+        try:
+            ours.close()
+            os.setsid()
+            signal.set_wakeup_fd(-1)
+            os.environ.update(_environment(settings))
+            settings_module.reload()
+            entry.main(theirs.detach())
+        except Exception:
+            sys.excepthook(*sys.exc_info())
+        finally:
+            os._exit(0)
+
+    def close(self) -> None:
+        """Wait until it has ended every process that it started."""
+        with suppress(OSError):
+            self.wire.socket.shutdown(socket.SHUT_RDWR)  # even if a fork of ours holds it too
+        self.wire.socket.close()
+        with suppress(ChildProcessError):
+            self._wait()

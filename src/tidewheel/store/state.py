@@ -1,0 +1,214 @@
+"""The planner's state: loading it, saving its changes, and reading the history it asks for."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from itertools import groupby
+
+from sqlalchemy import Connection, Table, bindparam, case, func, select, text
+
+from tidewheel.model.changes import (
+    Changes,
+    Facts,
+    Fetch,
+    FetchCoverage,
+    FetchPrevious,
+    Needs,
+    Previous,
+    Snapshot,
+)
+from tidewheel.model.records import Attempt, Backfill, Callback, Dag, Pool, Run, TaskInstance
+from tidewheel.model.spec import DagSpec, Generation
+from tidewheel.model.states import RunState, TaskState
+from tidewheel.store import commands, rows, tables, xcom_parts
+from tidewheel.store.tables import attempt, dag, dag_version, run, task_instance
+
+_NUMBERED = (run, attempt, tables.backfill, tables.callback, tables.asset_event)
+_COVERS_INTERVAL = text(tables.COVERS_INTERVAL)
+_TASKS_OF_RUNS = select(task_instance).where(
+    task_instance.c.run.in_(bindparam("runs", expanding=True))
+)
+_SPECS_CACHED = 256
+_specs: dict[tuple[str, str], DagSpec] = {}
+
+
+def load_spec(db: Connection, dag_id: str, version: str) -> DagSpec:
+    """A version is the hash of its description, so what is cached never goes out of date."""
+    if spec := _specs.get((dag_id, version)):
+        return spec
+    wanted = (dag_version.c.dag_id == dag_id) & (dag_version.c.version == version)
+    found: DagSpec = db.execute(select(dag_version.c.spec).where(wanted)).scalar_one()
+    if len(_specs) >= _SPECS_CACHED:
+        _specs.clear()
+    _specs[dag_id, version] = found
+    return found
+
+
+def load(db: Connection) -> Snapshot:
+    is_current = (dag_version.c.dag_id == dag.c.dag_id) & (dag_version.c.version == dag.c.version)
+    described = select(dag, dag_version.c.spec).join_from(dag, dag_version, is_current)
+    unfinished = select(run).where(run.c.state.in_((RunState.QUEUED, RunState.RUNNING)))
+    runs = sorted((Run(*row) for row in db.execute(unfinished)), key=lambda each: each.id)
+    unended = select(attempt).where(attempt.c.end_date.is_(None))
+    attempts = [Attempt(*row) for row in db.execute(unended)]
+    started = {each.id for each in runs if each.state is RunState.RUNNING}
+    uncompleted = select(tables.backfill).where(tables.backfill.c.completed_at.is_(None))
+    return Snapshot(
+        dags=[(Dag(*row[:-1]), row[-1]) for row in db.execute(described)],
+        files=list(db.scalars(select(tables.dag_file.c.file))),
+        runs=runs,
+        tasks=tasks_of(db, list(started | {each.run for each in attempts})),
+        attempts=attempts,
+        backfills=[Backfill(*row) for row in db.execute(uncompleted)],
+        callbacks=[Callback(*row) for row in db.execute(select(tables.callback).order_by("id"))],
+        pools=[Pool(*row) for row in db.execute(select(tables.pool))],
+        last_ids=last_ids(db),
+    )
+
+
+def last_ids(db: Connection) -> dict[str, int]:
+    """The highest id that each numbered table has ever had."""
+    kept = {name: value for name, value in db.execute(select(tables.counter))}
+    return {
+        table.name: max(kept.get(table.name, 0), db.scalar(select(func.max(table.c.id))) or 0)
+        for table in _NUMBERED
+    }
+
+
+def fingerprints(db: Connection) -> dict[str, bytes]:
+    files = tables.dag_file
+    return {file: mark for file, mark in db.execute(select(files.c.file, files.c.fingerprint))}
+
+
+def generation_pins(db: Connection) -> dict[str, Generation]:
+    pinned = select(dag.c.dag_id, dag.c.generation).where(dag.c.generation_pin.is_not(None))
+    return {dag_id: generation for dag_id, generation in db.execute(pinned)}
+
+
+def attempts_of(db: Connection, run_id: int) -> list[Attempt]:
+    in_order = select(attempt).where(attempt.c.run == run_id).order_by(attempt.c.id)
+    return [Attempt(*row) for row in db.execute(in_order)]
+
+
+def tasks_of(db: Connection, runs: Sequence[int]) -> dict[int, list[TaskInstance]]:
+    found: dict[int, list[TaskInstance]] = {each: [] for each in runs}
+    for chunk in rows.chunks(runs):
+        for row in db.execute(_TASKS_OF_RUNS, {"runs": chunk}):
+            found[row.run].append(TaskInstance(*row))
+    return found
+
+
+def coverage(db: Connection, fetch: FetchCoverage) -> list[Run]:
+    date = run.c.logical_date
+    runs = select(run).where(run.c.dag_id == fetch.dag_id, _COVERS_INTERVAL)
+    before = runs.where(date < fetch.since).order_by(date.desc()).limit(2)
+    after = runs.where(date >= fetch.since).order_by(date).limit(fetch.limit)
+    if fetch.until:
+        after = after.where(date <= fetch.until)
+    return [Run(*row) for query in (before, after) for row in db.execute(query)]
+
+
+def previous(db: Connection, fetch: FetchPrevious) -> Previous:
+    earlier = select(run).where(run.c.dag_id == fetch.dag_id, run.c.sort_date < fetch.before)
+    if fetch.ignore_manual:
+        earlier = earlier.where(_COVERS_INTERVAL)
+    latest = earlier.order_by(run.c.sort_date.desc(), case((_COVERS_INTERVAL, 0), else_=1))
+    if not (row := db.execute(latest.limit(1)).first()):
+        return Previous(None)
+    found = Run(*row)
+    fine = task_instance.c.state.in_((TaskState.SUCCESS, TaskState.SKIPPED, TaskState.REMOVED))
+    by_task = (
+        select(task_instance.c.task_id, func.min(case((fine, 1), else_=0)))
+        .where(task_instance.c.run == found.id)
+        .group_by(task_instance.c.task_id)
+    )
+    is_about_to_be_cleared = found.redo is not None and found.redo.tasks == "completed"
+    return Previous(
+        found, {key: bool(ok) and not is_about_to_be_cleared for key, ok in db.execute(by_task)}
+    )
+
+
+def fetch(db: Connection, wanted: Fetch) -> list[TaskInstance] | list[Run] | Previous:
+    if isinstance(wanted, FetchCoverage):
+        return coverage(db, wanted)
+    if isinstance(wanted, FetchPrevious):
+        return previous(db, wanted)
+    return tasks_of(db, [wanted.run])[wanted.run]
+
+
+def facts(db: Connection, needs: Needs) -> Facts:
+    found = Facts()
+    tasks = tasks_of(db, needs.runs)
+    for chunk in rows.chunks(needs.runs):
+        for row in db.execute(select(run).where(run.c.id.in_(chunk))):
+            found.runs[row.id] = (Run(*row), tasks[row.id])
+    if needs.run_id:
+        dag_id, run_id = needs.run_id
+        same = select(run.c.id).where(run.c.dag_id == dag_id, run.c.run_id == run_id)
+        found.run_id_is_taken = db.scalar(same) is not None
+    if needs.coverage:
+        found.coverage = coverage(db, needs.coverage)
+    return found
+
+
+def save(db: Connection, changes: Changes, now: datetime) -> list[int]:
+    """Write the changes. Returns the ids of deleted tries, whose logs may go after the commit."""
+    deleted_attempts = _delete(db, changes)
+    versions = [(*key, now, spec) for key, spec in changes.versions.items()]
+    rows.save_tuples(db, dag_version, versions)
+    rows.save(db, dag, changes.dags)
+    rows.save(db, run, changes.runs)
+    rows.save(db, task_instance, changes.tasks)
+    rows.save(db, attempt, changes.attempts)
+    rows.save(db, tables.backfill, changes.backfills)
+    rows.save(db, tables.asset_event, changes.asset_events)
+    for table, by_key in (
+        (tables.dag_file, changes.files),
+        (tables.pool, changes.pools),
+        (tables.callback, changes.callbacks),
+    ):
+        if by_key:
+            rows.save(db, table, filter(None, by_key.values()))
+            _delete_by_key(db, table, [(key,) for key, kept in by_key.items() if not kept])
+    for attempt_id, state in changes.attempt_states.items():
+        db.execute(attempt.update().where(attempt.c.id == attempt_id).values(state=state))
+    for _, edits in groupby(changes.xcom_edits, type):
+        xcom_parts.edit(db, list(edits), now)
+    for entry in changes.audit:
+        commands.record_audit(db, entry.actor, entry.event, entry.dag_id, entry.detail)
+    return deleted_attempts
+
+
+def _delete_by_key(db: Connection, table: Table, keys: Iterable[Sequence[object]]) -> None:
+    columns = list(table.primary_key)
+    if named := [
+        {each.name: part for each, part in zip(columns, key, strict=True)} for key in keys
+    ]:
+        db.execute(table.delete().where(*(each == bindparam(each.name) for each in columns)), named)
+
+
+def _delete(db: Connection, changes: Changes) -> list[int]:
+    if changes.deleted_versions:
+        _delete_by_key(db, dag_version, changes.deleted_versions)
+    if changes.deleted_tasks:
+        keys = ((each.run, each.task_id, each.map_index) for each in changes.deleted_tasks)
+        _delete_by_key(db, task_instance, keys)
+    runs = list(changes.deleted_runs)
+    for dag_id in changes.deleted_dags:
+        runs += db.scalars(select(run.c.id).where(run.c.dag_id == dag_id))
+    attempts = delete_runs(db, runs) if runs else []
+    for dag_id in changes.deleted_dags:
+        for table in (dag, dag_version, tables.backfill, tables.callback, tables.cleaned_span):
+            db.execute(table.delete().where(table.c.dag_id == dag_id))
+    return attempts
+
+
+def delete_runs(db: Connection, runs: Sequence[int]) -> list[int]:
+    """Delete runs with all that belongs to them, and return the ids of their tries."""
+    rows.save_tuples(db, tables.counter, last_ids(db).items())
+    attempts: list[int] = []
+    for chunk in rows.chunks(runs):
+        attempts += db.scalars(select(attempt.c.id).where(attempt.c.run.in_(chunk)))
+        for table in (tables.xcom, attempt, task_instance):
+            db.execute(table.delete().where(table.c.run.in_(chunk)))
+        db.execute(run.delete().where(run.c.id.in_(chunk)))
+    return attempts

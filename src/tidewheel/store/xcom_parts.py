@@ -1,0 +1,78 @@
+"""XCom values, which are stored in parts."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import groupby
+
+from sqlalchemy import Connection, bindparam, select
+
+from tidewheel.model.errors import NotFound
+from tidewheel.model.requests import DeleteXCom, GetXComPart, GetXComs, SetXComPart, XComPart
+from tidewheel.store import rows
+from tidewheel.store.tables import run, xcom
+
+_OF_TASK = [xcom.c[name] == bindparam(name) for name in ("run", "task_id", "map_index")]
+_DELETE_ALL = xcom.delete().where(*_OF_TASK)
+_DELETE_KEY = _DELETE_ALL.where(xcom.c.key == bindparam("key"))
+
+
+def edit(db: Connection, edits: Sequence[SetXComPart | DeleteXCom], now: datetime) -> None:
+    """Apply edits that are all of one kind."""
+    dropped = [
+        {"run": each.run, "task_id": each.task_id, "map_index": each.map_index, "key": each.key}
+        for each in edits
+        if isinstance(each, DeleteXCom) or each.part == each.parts - 1
+    ]
+    if whole_tasks := [each for each in dropped if each["key"] is None]:
+        db.execute(_DELETE_ALL, whole_tasks)
+    if single_keys := [each for each in dropped if each["key"] is not None]:
+        db.execute(_DELETE_KEY, single_keys)
+    parts = (
+        (each.run, each.task_id, each.map_index, each.key, each.part, each.parts, now, each.data)
+        for each in edits
+        if isinstance(each, SetXComPart)
+    )
+    rows.save_tuples(db, xcom, parts)
+
+
+def first_parts(db: Connection, request: GetXComs) -> list[XComPart]:
+    named = select(run.c.id, run.c.sort_date).where(
+        run.c.dag_id == request.dag_id, run.c.run_id == request.run_id
+    )
+    if not (own := db.execute(named).first()):
+        return []
+    query = select(*(xcom.c[name] for name in XComPart.__struct_fields__)).where(xcom.c.part == 0)
+    if request.include_prior_dates:
+        query = query.join(run, run.c.id == xcom.c.run).where(
+            run.c.dag_id == request.dag_id, run.c.sort_date <= own.sort_date
+        )
+        query = query.order_by(run.c.sort_date.desc(), run.c.id.desc())
+    else:
+        query = query.where(xcom.c.run == own.id)
+    if request.task_ids is not None:
+        query = query.where(xcom.c.task_id.in_(request.task_ids))
+    if request.map_indexes is not None:
+        query = query.where(xcom.c.map_index.in_(request.map_indexes))
+    if request.key is not None:
+        query = query.where(xcom.c.key == request.key)
+    if request.latest_only:
+        query = query.order_by(xcom.c.timestamp.desc()).limit(1)
+    else:
+        query = query.order_by(xcom.c.task_id, xcom.c.map_index)
+        query = query.offset(request.offset or None).limit(request.limit)
+    return [XComPart(*row) for row in db.execute(query)]
+
+
+def later_part(db: Connection, request: GetXComPart) -> bytes:
+    wanted = (xcom.c[name] == getattr(request, name) for name in request.__struct_fields__)
+    data: bytes | None = db.scalar(select(xcom.c.data).where(*wanted))
+    if data is None:
+        raise NotFound(f"The XCom {request.key!r} of {request.task_id} changed while it was read.")
+    return data
+
+
+def values(db: Connection, run_id: int) -> dict[tuple[str, int, str], bytes]:
+    """Every value of a run, whole, by task id, map index and key."""
+    found = db.execute(select(xcom).where(xcom.c.run == run_id).order_by(*xcom.primary_key))
+    by_value = groupby(found, lambda row: (row.task_id, row.map_index, row.key))
+    return {key: b"".join(row.data for row in parts) for key, parts in by_value}
