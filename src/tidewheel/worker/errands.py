@@ -1,0 +1,61 @@
+"""The short jobs: a callback, and a question for a custom timetable."""
+
+from tidewheel.model.messages import AskTimetable, CallbackEnded, StartCallback, TimetableAnswer
+from tidewheel.worker.context import Context
+from tidewheel.worker.jobs import Exit, Job, Process
+from tidewheel.worker.protocol import Finished, FromChild
+
+CALLBACK_SECONDS = 600
+
+
+class CallbackJob(Job):
+    def __init__(self, context: Context, start: StartCallback) -> None:
+        super().__init__(context, start)
+        callback = start.callback
+        self._id = callback.id
+        self._log = context.log(callback.task.attempt if callback.task else None)
+        self._finished: Finished | None = None
+
+    def on_start(self, process: Process) -> None:
+        super().on_start(process)
+        reason = f"it ran for {CALLBACK_SECONDS} seconds"
+        self.set_deadline(CALLBACK_SECONDS, lambda: self.stop(reason))
+
+    def on_output(self, data: bytes) -> None:
+        self._log.write(data)
+
+    def on_message(self, message: FromChild) -> None:
+        if isinstance(message, Finished):
+            self._finished = message
+
+    def on_exit(self, exit: Exit) -> None:
+        if self._finished is None:
+            because = f", because {self.stop_reason}" if self.stop_reason else ""
+            self._log.note("ERROR", f"The callback's process {exit.describe()}{because}.")
+        self._log.close()
+        ran = self._finished is not None and self._finished.callbacks_ran
+        self.context.scheduler.send(CallbackEnded(self._id, ran))
+
+
+class TimetableJob(Job):
+    def __init__(self, context: Context, question: AskTimetable) -> None:
+        super().__init__(context, question)
+        self._token = question.token
+        self._is_answered = False
+
+    def on_start(self, process: Process) -> None:
+        super().on_start(process)
+        if seconds := self.context.settings.parse_timeout:
+            reason = f"The timetable gave no answer within {seconds:g} seconds."
+            self.set_deadline(seconds, lambda: self.stop(reason, grace=0))
+
+    def on_message(self, message: FromChild) -> None:
+        if isinstance(message, TimetableAnswer):
+            self._is_answered = True
+            message.error = self.masker.value(message.error)
+            self.context.scheduler.send(message)
+
+    def on_exit(self, exit: Exit) -> None:
+        if not self._is_answered:
+            error = self.stop_reason or f"The timetable's process {exit.describe()}."
+            self.context.scheduler.send(TimetableAnswer(self._token, error=error))

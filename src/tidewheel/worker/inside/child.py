@@ -1,0 +1,86 @@
+"""A child: it waits for one job, does it, and exits."""
+
+import atexit
+import faulthandler
+import os
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable
+from typing import NoReturn
+
+from tidewheel import settings
+from tidewheel.model.messages import AskTimetable, StartCallback
+from tidewheel.sdk import channel
+from tidewheel.sdk.warm import newly_compiled
+from tidewheel.worker import kernel
+from tidewheel.worker.inside import modules, protection, work
+from tidewheel.worker.inside.link import Link
+from tidewheel.worker.protocol import (
+    TIDY_EXIT,
+    BecomeParent,
+    BecomeTriggerer,
+    Costs,
+    Finished,
+    ParseFile,
+    RunTry,
+)
+
+TakeOver = Callable[[socket.socket, BecomeParent], NoReturn]
+
+
+def main(sock: socket.socket, take_over: TakeOver | None = None) -> NoReturn:
+    kernel.adopt_orphans()
+    atexit._clear()
+    if numpy_random := sys.modules.get("numpy.random"):
+        numpy_random.seed()  # Python's own generator reseeds itself after a fork
+    link = Link(sock)
+    channel.connect(link)
+    try:
+        order = link.receive()
+    except EOFError:  # a spare that was not needed
+        os._exit(TIDY_EXIT)
+    match order:
+        case RunTry():
+            _run_try(link, order)
+        case ParseFile():
+            faulthandler.register(signal.SIGTERM, 2, chain=True)  # to show where it hangs
+            link.send(work.parse(order.file, order.generations))
+        case StartCallback():
+            link.send(Finished(work.run_callback(order)))
+        case AskTimetable():
+            link.send(work.answer_timetable(order))
+        case BecomeParent() if take_over:
+            take_over(sock, order)
+        case BecomeTriggerer():
+            from tidewheel.worker.inside import triggerer
+
+            triggerer.serve(link)
+    _flush_streams()
+    os._exit(0 if kernel.has_children() else TIDY_EXIT)
+
+
+def _run_try(link: Link, order: RunTry) -> None:
+    pid, costs, callbacks_ran = os.getpid(), Costs(), False
+    began = time.thread_time()
+    if dag := work.find_for_try(link, order.start):
+        costs.load_seconds = time.thread_time() - began
+        costs.file_imports = modules.take_imports()
+        protection.begin(order.journal, settings.current())
+        callbacks_ran = work.run_try(link, dag, order.start)
+    if os.getpid() != pid:  # the task forked, and its copy came back here too
+        os._exit(0)
+    atexit._run_exitfuncs()
+    _flush_streams()
+    costs.task_imports = modules.take_imports()
+    costs.templates = newly_compiled()
+    link.send(Finished(callbacks_ran, costs))
+
+
+def _flush_streams() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except Exception:  # user code may have closed or replaced it
+            continue

@@ -1,0 +1,73 @@
+"""Getting hold of a DAG in a process that runs user code."""
+
+import gc
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from tidewheel import settings
+from tidewheel.model.errors import NotFound
+from tidewheel.model.messages import DagRef
+from tidewheel.model.spec import Generation
+from tidewheel.sdk import loading
+from tidewheel.sdk.testing import held_dags
+from tidewheel.worker.inside import modules
+from tidewheel.worker.protocol import Problem, encodable
+
+if TYPE_CHECKING:
+    from tidewheel.sdk.dag import DAG
+
+# Nearly all that a DAG file allocates stays alive, so collecting often would only cost time.
+_LOADING_THRESHOLD = 200_000
+
+shared: "dict[str, DAG]" = {}  # those of the file that this process's parent executed
+
+
+def path_of(file: str) -> str:
+    return os.path.join(settings.current().dags_folder, file)
+
+
+def load(
+    file: str,
+    generations: Mapping[str, Generation],
+    *,
+    notices: bool,
+    parsing: tuple[str, str | None] | None = None,
+) -> loading.LoadedFile:
+    path = path_of(file)
+    os.chdir(settings.current().working_dir)
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_LOADING_THRESHOLD)
+    try:
+        loading.prepare()
+        code = None if path.endswith(".zip") else modules.code_of(path, save=not notices)
+        return loading.load_file(path, generations, code, notices=notices, parsing=parsing)
+    finally:
+        gc.freeze()
+        gc.set_threshold(*thresholds)
+
+
+def find(ref: DagRef, task_id: str | None = None) -> "DAG":
+    """Raises what the DAG's file raises."""
+    if (dag := held_dags.get(ref.dag_id)) is not None:
+        return dag
+    if (dag := shared.get(ref.dag_id)) is not None and dag.generation == ref.generation:
+        return dag
+    if not os.path.exists(path_of(ref.file)):
+        raise NotFound(f"The DAG file {path_of(ref.file)} no longer exists.")
+    generations = {ref.dag_id: ref.generation}
+    loaded = load(ref.file, generations, notices=False, parsing=(ref.dag_id, task_id))
+    if ref.dag_id in loaded.dags:
+        return loaded.dags[ref.dag_id]
+    if loaded.errors:
+        raise loaded.errors[0]
+    raise NotFound(f"{path_of(ref.file)} no longer defines the DAG {ref.dag_id!r}.")
+
+
+def explain(error: BaseException, file: str) -> Problem:
+    if isinstance(error, NotFound):
+        return Problem(str(error))
+    message, where, line, traceback = loading.explain_error(error, path_of(file))
+    return Problem(
+        encodable(message), where and encodable(where), line, traceback and encodable(traceback)
+    )

@@ -1,0 +1,102 @@
+"""A child's end of its socket to the worker."""
+
+import fcntl
+import os
+import signal
+import socket
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any, TypeVar, cast
+
+from msgspec import msgpack
+
+from tidewheel.model.errors import ERRORS_BY_NAME, Unavailable, UserError
+from tidewheel.model.messages import Ask, Outcome, Rendered, Reply
+from tidewheel.model.requests import BaseRequest, Request
+from tidewheel.model.wire import Wire
+from tidewheel.worker.inside import protection
+from tidewheel.worker.protocol import Concluded, Mask, ToChild, encodable
+
+Answer = TypeVar("Answer")
+
+_decoder = msgpack.Decoder(ToChild)
+# Their handlers raise, or talk to the worker themselves, so they wait for a message to be whole.
+_INTERRUPTIONS = (int(signal.SIGALRM), int(signal.SIGTERM))
+
+
+@cache
+def answer_decoder(answer_type: Any) -> "msgpack.Decoder[Any]":
+    return msgpack.Decoder(answer_type)
+
+
+def answer_in(reply: Reply, request: BaseRequest[Answer]) -> Answer:
+    if reply.error:
+        kind, message = reply.error
+        raise ERRORS_BY_NAME.get(kind, UserError)(message)
+    answer: Answer = answer_decoder(request.answer_type).decode(reply.answer)
+    return answer
+
+
+class Link:
+    """`sdk.channel` lets one thread use it at a time. Processes that a task forks may share it."""
+
+    def __init__(self, sock: socket.socket) -> None:
+        self.has_concluded = False
+        self._wire: Wire[ToChild] = Wire(sock, _decoder)
+        self._received: deque[ToChild] = deque()
+        self._asked = 0
+
+    def receive(self) -> ToChild:
+        while not self._received:
+            self._received += self._wire.receive()
+        return self._received.popleft()
+
+    def send(self, message: object) -> None:
+        with self._undisturbed():
+            self._wire.send(message)
+
+    def ask(self, request: BaseRequest[Answer]) -> Answer:
+        self._asked += 1
+        token = os.getpid() << 32 | self._asked
+        try:
+            with self._undisturbed():
+                self._wire.send(Ask(token, cast(Request, request)))
+                reply = self._await_reply(token)
+        except (EOFError, ConnectionError):
+            raise Unavailable("The worker that runs this task has ended.") from None
+        return answer_in(reply, request)
+
+    def mask(self, secret: str) -> None:
+        self.send(Mask(encodable(secret)))
+
+    def rendered(self, rendered: Rendered) -> None:
+        try:
+            self.send(rendered)
+        except UnicodeEncodeError:
+            self.send(Rendered(rendered.attempt, {"": "The fields are not valid Unicode."}))
+
+    def outcome(self, outcome: Outcome) -> None:
+        protection.conclude(outcome.result == "success")
+        outcome.error = outcome.error and encodable(outcome.error)
+        self.send(Concluded(outcome))
+        self.has_concluded = True
+
+    def _await_reply(self, token: int) -> Reply:
+        while True:
+            reply = self.receive()
+            if isinstance(reply, Reply) and reply.token == token:
+                return reply
+
+    @contextmanager
+    def _undisturbed(self) -> Iterator[None]:
+        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, _INTERRUPTIONS)
+        try:
+            with suppress(OSError):  # macOS cannot lock a socket
+                fcntl.lockf(self._wire, fcntl.LOCK_EX)
+            yield
+        finally:
+            with suppress(OSError):
+                fcntl.lockf(self._wire, fcntl.LOCK_UN)
+            signal.pthread_sigmask(signal.SIG_SETMASK, blocked)

@@ -1,0 +1,141 @@
+"""A warm parent: one thread that forks children on request, and reaps them.
+
+Every page that it touches after a fork is copied, so its loop does as little as it can.
+"""
+
+import gc
+import os
+import select
+import signal
+import socket
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn
+
+from msgspec import msgpack
+
+from tidewheel.model.wire import Wire
+from tidewheel.sdk.warm import precompile
+from tidewheel.worker import kernel
+from tidewheel.worker.context import may_fork
+from tidewheel.worker.inside import child, setup, sharing
+from tidewheel.worker.protocol import FORK, TIDY_EXIT, BecomeParent, Exited, Forked, Ready
+
+_RSS_UNIT = 1024 if kernel.IS_LINUX else 1
+
+
+def main(sock: socket.socket) -> NoReturn:
+    setup.prepare_process()
+    Parent(sock, _fork if may_fork() else _spawn).serve(Ready())
+
+
+class Parent:
+    def __init__(self, sock: socket.socket, start: Callable[["Parent", int, int], int]) -> None:
+        self.pid = os.getpid()
+        self._socket = sock
+        self._wire = Wire(sock, msgpack.Decoder())
+        self._start = start
+        self._children: set[int] = set()
+        self._wake_reader, self._wake_writer = os.pipe()
+
+    def serve(self, ready: Ready) -> NoReturn:
+        kernel.adopt_orphans()
+        os.set_blocking(self._wake_writer, False)
+        signal.set_wakeup_fd(self._wake_writer, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        poller = select.poll()
+        poller.register(self._socket, select.POLLIN)
+        poller.register(self._wake_reader, select.POLLIN)
+        gc.freeze()
+        with suppress(ConnectionError, EOFError):
+            self._wire.send(ready)
+            while True:
+                for fd, _ in poller.poll():
+                    self._reap() if fd == self._wake_reader else self._obey()
+        for pid in self._children:
+            kernel.signal_group(pid, signal.SIGKILL)
+        kernel.end_children()
+        os._exit(0)
+
+    def leave(self) -> None:
+        """Let go, in a new child, of what belongs to the parent."""
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        os.close(self._wake_reader)
+        os.close(self._wake_writer)
+        os.close(self._socket.detach())
+
+    def _obey(self) -> None:
+        request, fds, _, _ = socket.recv_fds(self._socket, 1, 2)
+        if not request:
+            raise EOFError
+        if request == FORK:
+            self._wire.send(self._start_child(*fds))
+        else:
+            precompile(msgpack.decode(os.pread(fds[0], os.fstat(fds[0]).st_size, 0)))
+            gc.freeze()
+        for fd in fds:
+            os.close(fd)
+
+    def _start_child(self, channel: int, output: int) -> Forked:
+        try:
+            pid = self._start(self, channel, output)
+        except OSError as error:
+            return Forked(error=f"no process could be started ({error.strerror})")
+        self._children.add(pid)
+        return Forked(pid)
+
+    def _reap(self) -> None:
+        os.read(self._wake_reader, 256)
+        while self._children:
+            pid, status, usage = os.wait4(-1, os.WNOHANG)
+            if not pid:
+                break
+            if pid in self._children:
+                self._children.remove(pid)
+                code = os.waitstatus_to_exitcode(status)
+                if code != TIDY_EXIT or not kernel.IS_LINUX:
+                    kernel.signal_group(pid, signal.SIGKILL)
+                    kernel.end_children(spared=self._children)
+                self._wire.queue(Exited(pid, code, usage.ru_maxrss * _RSS_UNIT))
+        self._wire.flush()
+
+
+def _fork(parent: Parent, channel: int, output: int) -> int:
+    if pid := os.fork():
+        with suppress(OSError):  # both set it, since the worker may signal the group at once
+            os.setpgid(pid, pid)
+        return pid
+    try:
+        os.setpgid(0, 0)
+        kernel.die_with_parent()
+        if os.getppid() == parent.pid:
+            parent.leave()
+            os.dup2(output, 1)
+            os.dup2(output, 2)
+            os.close(output)
+            os.set_inheritable(channel, False)
+            child.main(socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, channel), _take_over)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
+
+
+def _take_over(sock: socket.socket, order: BecomeParent) -> NoReturn:
+    ready = sharing.prepare(sock, order)
+    Parent(sock, _fork).serve(ready)
+
+
+def _spawn(parent: Parent, channel: int, output: int) -> int:
+    os.set_inheritable(channel, True)
+    os.set_inheritable(output, False)
+    return os.posix_spawn(
+        sys.executable,
+        [sys.executable, "-P", "-m", "tidewheel.worker.inside", "child", str(channel)],
+        os.environ,
+        file_actions=[(os.POSIX_SPAWN_DUP2, output, 1), (os.POSIX_SPAWN_DUP2, output, 2)],
+        setpgroup=0,
+    )

@@ -1,0 +1,73 @@
+"""Turning a process into one that can run user code."""
+
+import faulthandler
+import gc
+import io
+import logging
+import os
+import signal
+import sys
+from typing import TextIO
+
+from tidewheel import compat, settings
+from tidewheel.sdk.warm import warm_up
+from tidewheel.worker.inside import modules, protection
+from tidewheel.worker.logs import log_line
+
+
+class TaskLogHandler(logging.Handler):
+    def __init__(self, stream: TextIO) -> None:
+        super().__init__()
+        self.stream = stream
+        self._plain = logging.Formatter()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            message = (self.formatter or self._plain).format(record)
+            self.stream.write(log_line(record.levelname, message, record.created))
+        except Exception:
+            self.handleError(record)
+
+
+def log_to(stream: TextIO) -> None:
+    level = settings.current().logging_level.upper()
+    logging.root.handlers = [TaskLogHandler(stream)]
+    logging.root.setLevel(logging.getLevelNamesMapping().get(level, logging.INFO))
+
+
+def prepare_process() -> None:
+    gc.disable()  # a collection now would leave holes that every child then writes to
+    _reset_signals()
+    _reset_streams()
+    faulthandler.enable(2)
+    protection.install()
+    compat.activate()
+    warm_up()
+    modules.install()
+    log_to(sys.stdout)
+    gc.freeze()
+    gc.enable()
+
+
+def _reset_signals() -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGTERM, signal.SIGALRM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+
+
+def _reset_streams() -> None:
+    """Lines go out as they are printed, so a killed task loses none."""
+    nothing = os.open(os.devnull, os.O_RDONLY)
+    if nothing != 0:
+        os.dup2(nothing, 0)
+        os.close(nothing)
+    sys.stdout, sys.stderr = (
+        io.TextIOWrapper(
+            io.BufferedWriter(io.FileIO(fd, "w", closefd=False)),
+            encoding="utf-8",
+            errors="backslashreplace",
+            line_buffering=True,
+        )
+        for fd in (1, 2)
+    )

@@ -1,0 +1,196 @@
+"""Watching a DAG file load: what it reads, and whether loading it again could differ.
+
+Audit events show files, sockets and subprocesses. Only a profile function shows clocks and
+randomness. Whatever a library does while it is being imported is left out.
+"""
+
+import faulthandler
+import os
+import random
+import stat
+import sys
+import time
+from collections.abc import Callable
+from types import FrameType
+from typing import Any, Self
+
+from tidewheel import settings
+from tidewheel.worker import fingerprints
+from tidewheel.worker.fingerprints import Inputs
+from tidewheel.worker.inside import modules
+from tidewheel.worker.places import is_installed, is_library
+
+_CLOCK_METHODS = {"now", "utcnow", "today"}
+_CLOCKS = {"time", "time_ns", "localtime", "gmtime", "strftime", "ctime", "asctime"}
+_CLOCKS |= {"clock_gettime", "clock_gettime_ns"}
+# These differ from one process to the next, but hardly ever shape a DAG.
+_INCIDENTAL = {"monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns", "process_time"}
+_INCIDENTAL |= {"getpid", "getppid", "urandom", "getrandom", "alarm", "setitimer", "signal"}
+_INCIDENTAL |= {"start_new_thread", "start_joinable_thread", "generate_time_safe"}
+_RANDOM = {"random", "getrandbits", "seed"}
+_EXITS = {"_exit", "kill", "killpg", "raise_signal"}
+_NOTABLE = frozenset(_CLOCK_METHODS | _CLOCKS | _INCIDENTAL | _RANDOM | _EXITS)
+
+_OUTSIDE_EVENTS = ("socket.", "subprocess.", "sqlite3.connect", "ctypes.dl", "os.system", "os.exec")
+_OUTSIDE_EVENTS += ("os.posix_spawn", "os.spawn", "os.fork")
+_CHANGE_EVENTS = {"os.mkdir", "os.remove", "os.rename", "os.rmdir", "os.symlink", "os.link"}
+_CHANGE_EVENTS |= {"os.truncate", "os.chmod", "os.chown", "os.utime"}
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
+_PSEUDO_FILES = ("/proc/", "/sys/", "/dev/")
+
+
+class Trace:
+    def __init__(self, on_telltale: Callable[[], None] = lambda: None) -> None:
+        """`on_telltale` is called before anything that would make this load unlike another."""
+        self.inputs = Inputs()
+        self._on_telltale = on_telltale
+        self._written: set[str] = set()
+        self._is_active = False
+        self._library_import: FrameType | None = None
+        self._home = f"{settings.current().home}/"
+        self._stat = os.stat
+        self._environ_class = type(os.environ)
+
+    def __enter__(self) -> Self:
+        trace = self
+
+        class TracedEnviron(self._environ_class):  # type: ignore[name-defined, misc]
+            def __getitem__(self, key: str) -> Any:
+                trace._on_environ(key)
+                return super().__getitem__(key)
+
+        self._environment = os.environ.copy()
+        os.environ.__class__ = TracedEnviron
+        os.stat = self._traced_stat
+        sys.addaudithook(self._on_audit)
+        self._is_active = True
+        sys.setprofile(self._on_call)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        was_replaced = sys.getprofile() not in (self._on_call, self._await_library)
+        sys.setprofile(None)
+        self._is_active = False
+        os.stat = self._stat
+        os.environ.__class__ = self._environ_class
+        if was_replaced:
+            self._on_volatile()
+        self._note_missing_modules()
+        for path in self._written:  # or else the file would set off its own next parse
+            self.inputs.files.pop(path, None)
+            self.inputs.files.pop(os.path.dirname(path), None)
+            self.inputs.folders.discard(path)
+
+    def _on_volatile(self) -> None:
+        self.inputs.is_volatile = True
+        self._on_telltale()
+
+    def _on_call(self, frame: FrameType, event: str, function: Any) -> None:
+        if event == "call":
+            name = frame.f_code.co_name
+            if name == "<module>" and _is_library_module(frame):
+                self._library_import, self._is_active = frame, False
+                sys.setprofile(self._await_library)
+            elif name == "get_parsing_context":
+                self._on_telltale()
+        elif event == "c_call" and function.__name__ in _NOTABLE:
+            self._on_notable(frame, function.__name__, function.__self__)
+
+    def _await_library(self, frame: FrameType, event: str, _: Any) -> None:
+        if frame is self._library_import and event == "return":
+            self._library_import, self._is_active = None, True
+            sys.setprofile(self._on_call)
+        elif event == "call" and frame.f_code.co_name == "<module>":
+            if not is_library(frame.f_code.co_filename):  # such as a library's config module
+                self._on_volatile()
+
+    def _on_notable(self, frame: FrameType, name: str, owner: object) -> None:
+        caller = frame.f_globals.get("__name__", "")
+        if caller.startswith(("tidewheel.worker.", "importlib.", "logging")):
+            return
+        if name in _EXITS:
+            self._on_telltale()
+            faulthandler.dump_traceback(2, all_threads=False)  # its last chance to say where
+        elif name in _CLOCK_METHODS or (name in _CLOCKS and owner is time):
+            self._on_volatile()
+        elif name in _INCIDENTAL or isinstance(owner, random.Random):
+            self._on_telltale()
+
+    def _on_audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if not self._is_active:
+            return
+        if event == "open":
+            path, _, flags = arguments
+            self._on_write(path) if flags & _WRITING else self._on_read(path)
+        elif event in ("os.listdir", "os.scandir"):
+            if not sys._getframe(1).f_code.co_filename.startswith("<frozen importlib"):
+                self._on_read(arguments[0] or ".")
+        elif event in _CHANGE_EVENTS:
+            self._on_write(arguments[0])
+            if event == "os.rename":
+                self._on_write(arguments[1])
+        elif event.startswith(_OUTSIDE_EVENTS) and event != "socket.gethostname":
+            self._on_volatile()
+
+    def _on_environ(self, key: str) -> None:
+        if self._is_active and isinstance(key, str):
+            if key.startswith("_AIRFLOW_PARSING_CONTEXT"):
+                self._on_telltale()
+            elif sys._getframe(2).f_code.co_name != "__iter__":  # a copy depends on no one key
+                self.inputs.environment[key] = fingerprints.checksum(self._environment.get(key))
+
+    def _traced_stat(self, path: Any, **options: Any) -> os.stat_result:
+        if not self._is_active or options.get("dir_fd") is not None:
+            return self._stat(path, **options)
+        try:
+            found = self._stat(path, **options)
+        except FileNotFoundError:
+            self._on_read(path)
+            raise
+        if not stat.S_ISDIR(found.st_mode):
+            self._on_read(path)
+        elif name := self._tracked_name(path):
+            self.inputs.folders.add(name)
+        return found
+
+    def _tracked_name(self, path: Any) -> str | None:
+        if isinstance(path, int):
+            return None
+        name = os.path.abspath(os.fsdecode(path))
+        is_ours = name.startswith(self._home) or f"{name}/" == self._home
+        if is_ours or is_library(f"{name}/") or "/__pycache__" in name or name == os.devnull:
+            return None
+        if name.startswith(_PSEUDO_FILES) or not name.isprintable():
+            self._on_volatile()
+            return None
+        return name
+
+    def _on_read(self, path: Any) -> None:
+        name = self._tracked_name(path)
+        if name and name not in self.inputs.files:
+            was_active, self._is_active = self._is_active, False
+            self.inputs.files[name] = fingerprints.stamp(name)
+            self._is_active = was_active
+
+    def _on_write(self, path: Any) -> None:
+        if name := self._tracked_name(path):
+            self._written.add(name)
+            self._on_telltale()
+
+    def _note_missing_modules(self) -> None:
+        """Parse again once a module that could not be imported is saved or installed."""
+        for name in modules.log.sought:
+            if name in sys.modules:
+                continue
+            package, _, last = name.rpartition(".")
+            folders = getattr(sys.modules.get(package), "__path__", ()) if package else sys.path
+            for folder in folders:
+                self._on_read(os.path.join(folder, f"{last}.py"))
+                self._on_read(os.path.join(folder, last))
+            for folder in filter(lambda entry: is_installed(f"{entry}/"), sys.path):
+                self.inputs.files[folder] = fingerprints.stamp(folder)
+
+
+def _is_library_module(frame: FrameType) -> bool:
+    file = frame.f_code.co_filename
+    return is_library(file) and (not file.startswith("<") or file.startswith("<frozen"))

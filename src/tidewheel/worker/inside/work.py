@@ -1,0 +1,109 @@
+"""Each kind of work on user code, with its errors turned into answers."""
+
+import logging
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Protocol
+
+from tidewheel import settings
+from tidewheel.model.messages import AskTimetable, Outcome, StartCallback, StartTry, TimetableAnswer
+from tidewheel.model.spec import DagSpec, Generation
+from tidewheel.schedule.timetables import ask_timetable
+from tidewheel.sdk import execution
+from tidewheel.sdk.describe import describe
+from tidewheel.worker.inside import dags, modules
+from tidewheel.worker.inside.tracing import Trace
+from tidewheel.worker.protocol import ParseResult, Problem
+
+if TYPE_CHECKING:
+    from tidewheel.sdk.dag import DAG
+
+_log = logging.getLogger("tidewheel.worker")
+
+
+class TryLink(Protocol):
+    @property
+    def has_concluded(self) -> bool: ...
+    def outcome(self, outcome: Outcome) -> None: ...
+
+
+def parse(file: str, generations: Mapping[str, Generation]) -> ParseResult:
+    errors: list[BaseException] = []
+    found: list[DAG] = []
+    trace = Trace()
+    try:
+        with trace:
+            loaded = dags.load(file, generations, notices=True)
+        found, errors = list(loaded.dags.values()), list(loaded.errors)
+    except BaseException as error:
+        errors.append(error)
+    imports = modules.take_imports()
+    specs: list[DagSpec] = []
+    for dag in found:
+        try:
+            specs.append(describe(dag, file))
+        except Exception as error:
+            errors.append(error)
+    problem = dags.explain(errors[0], file) if errors else None
+    return ParseResult(tuple(specs), problem, trace.inputs, imports)
+
+
+def _report(what: str, error: BaseException, file: str) -> Problem:
+    problem = dags.explain(error, file)
+    _log.error("%s\n%s", what, problem.traceback or problem.message)
+    return problem
+
+
+def find_for_try(link: TryLink, start: StartTry) -> "DAG | None":
+    """None if the try cannot run, in which case it has been concluded."""
+    ref, task_id = start.dag, start.task.task_id
+    try:
+        dag = dags.find(ref, task_id)
+        os.chdir(settings.current().working_dir)
+    except BaseException as error:
+        problem = _report("The DAG could not be loaded.", error, ref.file)
+        link.outcome(Outcome("failed", problem.message))
+        return None
+    if task_id in dag.task_dict:
+        return dag
+    message = f"The DAG {ref.dag_id!r} in {ref.file} no longer has the task {task_id!r}."
+    _log.error(message)
+    link.outcome(Outcome("failed", message))
+    return None
+
+
+def run_try(link: TryLink, dag: "DAG", start: StartTry) -> bool:
+    """Returns whether callbacks ran."""
+    try:
+        return execution.run_try(dag, start)
+    except BaseException as error:
+        _log.exception("The try ended unexpectedly.")
+        if not link.has_concluded:
+            link.outcome(Outcome("failed", dags.explain(error, start.dag.file).message))
+        return False
+
+
+def run_callback(start: StartCallback) -> bool:
+    """Returns whether it ran, even if it raised."""
+    task = start.callback.task
+    try:
+        dag = dags.find(start.dag, task.task_id if task else None)
+        os.chdir(settings.current().working_dir)
+    except BaseException as error:
+        _report("A callback could not run, because its DAG did not load.", error, start.dag.file)
+        return False
+    try:
+        execution.run_callback(dag, start.callback)
+    except BaseException as error:
+        _report("A callback failed.", error, start.dag.file)
+    return True
+
+
+def answer_timetable(question: AskTimetable) -> TimetableAnswer:
+    file = question.dag.file
+    try:
+        dag = dags.find(question.dag)
+        intervals = ask_timetable(dag.timetable, describe(dag, file), question)
+    except BaseException as error:
+        return TimetableAnswer(question.token, error=dags.explain(error, file).message)
+    return TimetableAnswer(question.token, intervals)

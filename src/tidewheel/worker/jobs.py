@@ -1,0 +1,214 @@
+"""A child process as the worker sees it, and the job that it is given."""
+
+import os
+import signal
+import socket
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from msgspec import msgpack
+
+from tidewheel.model.messages import Ask, Reply
+from tidewheel.model.requests import Request
+from tidewheel.worker import kernel
+from tidewheel.worker.context import Context
+from tidewheel.worker.logs import in_units
+from tidewheel.worker.loop import Channel, Loop, Timer
+from tidewheel.worker.masking import Masker
+from tidewheel.worker.protocol import TIDY_EXIT, FromChild, Mask
+
+from_child = msgpack.Decoder(FromChild)
+
+_READ_SIZE = 2**16
+_PIPE_READS = 16  # enough to empty the largest pipe
+_BACKED_UP_PAUSE = 0.01
+
+
+@dataclass(frozen=True)
+class Exit:
+    """How a job's process ended. With no code, it never ran or was lost with its parent."""
+
+    code: int | None = None  # negative for a signal
+    peak_bytes: int = 0
+    cause: str = "its parent process ended"
+
+    def describe(self) -> str:
+        """Completes a sentence that starts with "The process"."""
+        if self.code is None:
+            return f"was cut off: {self.cause}"
+        memory = f"peak memory {in_units(self.peak_bytes)}"
+        if self.code >= 0:
+            return f"exited with code {0 if self.code == TIDY_EXIT else self.code} ({memory})"
+        names = {known.value: known.name for known in signal.Signals}
+        return f"was killed by {names.get(-self.code, 'a signal')} (signal {-self.code}, {memory})"
+
+
+class Process:
+    """It may be given its job before the fork has happened, or wait for one as a spare."""
+
+    def __init__(self, loop: Loop, sock: socket.socket, output: int) -> None:
+        os.set_blocking(output, False)
+        self.job: Job | None = None
+        self.pid: int | None = None
+        self.channel: Channel[FromChild] = Channel(loop, sock, from_child, self._on_message)
+        self._loop = loop
+        self._output: int | None = output
+        self._tie: tuple[int, ...] = ()
+        self._early_signal: int | None = None
+
+    def on_forked(self, pid: int) -> None:
+        self.pid = pid
+        self._tie = kernel.tie_group(pid)
+        if self._early_signal:
+            self.signal(self._early_signal)
+
+    def signal(self, number: int) -> None:
+        if self.pid:
+            kernel.signal_group(self.pid, number)
+        else:
+            self._early_signal = number
+
+    def watch_output(self) -> None:
+        if self._output is not None:
+            self._loop.forget(self._output)
+            self._loop.watch(self._output, self._read_output)
+
+    def pause_output(self, seconds: float) -> None:
+        if self._output is not None:
+            self._loop.forget(self._output)
+            self._loop.after(seconds, self.watch_output)
+
+    def drain_output(self) -> None:
+        for _ in range(_PIPE_READS):
+            if self._read_output() < _READ_SIZE:
+                break
+
+    def on_exit(self, exit: Exit) -> None:
+        self.channel.drain()
+        self.drain_output()
+        self.channel.close()
+        self._close_output()
+        for fd in self._tie:
+            os.close(fd)
+        job, self.job, self.pid = self.job, None, None
+        if job:
+            job.end(exit)
+
+    def _on_message(self, message: FromChild) -> None:
+        if self.job:
+            self.job.receive(message)
+
+    def _read_output(self) -> int:
+        if self._output is None:
+            return 0
+        try:
+            data = os.read(self._output, _READ_SIZE)
+        except BlockingIOError:
+            return 0
+        if not data:
+            self._close_output()
+        elif self.job:
+            self.job.receive_output(data)
+        return len(data)
+
+    def _close_output(self) -> None:
+        if self._output is not None:
+            self._loop.forget(self._output)
+            os.close(self._output)
+            self._output = None
+
+
+class Job:
+    """One piece of user code that runs in one process. It always ends in `on_exit`."""
+
+    def __init__(self, context: Context, order: object) -> None:
+        self.context = context
+        self.process: Process | None = None
+        self.masker = Masker()
+        self.attempt: int | None = None
+        self.has_ended = False
+        self.stop_reason: str | None = None
+        self._order = order
+        self._deadline = Timer()
+        self._kill = Timer()
+        self._unmasked: list[bytes] = []
+
+    def start(self, process: Process) -> None:
+        self.process, process.job = process, self
+        process.channel.send(self._order)
+        self.on_start(process)
+
+    def set_deadline(self, seconds: float, action: Callable[[], None]) -> None:
+        self._deadline.cancel()
+        self._deadline = self.context.loop.after(seconds, action)
+
+    def clear_deadline(self) -> None:
+        self._deadline.cancel()
+
+    def stop(self, reason: str, grace: float | None = None) -> None:
+        """Send SIGTERM, then SIGKILL after the grace period."""
+        if self.has_ended or self.stop_reason is not None:
+            return
+        self.stop_reason = reason
+        if self.process is None:
+            self.end(Exit(cause=reason))
+            return
+        self.process.signal(signal.SIGTERM)
+        grace = self.context.settings.kill_grace if grace is None else grace
+        self._kill = self.context.loop.after(grace, self.kill)
+
+    def kill(self) -> None:
+        if self.process:
+            self.process.signal(signal.SIGKILL)
+
+    def end(self, exit: Exit) -> None:
+        self.has_ended = True
+        self.process = None
+        self._deadline.cancel()
+        self._kill.cancel()
+        self.on_output(self.masker.finish())
+        self.on_exit(exit)
+
+    def receive(self, message: FromChild) -> None:
+        if isinstance(message, Mask):
+            self.masker.add(message.secret)
+        elif isinstance(message, Ask):
+            self._pass_on(message)
+        else:
+            self.on_message(message)
+
+    def receive_output(self, data: bytes) -> None:
+        assert self.process
+        self._unmasked.append(data)
+        self.process.channel.drain()  # a secret is announced before it is printed
+        self.flush_output()
+        if self.context.forwards_logs and self.context.scheduler.is_backed_up:
+            self.process.pause_output(_BACKED_UP_PAUSE)
+
+    def flush_output(self) -> None:
+        data = b"".join(self._unmasked)
+        self._unmasked.clear()
+        self.on_output(self.masker.feed(data))
+
+    def _pass_on(self, ask: Ask) -> None:
+        def answer(reply: Reply) -> None:
+            if self.process:
+                self.on_answer(ask.request, reply)
+                self.process.channel.send(Reply(ask.token, reply.answer, reply.error))
+
+        self.context.ask(ask.request, self.attempt, answer)
+
+    def on_start(self, process: Process) -> None:
+        process.watch_output()
+
+    def on_message(self, message: FromChild) -> None:
+        raise NotImplementedError
+
+    def on_answer(self, request: Request, reply: Reply) -> None:
+        pass
+
+    def on_output(self, data: bytes) -> None:
+        """Takes what the process printed, already masked."""
+
+    def on_exit(self, exit: Exit) -> None:
+        raise NotImplementedError

@@ -1,0 +1,89 @@
+"""A try's log: a file in the state folder, or messages to the scheduler."""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from tidewheel import settings
+from tidewheel.model.messages import LogText
+
+_APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+
+
+def log_line(level: str, message: str, at: float | None = None) -> str:
+    seconds, fraction = divmod(time.time() if at is None else at, 1)
+    clock = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
+    return f"[{clock}.{int(fraction * 1000):03}+00:00] {level} - {message}\n"
+
+
+def in_units(size: float) -> str:
+    for unit in ("bytes", "KiB", "MiB"):
+        if size < 1024:
+            return f"{size:.0f} {unit}"
+        size /= 1024
+    return f"{size:.1f} GiB"
+
+
+class Log:
+    """A full disk loses output, but never the try. With no attempt it is the server's log."""
+
+    def __init__(self, attempt: int | None, forward: Callable[[LogText], None] | None) -> None:
+        self._attempt = attempt
+        self._forward = forward
+        self._fd: int | None = None
+        self._room = settings.current().max_log_bytes
+        self._is_mid_line = False
+
+    def write(self, output: bytes) -> None:
+        if not output or self._room < 0:
+            return
+        self._open()
+        self._append(output[: max(0, self._room)])
+        self._room -= len(output)
+        if self._room < 0:
+            limit = in_units(settings.current().max_log_bytes)
+            self.note(
+                "WARNING",
+                f"The log has reached {limit}, so further output is dropped. "
+                "TIDEWHEEL_MAX_LOG_BYTES sets this limit.",
+            )
+
+    def note(self, level: str, message: str) -> None:
+        """Add a line of tidewheel's own, even past the limit."""
+        self._open()
+        line = "\n" * self._is_mid_line + log_line(level, message)
+        self._append(line.encode(errors="backslashreplace"))
+
+    def close(self) -> None:
+        if self._fd is not None:
+            os.close(self._fd)
+            self._fd = None
+
+    def _open(self) -> None:
+        if self._fd is not None or self._forward or self._attempt is None:
+            return
+        current = settings.current()
+        path = current.log_path(self._attempt)
+        with suppress(OSError):
+            try:
+                self._fd = os.open(path, _APPEND, 0o600)
+            except FileNotFoundError:
+                current.make_home()
+                os.makedirs(os.path.dirname(path), exist_ok=True)
+                self._fd = os.open(path, _APPEND, 0o600)
+            # A try that was deferred or rescheduled goes on in the same log.
+            self._room = min(self._room, current.max_log_bytes - os.fstat(self._fd).st_size)
+
+    def _append(self, data: bytes) -> None:
+        if not data:
+            return
+        self._is_mid_line = not data.endswith(b"\n")
+        with suppress(OSError):
+            if self._forward:
+                self._forward(LogText(self._attempt, data))
+            elif self._attempt is None:
+                sys.stderr.write(data.decode(errors="replace"))
+            elif self._fd is not None:
+                os.write(self._fd, data)

@@ -1,0 +1,249 @@
+"""Warm parents as the worker sees them: it asks them for children, and hears how those end."""
+
+import os
+import socket
+import sys
+import threading
+import time
+import traceback
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from msgspec import msgpack
+
+from tidewheel.worker import kernel
+from tidewheel.worker.context import Context
+from tidewheel.worker.fingerprints import Inputs
+from tidewheel.worker.jobs import Exit, Job, Process, from_child
+from tidewheel.worker.loop import Channel
+from tidewheel.worker.protocol import (
+    FORK,
+    PRECOMPILE,
+    BecomeParent,
+    Exited,
+    Forked,
+    FromChild,
+    Ready,
+    Refused,
+)
+
+_SPARES = 2
+_MAX_REQUESTS = 16  # forks asked for and not yet made; more could fill the parent's socket
+
+
+class Parent:
+    def __init__(self, context: Context) -> None:
+        self.used_at = time.monotonic()
+        self.waiting: deque[Job] = deque()
+        self.templates: set[str] = set()
+        self._context = context
+        self._socket: socket.socket | None = None  # set once it is ready
+        self._requested: deque[Process] = deque()
+        self._children: dict[int, Process] = {}
+        self._spares: deque[Process] = deque()
+
+    @property
+    def is_busy(self) -> bool:
+        processes = (*self._requested, *self._children.values())
+        return bool(self.waiting) or any(process.job for process in processes)
+
+    def run(self, job: Job) -> None:
+        self.used_at = time.monotonic()
+        self.waiting.append(job)
+        if self._serve_waiting():
+            self._fork_spares()
+
+    def drop_spares(self) -> None:
+        while self._spares:
+            self._spares.pop().channel.close()
+
+    def precompile(self, templates: set[str]) -> None:
+        if self._socket and (new := templates - self.templates):
+            import tempfile
+
+            self.templates |= new
+            with suppress(OSError), tempfile.TemporaryFile(buffering=0) as file:
+                file.write(msgpack.encode(new))
+                socket.send_fds(self._socket, [PRECOMPILE], [file.fileno()])
+
+    def on_ready(self, sock: socket.socket) -> None:
+        self._socket = sock
+        self._serve_waiting()
+        self._fork_spares()
+
+    def on_message(self, message: FromChild) -> None:
+        if isinstance(message, Exited):
+            self._on_child_gone(
+                self._children.pop(message.pid), Exit(message.code, message.peak_bytes)
+            )
+        elif isinstance(message, Forked):
+            process = self._requested.popleft()
+            if message.error:
+                self._on_child_gone(process, Exit(cause=message.error))
+            else:
+                self._children[message.pid] = process
+                process.on_forked(message.pid)
+            self._serve_waiting()
+
+    def on_lost(self) -> None:
+        """The parent has ended, and its children with it."""
+        self._socket = None
+        lost = [*self._requested, *self._children.values()]
+        self._requested.clear()
+        self._children.clear()
+        for process in lost:
+            process.signal(9)
+            self._on_child_gone(process, Exit())
+
+    def _on_child_gone(self, process: Process, exit: Exit) -> None:
+        if process in self._spares:
+            self._spares.remove(process)
+        process.on_exit(exit)
+
+    def _serve_waiting(self) -> bool:
+        while self.waiting and self._socket:
+            if not self._spares and len(self._requested) >= _MAX_REQUESTS:
+                break
+            job = self.waiting.popleft()
+            if job.has_ended:
+                continue
+            try:
+                process = self._spares.popleft() if self._spares else self._fork()
+            except OSError as error:
+                job.end(Exit(cause=f"no process could be started ({error.strerror})"))
+            else:
+                job.start(process)
+        return not self.waiting
+
+    def _fork_spares(self) -> None:
+        with suppress(OSError):
+            while self._socket and len(self._spares) < _SPARES:
+                self._spares.append(self._fork())
+
+    def _fork(self) -> Process:
+        assert self._socket
+        ours, theirs = socket.socketpair()
+        with theirs:
+            reader, writer = os.pipe()
+            # If the parent has just died, its children are all reported lost in a moment.
+            with suppress(ConnectionError):
+                socket.send_fds(self._socket, [FORK], [theirs.fileno(), writer])
+            os.close(writer)
+        self._requested.append(process := Process(self._context.loop, ours, reader))
+        return process
+
+
+class BaseParent(Parent):
+    """The worker's only child. Every other process descends from it."""
+
+    def __init__(
+        self, context: Context, inherited: set[int] | None, on_gone: Callable[[], None]
+    ) -> None:
+        """`inherited` is set in a fork of the user's process: the descriptors it came with."""
+        super().__init__(context)
+        self._on_gone = on_gone
+        ours, theirs = socket.socketpair()
+        with theirs:
+            # A fork starts sooner and shares memory, but is safe only before there are threads.
+            if inherited is not None or (kernel.IS_LINUX and threading.active_count() == 1):
+                self._pid = _fork_parent(theirs, inherited or set())
+            else:
+                self._pid = _spawn_parent(theirs)
+        self._channel: Channel[FromChild] = Channel(
+            context.loop, ours, from_child, self.on_message, self._on_close
+        )
+
+    def on_message(self, message: FromChild) -> None:
+        if isinstance(message, Ready):
+            self.on_ready(self._channel.socket)
+        else:
+            super().on_message(message)
+
+    def end(self) -> None:
+        """Kill it and all that descends from it, without telling their jobs."""
+        for pid in self._children:
+            kernel.signal_group(pid, 9)
+        os.kill(self._pid, 9)
+        os.waitpid(self._pid, 0)
+        if kernel.has_children():
+            kernel.end_children()
+
+    def _on_close(self) -> None:
+        self.end()
+        self._on_gone()
+        self.on_lost()
+        while self.waiting:
+            if not (job := self.waiting.popleft()).has_ended:
+                job.end(Exit())
+
+
+def _fork_parent(sock: socket.socket, inherited: set[int]) -> int:
+    if pid := os.fork():
+        return pid
+    try:
+        # The worker's objects still hold these numbers, so they must not be given out again.
+        nothing = os.open(os.devnull, os.O_RDWR)
+        for fd in kernel.open_descriptors() - inherited - {0, 1, 2, nothing, sock.fileno()}:
+            os.dup2(nothing, fd, inheritable=False)
+        os.close(nothing)
+        from tidewheel.worker.inside import parent
+
+        parent.main(sock)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
+
+
+def _spawn_parent(sock: socket.socket) -> int:
+    sock.set_inheritable(True)
+    command = [sys.executable, "-P", "-m", "tidewheel.worker.inside", "parent", str(sock.fileno())]
+    return os.posix_spawn(sys.executable, command, os.environ)
+
+
+class Recipe(NamedTuple):
+    """What a parent has ready beyond the authoring library."""
+
+    imports: frozenset[str]
+    file: str | None = None
+
+
+class DerivedParent(Job):
+    """A child of the base parent that prepares more, and then is a parent itself."""
+
+    def __init__(
+        self,
+        context: Context,
+        order: BecomeParent,
+        on_gone: Callable[["DerivedParent"], None],
+    ) -> None:
+        super().__init__(context, order)
+        self.recipe = Recipe(frozenset(order.imports), order.file)
+        self.parent = Parent(context)
+        self.inputs: Inputs | None = None
+        self.refusal: Refused | None = None
+        self.is_ready = False
+        self.started_at = time.monotonic()
+        self._on_gone = on_gone
+
+    def on_start(self, process: Process) -> None:
+        super().on_start(process)
+        self.set_deadline(self.context.settings.parse_timeout or 30, self.kill)
+
+    def on_message(self, message: FromChild) -> None:
+        if isinstance(message, Refused):
+            self.refusal = message
+        elif isinstance(message, Ready) and self.process:
+            self.clear_deadline()
+            self.is_ready, self.inputs = True, message.inputs
+            self.parent.on_ready(self.process.channel.socket)
+        else:
+            self.parent.on_message(message)
+
+    def on_exit(self, exit: Exit) -> None:
+        if not self.is_ready and exit.code is not None:
+            self.refusal = self.refusal or Refused()
+        self._on_gone(self)
+        self.parent.on_lost()

@@ -1,0 +1,146 @@
+"""One parse of one file, however it ends."""
+
+import os
+import re
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from importlib.util import decode_source
+
+from msgspec import msgpack
+
+from tidewheel.model.messages import Parsed, Reply
+from tidewheel.model.records import DagFile
+from tidewheel.model.requests import GetVariable, Request
+from tidewheel.worker import fingerprints
+from tidewheel.worker.context import Context
+from tidewheel.worker.fingerprints import Fingerprint, Inputs
+from tidewheel.worker.jobs import Exit, Job, Process
+from tidewheel.worker.places import is_library
+from tidewheel.worker.protocol import FromChild, Imports, ParseFile, ParseResult, Problem
+
+_OUTPUT_KEPT = 2**16
+_DUMP_SECONDS = 0.5
+# A file that must be parsed again and again gets at most this share of a core.
+_VOLATILE_SHARE = 0.1
+
+_DUMP = re.compile(r"^(?:Current thread|Stack) .*most recent call first\):\n((?:  .*\n)+)", re.M)
+_FRAME = re.compile(r'^  File "(.+)", line (\d+) in (.*)$', re.M)
+
+
+def variable_checksum(reply: Reply) -> int:
+    return fingerprints.checksum(reply.error or bytes(reply.answer))
+
+
+class ParseJob(Job):
+    def __init__(
+        self,
+        context: Context,
+        file: str,
+        previous: Fingerprint | None,
+        on_done: Callable[["ParseJob", tuple[Parsed, Fingerprint] | None], None],
+        may_retry: bool,
+    ) -> None:
+        """`on_done` gets None if tidewheel itself cut the parse off, and `may_retry` is set."""
+        super().__init__(context, ParseFile(file, context.generations))
+        self.file = file
+        self.path = context.dag_path(file)
+        self.stamp = fingerprints.stamp(self.path)
+        self.source = _read_source(self.path)
+        self.variables: dict[str, int] = {}
+        self.preloaded: Imports = {}
+        self._generations = context.generations
+        self._previous = previous
+        self._on_done = on_done
+        self._may_retry = may_retry
+        self._began = time.monotonic()
+        self._output = b""
+        self._asked_more = False
+        self._is_done = False
+
+    def abandon(self) -> None:
+        self._is_done = True
+        self.stop("its file changed", grace=0)
+
+    def on_start(self, process: Process) -> None:
+        super().on_start(process)
+        self._began = time.monotonic()
+        if seconds := self.context.settings.parse_timeout:
+            reason = (
+                f"Timeout: the file did not load within {seconds:g} seconds. "
+                "Move slow work into a task, or raise TIDEWHEEL_PARSE_TIMEOUT."
+            )
+            self.set_deadline(seconds, lambda: self.stop(reason, _DUMP_SECONDS))
+
+    def on_output(self, data: bytes) -> None:
+        self._output = (self._output + data)[-_OUTPUT_KEPT:]
+
+    def on_answer(self, request: Request, reply: Reply) -> None:
+        if isinstance(request, GetVariable):
+            self.variables.setdefault(request.key, variable_checksum(reply))
+        else:
+            self._asked_more = True
+
+    def on_message(self, message: FromChild) -> None:
+        if isinstance(message, ParseResult) and self.stop_reason is None:
+            self._finish(message)
+
+    def on_exit(self, exit: Exit) -> None:
+        if self._is_done:
+            return
+        if exit.code is None and self._may_retry:
+            self._on_done(self, None)
+            return
+        frames = _dumped_frames(self._output.decode(errors="replace"))
+        message = self.stop_reason or f"While the file was loading, its process {exit.describe()}."
+        file, line, _ = frames[0] if frames else (self.path, None, "")
+        listing = "".join(f'  File "{f}", line {n}, in {name}\n' for f, n, name in reversed(frames))
+        traceback = f"Traceback (most recent call last):\n{listing}{message}" if frames else None
+        # What it read is lost with it, so watch what it was running and what it read before.
+        paths = [*(self._previous.inputs.files if self._previous else ()), *(f[0] for f in frames)]
+        inputs = Inputs({path: fingerprints.stamp(path) for path in paths}, is_volatile=True)
+        self._finish(ParseResult((), Problem(message, file, line, traceback), inputs, {}))
+
+    def _finish(self, result: ParseResult) -> None:
+        self._is_done = True
+        fingerprint = self._fingerprint(result)
+        record = DagFile(self.file, datetime.now(UTC), msgpack.encode(fingerprint), self.source)
+        if problem := result.problem:
+            record.error = self.masker.text(problem.message)
+            record.error_file, record.error_line = problem.file, problem.line
+            record.traceback = self.masker.value(problem.traceback)
+        self._on_done(self, (Parsed(record, result.dags), fingerprint))
+
+    def _fingerprint(self, result: ParseResult) -> Fingerprint:
+        inputs = result.inputs
+        inputs.files[self.path] = self.stamp
+        inputs.variables = self.variables
+        expires = None
+        if inputs.is_volatile or self._asked_more:
+            rest = (time.monotonic() - self._began) / _VOLATILE_SHARE
+            expires = time.time() + max(self.context.settings.reparse_interval, rest)
+        pins = {dag.dag_id: self._generations.get(dag.dag_id) for dag in result.dags}
+        imports = self.preloaded | result.imports
+        return Fingerprint(inputs, fingerprints.setup_checksum(), pins, imports, expires)
+
+
+def _read_source(path: str) -> str:
+    if path.endswith(".zip") or not os.path.isfile(path):
+        return ""
+    content = b""
+    with suppress(OSError), open(path, "rb") as file:
+        content = file.read()
+    try:
+        source = decode_source(content)
+    except (SyntaxError, ValueError, LookupError):
+        source = content.decode(errors="replace")
+    return source.replace("\0", "\N{REPLACEMENT CHARACTER}")
+
+
+def _dumped_frames(output: str) -> list[tuple[str, int, str]]:
+    """The user's frames in the last stack that `faulthandler` printed, innermost first."""
+    dumps = _DUMP.findall(output)
+    frames = _FRAME.findall(dumps[-1]) if dumps else []
+    unescaped = [(f.encode().decode("unicode_escape"), int(n), name) for f, n, name in frames]
+    return [frame for frame in unescaped if not is_library(frame[0])]

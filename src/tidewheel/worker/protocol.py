@@ -1,0 +1,160 @@
+"""What the worker says to its own processes, beyond the messages that it passes on."""
+
+from msgspec import Struct
+
+from tidewheel.model.messages import (
+    Ask,
+    AskTimetable,
+    CancelTrigger,
+    LogText,
+    Message,
+    Outcome,
+    Rendered,
+    Reply,
+    StartCallback,
+    StartTry,
+    TimetableAnswer,
+    TriggerFired,
+    WatchTrigger,
+)
+from tidewheel.model.spec import DagSpec, Generation
+from tidewheel.worker.fingerprints import Inputs
+
+# A warm parent is sent single bytes, each with file descriptors.
+FORK = b"F"  # the new child's socket, and the pipe for its output
+PRECOMPILE = b"T"  # a file that holds a list of templates
+
+# The exit code of a child that has checked that it leaves no process behind.
+TIDY_EXIT = 213
+
+# Modules that user code imported from libraries, each with the number of modules it brought in.
+Imports = dict[str, int]
+
+
+# To a child. The first message is its job.
+
+
+class RunTry(Message):
+    start: StartTry
+    journal: str
+
+
+class ParseFile(Message):
+    file: str
+    generations: dict[str, Generation]
+
+
+class BecomeParent(Message):
+    """Import modules, perhaps execute a DAG file too, and then fork children on request."""
+
+    imports: tuple[str, ...]
+    file: str | None = None
+    generations: dict[str, Generation] = {}
+
+
+class BecomeTriggerer(Message):
+    pass
+
+
+ToChild = (
+    RunTry
+    | ParseFile
+    | StartCallback
+    | AskTimetable
+    | BecomeParent
+    | BecomeTriggerer
+    | WatchTrigger
+    | CancelTrigger
+    | Reply
+)
+
+
+# From a child
+
+
+class Mask(Message):
+    secret: str
+
+
+class Concluded(Message):
+    """The try has its result. Its callbacks come next."""
+
+    outcome: Outcome
+
+
+class Costs(Struct, omit_defaults=True):
+    """Work that a try did, and that a better parent would have spared it."""
+
+    load_seconds: float = 0
+    file_imports: Imports = {}
+    task_imports: Imports = {}
+    templates: list[str] = []
+
+
+class Finished(Message):
+    callbacks_ran: bool
+    costs: Costs | None = None
+
+
+class Problem(Struct, frozen=True):
+    message: str
+    file: str | None = None
+    line: int | None = None
+    traceback: str | None = None
+
+
+class ParseResult(Message):
+    dags: tuple[DagSpec, ...]
+    problem: Problem | None
+    inputs: Inputs
+    imports: Imports
+
+
+# From a warm parent
+
+
+class Ready(Message):
+    inputs: Inputs | None = None  # what its DAG file read, if it executed one
+
+
+class Refused(Message):
+    """It is not safe to fork after importing `module` or, if that is None, after the file."""
+
+    module: str | None = None
+
+
+class Forked(Message):
+    """Answers the oldest `FORK`."""
+
+    pid: int = 0
+    error: str | None = None
+
+
+class Exited(Message):
+    """A child has ended, and so has every process that it started."""
+
+    pid: int
+    code: int  # negative for a signal
+    peak_bytes: int
+
+
+FromChild = (
+    Ask
+    | Mask
+    | Rendered
+    | Concluded
+    | Finished
+    | ParseResult
+    | TimetableAnswer
+    | TriggerFired
+    | LogText
+    | Ready
+    | Refused
+    | Forked
+    | Exited
+)
+
+
+def encodable(text: str) -> str:
+    """Escape lone surrogates, which undecodable file names and output leave in a string."""
+    return text.encode(errors="backslashreplace").decode()

@@ -1,0 +1,183 @@
+"""One try, from `StartTry` to `TryEnded`."""
+
+import os
+import signal
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from urllib.parse import quote
+
+from tidewheel.model.messages import Outcome, Rendered, StartTry, TryEnded
+from tidewheel.worker import journal
+from tidewheel.worker.context import Context
+from tidewheel.worker.errands import CALLBACK_SECONDS
+from tidewheel.worker.jobs import Exit, Job, Process
+from tidewheel.worker.loop import Timer
+from tidewheel.worker.protocol import Concluded, Costs, Finished, FromChild, RunTry
+
+# A try that ends this soon is spared wake-ups: its output and its fields are handled at its end.
+_BRIEF_SECONDS = 0.04
+
+
+def journals_folder(context: Context) -> str:
+    owner = f"worker-{quote(context.name, safe='')}" if context.name else f"helper-{os.getpid()}"
+    return f"{context.settings.home}/journals/{owner}"
+
+
+def replay_journals(context: Context) -> None:
+    """Undo the torn writes of the tries that died with an earlier worker of this name."""
+    for folder in Path(journals_folder(context)).glob("*-*"):
+        attempt = int(folder.name.partition("-")[0])
+        log = context.log(attempt)
+        for note in journal.undo(str(folder), _torn_folder(context, attempt)):
+            log.note("WARNING", note)
+        log.close()
+
+
+def _torn_folder(context: Context, attempt: int) -> Path:
+    if context.name or not context.forwards_logs:
+        return Path(context.settings.log_path(attempt)).with_suffix(".torn")
+    # A trial's state folder is about to be thrown away.
+    import tempfile
+
+    return Path(tempfile.mkdtemp(prefix="tidewheel-torn-"))
+
+
+class TryJob(Job):
+    def __init__(
+        self,
+        context: Context,
+        start: StartTry,
+        journal_folder: str,
+        on_costs: Callable[[Costs], None],
+        on_reported: Callable[[int], object],
+    ) -> None:
+        super().__init__(context, RunTry(start, journal_folder))
+        self.attempt: int = start.attempt
+        self._timeout = start.timeout
+        self._journal = journal_folder
+        self._on_costs = on_costs
+        self._on_reported = on_reported
+        self._log = context.log(start.attempt)
+        self._outcome: Outcome | None = None
+        self._unsent: list[Rendered] = []
+        self._settling = Timer()
+        self._undoing: threading.Thread | None = None
+        self._is_brief = True
+        self._is_finished = False
+        self._is_reported = False
+
+    def on_start(self, process: Process) -> None:
+        self._log.note("INFO", f"Working folder: {self.context.settings.working_dir}")
+        self._settling = self.context.loop.after(_BRIEF_SECONDS, self._settle_in)
+
+    def on_output(self, data: bytes) -> None:
+        self._log.write(data)
+
+    def on_message(self, message: FromChild) -> None:
+        if isinstance(message, Rendered):
+            self._unsent.append(message)
+            if not self._is_brief:
+                self._send_rendered(self.context.scheduler.send)
+        elif isinstance(message, Concluded):
+            self._outcome = message.outcome
+            self.set_deadline(CALLBACK_SECONDS, self._on_callbacks_overdue)
+            if message.outcome.result == "success":
+                journal.discard(self._journal)
+        elif isinstance(message, Finished) and self._outcome:
+            self._on_finished(self._outcome, message)
+
+    def on_exit(self, exit: Exit) -> None:
+        self._settling.cancel()
+        outcome = self._outcome or self._outcome_of(exit)
+        if not self._is_finished:
+            self._log.note("ERROR", self._last_words(outcome, exit))
+        if outcome.result != "success" and os.access(self._journal, os.F_OK):
+            self._undoing = threading.Thread(target=self._undo_writes, args=(outcome,))
+            self._undoing.start()
+        else:
+            journal.discard(self._journal)
+            self._close(outcome, [])
+
+    def stop(self, reason: str, grace: float | None = None) -> None:
+        if self.process and self.stop_reason is None:
+            self.process.drain_output()
+            self._log.note("WARNING", f"Stopping the try: {reason}")
+        super().stop(reason, grace)
+
+    def abandon(self) -> None:
+        """The worker is ending, and has killed the try's processes."""
+        if self._undoing:
+            self._undoing.join()
+        elif self.process:
+            self.process.drain_output()
+            self._log.write(self.masker.finish())
+            self._log.note("ERROR", "The try was cut off, because its scheduler ended.")
+
+    def _settle_in(self) -> None:
+        self._is_brief = False
+        self._send_rendered(self.context.scheduler.send)
+        if self.process:
+            self.process.watch_output()
+        if self._timeout is not None and self._outcome is None:
+            # The task's own alarm comes first. Its clock starts once the file has loaded.
+            self.set_deadline(self._timeout + self.context.settings.kill_grace, self._on_overdue)
+
+    def _on_overdue(self) -> None:
+        self.stop("it has run past its execution_timeout", grace=1)
+
+    def _on_callbacks_overdue(self) -> None:
+        self.stop(f"its callbacks have run for {CALLBACK_SECONDS} seconds")
+
+    def _on_finished(self, outcome: Outcome, message: Finished) -> None:
+        assert self.process
+        self._is_finished = True
+        outcome.callbacks_ran = message.callbacks_ran
+        if outcome.result == "success":
+            self.process.drain_output()
+            self.flush_output()
+            self._report(outcome)
+        if message.costs:
+            self._on_costs(message.costs)
+
+    def _outcome_of(self, exit: Exit) -> Outcome:
+        error = f"The task's process {exit.describe()}"
+        if self.stop_reason is not None:
+            error = f"{error}, because {self.stop_reason}" if exit.code is not None else error
+            return Outcome("failed", f"{error}.")
+        return Outcome("interrupted" if exit.code is None else "failed", f"{error}.")
+
+    def _last_words(self, outcome: Outcome, exit: Exit) -> str:
+        if self._outcome:
+            return f"After the task had ended, its process {exit.describe()}."
+        if exit.code == -signal.SIGKILL and self.stop_reason is None:
+            return f"{outcome.error} The system does that when memory runs out."
+        return str(outcome.error)
+
+    def _undo_writes(self, outcome: Outcome) -> None:
+        """Runs on a thread, since the files may be large."""
+        try:
+            notes = journal.undo(self._journal, _torn_folder(self.context, self.attempt))
+        except OSError as error:
+            notes = [f"Half-written files could not be checked: {error}"]
+        self.context.loop.call_from_thread(lambda: self._close(outcome, notes))
+
+    def _close(self, outcome: Outcome, notes: list[str]) -> None:
+        for note in notes:
+            self._log.note("WARNING", self.masker.text(note))
+        self._log.close()
+        self._report(outcome)
+
+    def _send_rendered(self, send: Callable[[Rendered], None]) -> None:
+        for rendered in self._unsent:
+            send(self.masker.rendered(rendered))
+        self._unsent.clear()
+
+    def _report(self, outcome: Outcome) -> None:
+        if self._is_reported:
+            return
+        self._is_reported = True
+        outcome.error = self.masker.value(outcome.error)
+        self._send_rendered(self.context.scheduler.send_with_next)
+        self._on_reported(self.attempt)
+        self.context.scheduler.send(TryEnded(self.attempt, outcome))
