@@ -37,7 +37,7 @@ class Changes(Struct):
     callbacks: dict[int, Callback | None] = {}
     runs: set[Run] = set()
     tasks: set[TaskInstance] = set()
-    attempts: set[Attempt] = set()
+    attempts: dict[int, Attempt] = {}
     attempt_states: dict[int, TaskState] = {}  # of tries that ended while they had no process
     xcom_edits: list[SetXComPart | DeleteXCom] = []
     backfills: set[Backfill] = set()

@@ -113,15 +113,20 @@ def due(state: State, dag: LiveDag) -> Interval | None:
         horizon, coverage = dag.record.horizon, dag.coverage
         if horizon is None or (coverage and interval.start > horizon):
             return interval
-        if not coverage or (coverage.until and interval.start > coverage.until):
-            return _fetch_coverage(state, dag, interval)
+        if not coverage or not _knows(state, coverage, interval):
+            _fetch_coverage(state, dag, interval)
+            return None
         if not (existing := coverage.runs.get(interval.start)):
             return interval
-        if existing.state not in FINISHED_RUN_STATES and existing.id not in state.runs:
-            return _fetch_coverage(state, dag, interval)  # it has ended since, perhaps in part
         _see_through(state, dag, existing)
         _pass(state, dag, interval)
     return None
+
+
+def _knows(state: State, coverage: Coverage, interval: Interval) -> bool:
+    if run := coverage.runs.get(interval.start):  # if it has ended since, it may be partial
+        return run.state in FINISHED_RUN_STATES or run.id in state.runs
+    return coverage.until is None or interval.start <= coverage.until
 
 
 def _fetch_coverage(state: State, dag: LiveDag, interval: Interval) -> None:

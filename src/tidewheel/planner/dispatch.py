@@ -75,8 +75,8 @@ def _start(state: State, task: LiveTask, claims: Claims) -> None:
         record.start_date,
         pool=spec.pool,
     )
-    state.tries[attempt.id] = LiveTry(attempt, claims)
-    state.changes.attempts.add(attempt)
+    live = state.tries[attempt.id] = LiveTry(attempt, claims)
+    state.save_try(live)
     state.effects.append(assignment(state, task))
 
 

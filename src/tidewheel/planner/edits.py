@@ -35,7 +35,7 @@ def _open(state: State, facts: Facts, run_id: int) -> LiveRun:
 
 
 def _selected(run: LiveRun, keys: Iterable[TaskKey]) -> list[LiveTask]:
-    found = []
+    found: list[LiveTask] = []
     for task_id, index in keys:
         if index == UNMAPPED and task_id in run.nodes:
             found += run.nodes[task_id].instances.values()

@@ -124,7 +124,7 @@ class Planner:
             live.record.worker, live.record.state = worker, TaskState.RUNNING
             if not (task.record.deferral or task.record.reschedules):
                 live.record.start_date = task.record.start_date = state.now
-            state.changes.attempts.add(live.record)
+            state.save_try(live)
             transitions.move(state, task, TaskState.RUNNING)
         return dispatch.assignment(state, task)
 

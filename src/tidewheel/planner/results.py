@@ -38,8 +38,7 @@ def note_rendered(state: State, rendered: Rendered) -> None:
     attempt = live.record
     attempt.rendered = rendered.fields or attempt.rendered
     attempt.links = rendered.links or attempt.links
-    if not live.is_deleted:
-        state.changes.attempts.add(attempt)
+    state.save_try(live)
     if task := task_of(state, attempt):
         task.record.map_label = rendered.map_label or task.record.map_label
         state.save_task(task.node.run, task.record)
@@ -51,8 +50,7 @@ def try_ended(state: State, attempt_id: int, outcome: Outcome) -> None:
     state.slots.release(live.claims)
     attempt = live.record
     attempt.end_date, attempt.error = state.now, outcome.error
-    if not live.is_deleted:
-        state.changes.attempts.add(attempt)
+    state.save_try(live)
     if not (task := task_of(state, attempt)):
         return
     if live.is_stopping:  # its state was settled when it was marked or cleared

@@ -256,7 +256,7 @@ def delete(state: State, dag: LiveDag, record: Run) -> None:
         if live.record.run == record.id:
             transitions.stop_try(state, live, TaskState.FAILED, "its run was deleted")
             live.is_deleted = True
-            state.changes.attempts.discard(live.record)
+            state.changes.attempts.pop(live.record.id, None)
     state.changes.runs.discard(record)
     state.changes.deleted_runs.append(record.id)
     state.save_dag(dag)

@@ -101,6 +101,10 @@ class State:
         self.changes.tasks.add(task)
         self.save_run(run.dag, run.record)
 
+    def save_try(self, live: LiveTry) -> None:
+        if not live.is_deleted:
+            self.changes.attempts[live.record.id] = live.record
+
     def hold_dag(self, dag: LiveDag, reason: Reason | None, cause: str | None = None) -> None:
         if _note(dag.record, reason, cause):
             self.save_dag(dag)

@@ -114,7 +114,8 @@ def stop_waiting(state: State, task: LiveTask) -> None:
         state.slots.release(task.claims)
         task.claims = ()
     attempt = task.record.attempt
-    if attempt is not None and state.deferred.pop(attempt, None):
+    if attempt in state.deferred:
+        del state.deferred[attempt]
         state.effects.append(CancelTrigger(attempt))
 
 
@@ -166,7 +167,7 @@ def stop_try(state: State, live: LiveTry, as_state: TaskState, why: str) -> None
     if not live.is_stopping:
         live.is_stopping = True
         live.record.state = as_state
-        state.changes.attempts.add(live.record)
+        state.save_try(live)
         state.effects.append(StopTry(live.record.id, why))
 
 

@@ -123,8 +123,9 @@ class Engine:
             longest = min(longest, max(0, (wake - datetime.now(UTC)).total_seconds()))
         wire = self._worker.wire if self._worker else None
         poll = select.poll()
-        for source in filter(None, (self._lease, self._signals)):
-            poll.register(source, select.POLLIN)
+        poll.register(self._lease, select.POLLIN)
+        if self._signals:
+            poll.register(self._signals, select.POLLIN)
         if wire:
             poll.register(wire, select.POLLIN | (select.POLLOUT if self._has_unsent else 0))
         ready = dict(poll.poll(1000 * longest))

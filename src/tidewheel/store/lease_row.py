@@ -35,7 +35,8 @@ def take(db: Connection, holder: str, is_scheduler: bool) -> int | None:
         .where(~_IS_HELD)
         .values(epoch=lease.c.epoch + 1, holder=holder, is_scheduler=is_scheduler, heartbeat=_NOW)
     )
-    return db.scalar(taken.returning(lease.c.epoch))
+    epoch: int | None = db.scalar(taken.returning(lease.c.epoch))
+    return epoch
 
 
 def hold(db: Connection, epoch: int) -> bool:

@@ -21,7 +21,7 @@ def _upsert(table: Table, dialect: Dialect) -> tuple[str, _Converters]:
         set_={each.name: insert.excluded[each.name] for each in table.c if not each.primary_key},
     )
     positional = type(dialect)(paramstyle="qmark" if dialect.name == "sqlite" else "format")  # type: ignore[call-arg]
-    converters = [
+    converters: _Converters = [
         (position, convert)
         for position, column in enumerate(table.c)
         if (convert := column.type.dialect_impl(dialect).bind_processor(dialect))

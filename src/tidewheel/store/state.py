@@ -67,7 +67,7 @@ def load(db: Connection) -> Snapshot:
 
 def last_ids(db: Connection) -> dict[str, int]:
     """The highest id that each numbered table has ever had."""
-    kept = {name: value for name, value in db.execute(select(tables.counter))}
+    kept = {row.name: row.value for row in db.execute(select(tables.counter))}
     return {
         table.name: max(kept.get(table.name, 0), db.scalar(select(func.max(table.c.id))) or 0)
         for table in _NUMBERED
@@ -76,12 +76,13 @@ def last_ids(db: Connection) -> dict[str, int]:
 
 def fingerprints(db: Connection) -> dict[str, bytes]:
     files = tables.dag_file
-    return {file: mark for file, mark in db.execute(select(files.c.file, files.c.fingerprint))}
+    found = db.execute(select(files.c.file, files.c.fingerprint))
+    return {row.file: row.fingerprint for row in found}
 
 
 def generation_pins(db: Connection) -> dict[str, Generation]:
     pinned = select(dag.c.dag_id, dag.c.generation).where(dag.c.generation_pin.is_not(None))
-    return {dag_id: generation for dag_id, generation in db.execute(pinned)}
+    return {row.dag_id: row.generation for row in db.execute(pinned)}
 
 
 def attempts_of(db: Connection, run_id: int) -> list[Attempt]:
@@ -158,7 +159,7 @@ def save(db: Connection, changes: Changes, now: datetime) -> list[int]:
     rows.save(db, dag, changes.dags)
     rows.save(db, run, changes.runs)
     rows.save(db, task_instance, changes.tasks)
-    rows.save(db, attempt, changes.attempts)
+    rows.save(db, attempt, changes.attempts.values())
     rows.save(db, tables.backfill, changes.backfills)
     rows.save(db, tables.asset_event, changes.asset_events)
     for table, by_key in (

@@ -1,0 +1,155 @@
+import pytest
+
+from tests.planner.world import dag, hour, task
+from tidewheel.model import commands as c
+from tidewheel.model.errors import UserError
+from tidewheel.model.records import Backfill
+from tidewheel.model.states import BackfillState
+from tidewheel.store import stalls, tables
+
+PIPELINE = task("extract"), task("transform", "extract")
+
+
+@pytest.fixture
+def world(new_world):
+    made = new_world(paused_at_creation=True)
+    made.save(dag(*PIPELINE, schedule="@hourly", max_active_runs=2))
+    return made
+
+
+def hours(ended, task_id="extract"):
+    return [number for number, each in ended if each == task_id]
+
+
+def backfills(world):
+    return world.rows(tables.backfill, Backfill)
+
+
+def test_runs_while_paused_and_frozen_runs_hold_no_slots(world):
+    world.do(c.SetPaused("d", False))
+    world.do(c.SetPaused("d", True))
+    assert world.finish() == [(0, "extract"), (1, "extract")]
+    world.backfill(5, 8)
+    assert world.active() == [(5, "extract"), (6, "extract")]
+    assert hours(world.finish()) == [5, 6, 7, 8]
+    assert world.dag().is_paused
+    assert (backfills(world)[0].state, backfills(world)[0].total) == ("completed", 4)
+
+    world.do(c.SetPaused("d", False))
+    assert hours(world.finish(), "transform") == [0, 1, 2, 3, 4, 9]
+
+
+def test_backwards_and_own_limit(world):
+    world.backfill(0, 3, backwards=True, max_active_runs=3)
+    assert hours(world.active()) == [3, 2, 1]
+
+
+def test_does_not_move_the_schedule_even_before_the_start_date(world):
+    world.backfill(-5, -4)
+    assert hours(world.finish()) == [-5, -4]
+    world.do(c.SetPaused("d", False))
+    assert hours(world.finish()) == list(range(10))
+
+
+def test_one_failure_leaves_the_others_and_a_rerun_keeps_successes(world):
+    world.backfill(0, 2)
+    is_broken = lambda s: s.run.logical_date == hour(1) and s.task.task_id == "transform"  # noqa: E731
+    world.finish(lambda start: "failed" if is_broken(start) else "success")
+    assert [run.state for run in world.runs()] == ["success", "failed", "success"]
+    world.backfill(0, 2)
+    assert world.active() == []
+    world.backfill(0, 2, reprocess="failed")
+    assert world.finish() == [(1, "transform")]
+    assert [run.state for run in world.runs()] == ["success"] * 3
+
+
+def test_marking_success_runs_nothing(world):
+    world.backfill(0, 4, mark_success=True)
+    assert world.active() == []
+    assert [run.state for run in world.runs()] == ["success"] * 5
+
+
+def test_catchup_completes_a_partial_run(world):
+    world.backfill(1, 1, only_tasks=("extract",))
+    assert world.finish() == [(1, "extract")]
+    assert world.run_at(1).state == "success"
+    world.do(c.SetPaused("d", False))
+    ended = world.finish()
+    assert (1, "transform") in ended
+    assert (1, "extract") not in ended
+    assert world.run_at(1).only_tasks is None
+
+
+def test_the_same_request_carries_on_without_resetting_twice(world):
+    world.backfill(0, 3)
+    world.finish()
+    first = world.backfill(0, 3, reprocess="completed")
+    for _ in range(4):
+        world.end()
+    world.do(c.SetBackfillState(first, BackfillState.PAUSED))
+    world.finish()
+    assert world.backfill(0, 3, reprocess="completed") == first
+    world.finish()
+    tries = {task.try_number for run in world.runs() for task in world.tasks(run.id).values()}
+    assert tries == {2}
+    assert (backfills(world)[1].state, backfills(world)[1].total) == ("completed", 4)
+
+
+def test_cancelling_a_rerun_leaves_the_runs_it_had_not_reached_as_they_were(world):
+    world.backfill(0, 5)
+    world.finish()
+    before = world.run_at(5)
+    world.do(
+        c.SetBackfillState(world.backfill(0, 5, reprocess="completed"), BackfillState.CANCELLED)
+    )
+    assert hours(world.finish()) == [0, 1]
+    assert (world.run_at(5).state, world.run_at(5).end_date) == ("success", before.end_date)
+    assert world.states(before.id) == {"extract": "success", "transform": "success"}
+
+
+def test_catchup_completes_what_it_passed_over_when_the_backfill_is_cancelled(world):
+    backfill = world.backfill(0, 6, max_active_runs=1)
+    world.do(c.SetPaused("d", False))
+    assert hours(world.active()) == [0, 7, 8]
+    world.do(c.SetBackfillState(backfill, BackfillState.CANCELLED))
+    world.finish()
+    assert [run.state for run in world.runs()] == ["success"] * 10
+
+
+def test_a_run_of_a_cancelled_backfill_runs_again_when_cleared(world):
+    world.do(c.SetBackfillState(world.backfill(-9, -5), BackfillState.CANCELLED))
+    world.finish()
+    world.do(c.SetPaused("d", False))
+    world.finish()
+    world.do(c.Clear((c.Selection(world.run_at(-9).id),)))
+    assert world.finish() == [(-9, "extract"), (-9, "transform")]
+
+
+def test_backfill_and_schedule_share_the_limit_and_take_turns(world):
+    world.backfill(-50, -1)
+    world.do(c.SetPaused("d", False))
+    for _ in range(12):
+        assert len({number for number, _ in world.active()}) == 2
+        world.end()
+    assert {run.run_type for run in world.runs() if run.state == "success"} == {
+        "backfill",
+        "scheduled",
+    }
+
+
+def test_intervals_that_are_not_over_are_dropped(world):
+    world.backfill(8, 12)
+    assert hours(world.finish()) == [8, 9]
+
+
+def test_says_why_it_cannot_progress(world):
+    world.save(dag(task("sum", depends_on_past=True), schedule="@hourly"))
+    with pytest.raises(UserError, match="cannot run backwards"):
+        world.backfill(0, 2, backwards=True)
+    world.backfill(0, 2)
+    with world.store.read() as db:
+        assert stalls.obstacle(db, backfills(world)[0]) is None
+    world.end(result="failed")
+    with world.store.read() as db:
+        _, why = stalls.obstacle(db, backfills(world)[0])
+    assert "sum in backfill__2026-05-01T01:00:00+00:00 has depends_on_past" in why

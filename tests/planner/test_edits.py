@@ -1,0 +1,149 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.planner.world import dag, hour, task
+from tidewheel.model import commands as c
+from tidewheel.model import messages as m
+from tidewheel.model.errors import Conflict, UserError
+from tidewheel.model.reasons import Reason
+from tidewheel.model.records import DagFile
+from tidewheel.model.states import RunState, TaskState, TriggerRule
+from tidewheel.store import tables
+
+
+def test_cleared_runs_keep_to_max_active_runs_oldest_first_ahead_of_new_ones(new_world):
+    world = new_world(now=hour(5))
+    world.save(dag(schedule="@hourly", max_active_runs=2))
+    world.finish()
+    world.do(c.Clear(tuple(c.Selection(run.id, (("only", -1),)) for run in world.runs()[::-1])))
+    world.wait(hours=1)
+    assert world.active() == [(0, "only"), (1, "only")]
+    assert [number for number, _ in world.finish()] == [0, 1, 2, 3, 4, 5]
+
+
+def test_a_cleared_running_task_restarts_only_once_its_process_has_ended(world):
+    world.save(dag())
+    run = world.trigger()
+    world.do(c.MarkRuns((run,), RunState.FAILED))
+    world.do(c.Clear((c.Selection(run),)))
+    assert (world.states(run), len(world.running)) == ({"only": "restarting"}, 1)
+    world.end(result="success")
+    assert [start.task.try_number for start in world.running.values()] == [2]
+
+
+def test_a_run_marked_failed_stays_failed_and_runs_its_teardown(world):
+    rule = TriggerRule.ALL_DONE
+    tasks = task("work"), task("last", "work", trigger_rule=rule)
+    world.save(dag(*tasks, task("tidy", "last", is_teardown=True, trigger_rule=rule)))
+    run = world.trigger()
+    world.do(c.MarkRuns((run,), RunState.FAILED))
+    world.restart()
+    world.finish()
+    assert world.states(run) == {"work": "failed", "last": "skipped", "tidy": "success"}
+    assert world.runs()[0].state == "failed"
+
+
+def test_marking_success_lets_the_tasks_below_run(world):
+    world.save(dag(task("a"), task("b", "a")))
+    run = world.trigger()
+    world.end(result="failed")
+    assert world.tasks(run)["b"].cause == "a (failed)"
+    world.do(c.MarkTasks((c.Selection(run, (("a", -1),)),), TaskState.SUCCESS))
+    assert [name for _, name in world.finish()] == ["b"]
+    assert world.runs()[0].state == "success"
+
+
+def test_marking_a_task_of_a_paused_dags_finished_run_settles_the_run(world):
+    world.save(dag())
+    run = world.trigger()
+    world.end(result="failed")
+    world.do(c.SetPaused("d", True))
+    world.do(c.MarkTasks((c.Selection(run),), TaskState.SUCCESS))
+    assert world.runs()[0].state == "success"
+
+
+def test_a_manual_run_before_the_start_date_runs_its_tasks(world):
+    world.save(dag(schedule="@daily", start_date=datetime(2050, 1, 1, tzinfo=UTC)))
+    world.trigger()
+    assert world.finish() == [(10, "only")]
+
+
+def test_a_manual_run_in_the_future_waits_for_its_date(world):
+    world.save(dag())
+    world.trigger(logical_date=hour(11))
+    assert world.runs()[0].reason is Reason.NOT_DUE
+    world.wait(hours=1)
+    assert world.active() == [(11, "only")]
+
+
+@pytest.mark.parametrize(
+    "run_id", ["a b", "$(id)", "../x", "a..b", "x" * 251, "scheduled__1", "a\n"]
+)
+def test_bad_run_ids_are_refused(world, run_id):
+    world.save(dag())
+    with pytest.raises(UserError, match="run id"):
+        world.trigger(run_id=run_id)
+    assert world.runs() == []
+
+
+def test_a_run_id_is_used_once(world):
+    world.save(dag())
+    world.trigger(run_id="mine")
+    with pytest.raises(Conflict, match="already has a run 'mine'"):
+        world.trigger(run_id="mine")
+
+
+def test_unfinished_runs_follow_an_edit_and_finished_ones_keep_their_structure(world):
+    world.save(dag(task("a"), task("old", "a")))
+    finished = world.trigger()
+    world.finish()
+    unfinished = world.trigger()
+    world.save(dag(task("a"), task("new", "a")))
+    world.finish()
+    assert world.states(finished) == {"a": "success", "old": "success"}
+    assert world.states(unfinished) == {"a": "success", "new": "success", "old": "removed"}
+
+
+@pytest.mark.parametrize("reason", [Reason.IMPORT_ERROR, Reason.FILE_GONE])
+def test_runs_wait_for_a_broken_or_missing_file(world, reason):
+    spec = dag(task("a"), task("b", "a"))
+    world.save(spec)
+    world.trigger()
+    if reason is Reason.FILE_GONE:
+        world.remove("d.py")
+    else:
+        world.save(file="d.py", error="SyntaxError")
+    assert len(world.finish()) == 1
+    assert world.runs()[0].reason is reason
+    world.save(spec)
+    assert world.finish() == [(10, "b")]
+
+
+def test_a_dag_id_in_two_files_is_an_error_until_one_goes(world):
+    world.save(dag())
+    world.save(dag(file="moved.py"))
+    errors = {each.file: each.error for each in world.rows(tables.dag_file, DagFile)}
+    assert errors["d.py"] is None
+    assert "already used in d.py" in errors["moved.py"]
+    world.remove("d.py")
+    assert (world.dag().file, world.dag().is_stale) == ("moved.py", False)
+    assert [each.error for each in world.rows(tables.dag_file, DagFile)] == [None]
+
+
+def test_a_file_that_changes_at_every_parse_does_not_fill_the_store(world):
+    for number in range(5):
+        world.save(dag(start_date=hour(number)))
+    assert len(world.rows(tables.dag_version, lambda *row: row)) == 1
+
+
+def test_deleting_a_run_stops_its_tries_and_never_frees_its_ids(world):
+    world.save(dag())
+    first = world.trigger()
+    world.do(c.DeleteRuns((first,)))
+    (stop,) = world.messages(m.StopTry)
+    world.end(result="failed")
+    assert (world.runs(), world.attempts()) == ([], [])
+    world.restart()
+    assert world.trigger() > first
+    assert world.attempts()[0].id > stop.attempt

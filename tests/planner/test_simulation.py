@@ -1,0 +1,231 @@
+"""Random graphs, commands, edits and crashes, with the guarantees checked after every event."""
+
+import random
+from collections import Counter
+from contextlib import suppress
+from datetime import timedelta
+
+import pytest
+
+from tests.planner.world import World, dag, hour, task
+from tidewheel.model import commands as c
+from tidewheel.model import messages as m
+from tidewheel.model.errors import Conflict
+from tidewheel.model.records import Backfill, Deferral, Pool, Run
+from tidewheel.model.spec import MapLength
+from tidewheel.model.states import (
+    FINISHED_TASK_STATES,
+    BackfillState,
+    RunState,
+    TaskState,
+    TriggerRule,
+)
+from tidewheel.store import tables
+
+PARALLELISM, POOL_SLOTS = 5, 3
+DAG_IDS = ("d", "e")
+
+
+def random_dag(rng, dag_id):
+    tasks = []
+    for number in range(rng.randint(1, 6)):
+        parents = [each for each in tasks if rng.random() < 0.4]
+        fields = {"retries": rng.choice((0, 0, 1)), "retry_delay": rng.choice((0, 60))}
+        if rng.random() < 0.3:
+            fields["trigger_rule"] = rng.choice(list(TriggerRule))
+        if rng.random() < 0.3:
+            fields |= {"pool": "small", "pool_slots": rng.randint(1, 2)}
+        if rng.random() < 0.2:
+            fields["max_active_tis_per_dag"] = 1
+        if rng.random() < 0.1:
+            fields["is_empty"] = True
+        elif parents and parents[0].mapped_group:
+            fields |= {"map_length": parents[0].map_length, "mapped_group": parents[0].mapped_group}
+        elif parents and rng.random() < 0.4:
+            fields["map_length"] = MapLength("output", task_id=parents[0].task_id)
+            fields["mapped_group"] = rng.choice((None, f"group{number}"))
+        tasks.append(task(f"t{number}", *(each.task_id for each in parents), **fields))
+    limits = {"max_active_runs": rng.randint(1, 3), "max_active_tasks": rng.randint(1, 4)}
+    return dag(*tasks, dag_id=dag_id, schedule="@hourly", **limits)
+
+
+def key_of(task):
+    return task.run, task.task_id, task.map_index
+
+
+class Simulation(World):
+    def __init__(self, store, seed):
+        self.rng = random.Random(seed)
+        self.specs = {}
+        self.succeeded = set()
+        self.used = {}  # the spec that each try started under
+        self.most_runs = Counter()
+        self.once_whole = set()  # runs that have finished with no task left out
+        super().__init__(store, now=hour(4), parallelism=PARALLELISM)
+        self.do(c.SetPools((Pool("small", POOL_SLOTS),)))
+        for dag_id in DAG_IDS:
+            self.edit(dag_id)
+
+    # The guarantees
+
+    def receive(self, message):
+        if isinstance(message, m.StartTry):
+            key = key_of(message.task)
+            assert key not in {key_of(each.task) for each in self.running.values()}, (
+                "two live tries"
+            )
+            assert key not in self.succeeded, "a recorded success ran again"
+            assert self.fits(message.run.dag_id, message.task.task_id), "a limit was exceeded"
+            self.used[message.attempt] = self.spec_of(message.run.dag_id, message.task.task_id)
+        super().receive(message)
+
+    def spec_of(self, dag_id, task_id):
+        return next(each for each in self.specs[dag_id].tasks if each.task_id == task_id)
+
+    def fits(self, dag_id, task_id):
+        spec = self.spec_of(dag_id, task_id)
+        own = [each for each in self.running.values() if each.run.dag_id == dag_id]
+        pooled = [self.used[attempt] for attempt in self.running]
+        in_pool = sum(each.pool_slots for each in pooled if each.pool == "small")
+        same = sum(
+            each.task.task_id == task_id and bool(self.used[each.attempt].max_active_tis_per_dag)
+            for each in own
+        )
+        return (
+            len(self.running) < PARALLELISM
+            and len(own) < self.specs[dag_id].max_active_tasks
+            and (spec.pool != "small" or in_pool + spec.pool_slots <= POOL_SLOTS)
+            and same < (spec.max_active_tis_per_dag or PARALLELISM)
+        )
+
+    def check(self):
+        runs = self.rows(tables.run, Run)
+        own_limits = {
+            b.id for b in self.rows(tables.backfill, Backfill) if b.request.max_active_runs
+        }
+        self.once_whole |= {run.id for run in runs if run.end_date and run.only_tasks is None}
+        going = [run for run in runs if run.state == "running" and run.reason is None]
+        shared = Counter(run.dag_id for run in going if run.backfill_id not in own_limits)
+        assert all(count <= self.most_runs[dag_id] for dag_id, count in shared.items())
+        live = {key_of(each.task) for each in self.running.values()}
+        for run in going:
+            for each in self.tasks(run.id).values():
+                assert each.reason or each.state in (*FINISHED_TASK_STATES, "running")
+                is_selected = run.only_tasks is None or each.task_id in run.only_tasks
+                if each.state == "scheduled" and key_of(each) not in live and is_selected:
+                    assert not self.fits(run.dag_id, each.task_id), "a slot is idle"
+
+    # What may happen
+
+    def edit(self, dag_id):
+        spec = self.specs[dag_id] = random_dag(self.rng, dag_id)
+        # Runs that are under way are not stopped by a lower limit.
+        self.most_runs[dag_id] = max(spec.max_active_runs, self.most_runs[dag_id])
+        self.succeeded.clear()  # a task that leaves the file and comes back is a new one
+        self.save(spec)
+
+    def end_one(self, results=("success",) * 8 + ("failed", "skipped", "deferred", "rescheduled")):
+        start, result = self.rng.choice(list(self.running.values())), self.rng.choice(results)
+        below = [
+            t.task_id
+            for t in self.specs[start.run.dag_id].tasks
+            if start.task.task_id in t.upstream
+        ]
+        was_stopped = any(stop.attempt == start.attempt for stop in self.messages(m.StopTry))
+        if result == "success" and not was_stopped and start.run.id not in self.to_be_redone():
+            self.succeeded.add(key_of(start.task))
+        self.end(
+            attempt=start.attempt,
+            result=result,
+            output_length=self.rng.choice((None, 0, 1, 2, 3, 3)),
+            skips=below[:1] if self.rng.random() < 0.1 else None,
+            deferral=Deferral("again", timeout_at=self.now + timedelta(minutes=1)),
+        )
+
+    def to_be_redone(self):
+        return {run.id for run in self.rows(tables.run, Run) if run.redo}
+
+    def command(self):
+        rng, dag_id = self.rng, self.rng.choice(DAG_IDS)
+        run = rng.choice(self.runs(dag_id) or [None])
+        task_id = rng.choice(self.specs[dag_id].tasks).task_id
+        kind = rng.choice(("pause", "trigger", "backfill", "steer", "edit run", "edit run"))
+        if kind == "pause":
+            self.do(c.SetPaused(dag_id, rng.random() < 0.4))
+        elif kind == "trigger":
+            self.trigger(dag_id)
+        elif kind == "backfill":
+            reprocess, first = rng.choice(("none", "failed", "completed")), rng.randint(-2, 6)
+            if reprocess == "completed":
+                self.succeeded.clear()
+            self.backfill(
+                first,
+                first + rng.randint(0, 3),
+                dag_id,
+                reprocess=reprocess,
+                backwards=rng.random() < 0.3,
+                only_tasks=rng.choice((None, None, (task_id,))),
+                max_active_runs=rng.choice((None, None, 2)),
+            )
+        elif kind == "steer":
+            new = rng.choice((BackfillState.PAUSED, BackfillState.RUNNING, BackfillState.CANCELLED))
+            with suppress(Conflict):
+                self.do(c.SetBackfillState(self.planner.state.last_ids["backfill"], new))
+        elif run:
+            self.succeeded = {key for key in self.succeeded if key[0] != run.id}
+            selections = (c.Selection(run.id, rng.choice((None, ((task_id, -1),)))),)
+            choices = [
+                c.Clear(selections),
+                c.MarkTasks(selections, rng.choice((TaskState.SUCCESS, TaskState.FAILED))),
+                c.MarkRuns((run.id,), rng.choice((RunState.SUCCESS, RunState.FAILED))),
+            ]
+            self.do(rng.choice(choices + [c.DeleteRuns((run.id,))] * (run.run_type == "manual")))
+
+    def play(self, events):
+        for _ in range(events):
+            roll = self.rng.random()
+            if roll < 0.65 and self.running:
+                self.end_one()
+            elif roll < 0.86:
+                self.command()
+            elif roll < 0.94:
+                self.wait(minutes=self.rng.choice((1, 1, 30)))
+            elif roll < 0.98:
+                self.restart()
+            else:
+                self.edit(self.rng.choice(DAG_IDS))
+            self.check()
+
+    def come_to_rest(self):
+        for dag_id in DAG_IDS:
+            self.do(c.SetPaused(dag_id, False))
+        for backfill in self.rows(tables.backfill, Backfill):
+            if backfill.state == "paused" and not backfill.completed_at:
+                self.do(c.SetBackfillState(backfill.id, BackfillState.RUNNING))
+        for _ in range(40):
+            while self.running:
+                self.end_one(("success",))
+            self.wait(seconds=61)
+        while self.running:
+            self.end_one(("success",))
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(12), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(12, 500))]
+)
+def test_guarantees_hold(store, seed):
+    world = Simulation(store, seed)
+    world.play(200)
+    world.come_to_rest()
+
+    assert world.planner.state.runs == {}
+    assert all(backfill.completed_at for backfill in world.rows(tables.backfill, Backfill))
+    assert all(attempt.end_date for attempt in world.attempts())
+    over = [hour(n) for n in range(100) if hour(n + 1) <= world.now]
+    for dag_id in DAG_IDS:
+        runs = world.runs(dag_id)
+        assert {run.state for run in runs} <= {"success", "failed"}
+        covering = [run for run in runs if run.run_type != "manual" and run.sort_date >= hour(0)]
+        assert [run.logical_date for run in covering] == over, "one run per interval"
+        for run in (each for each in covering if each.id not in world.once_whole):
+            assert set(world.states(run.id).values()) <= FINISHED_TASK_STATES, "run in full"

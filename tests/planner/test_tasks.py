@@ -1,0 +1,201 @@
+from datetime import timedelta
+
+import pytest
+
+from tests.planner.world import dag, task
+from tidewheel.model import commands as c
+from tidewheel.model import messages as m
+from tidewheel.model.errors import Conflict, UserError
+from tidewheel.model.limits import MAX_CRASH_RERUNS
+from tidewheel.model.reasons import Reason
+from tidewheel.model.records import Deferral, Pool, TaskInstance
+from tidewheel.model.spec import MapLength
+from tidewheel.model.states import CallbackKind, TriggerRule
+from tidewheel.planner.results import retry_delay
+
+
+def started(world, *tasks, **fields):
+    world.save(dag(*tasks, **fields))
+    return world.trigger()
+
+
+def names(world):
+    return [task_id for _, task_id in world.active()]
+
+
+def test_retries_wait_for_their_delay_even_across_a_restart(world):
+    run = started(world, task("a", retries=2, retry_delay=60))
+    for _ in range(2):
+        world.end(result="failed")
+        world.wait(seconds=59)
+        world.restart()
+        assert world.states(run) == {"a": "up_for_retry"}
+        world.wait(seconds=1)
+    world.end(result="failed", error="ValueError: no")
+    assert [(each.try_number, each.state) for each in world.attempts()] == [
+        (1, "failed"),
+        (2, "failed"),
+        (3, "failed"),
+    ]
+    assert (world.runs()[0].state, world.tasks(run)["a"].cause) == ("failed", "ValueError: no")
+
+
+@pytest.mark.parametrize(
+    ("fields", "try_number", "least", "most"),
+    [
+        ({"retry_delay": 300}, 3, 1200, 2400),
+        ({"retry_delay": 300, "max_retry_delay": 3600}, 1100, 3600, 3600),
+        ({"retry_delay": 300}, 1100, 86400, 86400),
+        ({"retry_delay": 0}, 1100, 0, 2),
+    ],
+)
+def test_backoff_stays_in_range(fields, try_number, least, most):
+    spec = task("a", retry_backoff=2, **fields)
+    assert least <= retry_delay(spec, TaskInstance(1, "a", try_number=try_number), 86400) <= most
+
+
+def test_a_crash_reruns_a_try_without_using_a_retry_a_bounded_number_of_times(world):
+    run = started(world, task("a"), task("careful", retries=5, rerun_after_crash=False))
+    world.restart()
+    assert world.states(run) == {"a": "running", "careful": "failed"}
+    for _ in range(MAX_CRASH_RERUNS):
+        world.restart()
+    assert (world.states(run)["a"], world.tasks(run)["a"].reason) == ("failed", Reason.CRASHED)
+
+
+def test_a_killed_task_owes_one_failure_callback_until_it_has_run(world):
+    started(world, task("a", retries=1, retry_delay=0, callbacks=(CallbackKind.FAILURE,)))
+    world.end(result="failed")
+    assert world.messages(m.StartCallback) == []
+    world.end(result="failed", error="killed by SIGKILL")
+    world.restart()
+    first, again = world.messages(m.StartCallback)
+    assert (again.callback.id, again.callback.message) == (first.callback.id, "killed by SIGKILL")
+    world.tell(m.CallbackEnded(again.callback.id, ran=True))
+    world.restart()
+    assert len(world.messages(m.StartCallback)) == 2
+
+
+def test_a_pool_serves_by_priority_and_lets_a_small_task_pass_a_large_one(world):
+    world.do(c.SetPools((Pool("p", 3),)))
+    run = started(
+        world,
+        task("low", pool="p"),
+        task("first", pool="p", pool_slots=2, priority_weight=9),
+        task("large", pool="p", pool_slots=2, priority_weight=5),
+        task("lost", pool="absent"),
+    )
+    assert names(world) == ["first", "low"]
+    reasons = {name: (each.reason, each.cause) for name, each in world.tasks(run).items()}
+    assert (reasons["large"], reasons["lost"]) == (("pool", "p"), ("pool_missing", "absent"))
+    world.end("first")
+    world.do(c.SetPools((Pool("absent", 1),)))
+    assert names(world) == ["low", "large", "lost"]
+
+
+def test_depends_on_past_and_wait_for_downstream(world):
+    tasks = task("a", depends_on_past=True, wait_for_downstream=True), task("b", "a")
+    world.save(dag(*tasks, schedule="@hourly"))
+    world.end("a")
+    assert world.active() == [(0, "b")]
+    world.end("b", "failed")
+    waiting = world.tasks(world.run_at(1).id)["a"]
+    assert (waiting.reason, waiting.cause) == (Reason.PAST, world.run_at(0).run_id)
+    world.do(c.Clear((c.Selection(world.run_at(0).id, (("b", -1),)),)))
+    assert world.finish() == [(0, "b"), *((n, each) for n in range(1, 10) for each in "ab")]
+
+
+def test_a_cleared_child_of_a_branch_is_skipped_again(world):
+    run = started(world, task("pick"), task("left", "pick"), task("right", "pick"))
+    world.end(skips=["left"])
+    world.finish()
+    world.do(c.Clear((c.Selection(run, (("left", -1),)),)))
+    left = world.tasks(run)["left"]
+    assert (left.state, left.reason, left.cause) == ("skipped", Reason.SKIPPED_BY, "pick")
+
+
+def test_a_mapped_task_follows_its_input_when_that_is_run_again(world):
+    each = task("each", "list", map_length=MapLength("output", task_id="list"))
+    run = started(world, task("list"), each, task("sum", "each"))
+    world.end(output_length=3)
+    world.finish()
+    world.do(c.Clear((c.Selection(run),)))
+    world.end(output_length=2)
+    assert len(world.finish()) == 3
+    assert world.states(run)["each[2]"] == "removed"
+    assert world.runs()[0].state == "success"
+
+
+def test_instances_of_a_mapped_group_go_their_own_ways(world):
+    group = {"map_length": MapLength("output", task_id="list"), "mapped_group": "g"}
+    last = task("last", "g.b", trigger_rule=TriggerRule.ALL_DONE)
+    run = started(
+        world, task("list"), task("g.a", "list", **group), task("g.b", "g.a", **group), last
+    )
+    world.end(output_length=3)
+    world.end("g.a", "failed")
+    world.end("g.a")
+    assert [(s.task.task_id, s.task.map_index) for s in world.running.values()] == [
+        ("g.a", 2),
+        ("g.b", 1),
+    ]
+    assert world.finish()[-1][1] == "last"
+    assert world.states(run)["g.b[0]"] == "upstream_failed"
+
+
+def test_a_deferred_task_holds_no_slot_and_resumes_in_the_same_try(new_world):
+    world = new_world(parallelism=1)
+    started(world, task("a", priority_weight=2), task("b"))
+    world.end(result="deferred", deferral=Deferral("go_on", trigger_class="x.Y"))
+    assert names(world) == ["b"]
+    world.end()
+    world.restart()
+    watched = world.messages(m.WatchTrigger)
+    assert len(watched) == 2
+    world.tell(m.TriggerFired(watched[-1].attempt, event="42"))
+    (resumed,) = world.running.values()
+    assert (resumed.task.try_number, resumed.task.deferral.event) == (1, "42")
+
+
+def test_a_question_takes_one_valid_answer_or_times_out(world):
+    run = started(world, task("ask"), task("slow"))
+    question = {"subject": "Ship?", "options": ["yes", "no"]}
+    world.end("ask", "deferred", deferral=Deferral("go_on", question=question))
+    soon = world.now + timedelta(minutes=1)
+    world.end("slow", "deferred", deferral=Deferral("go_on", question=question, timeout_at=soon))
+    with pytest.raises(UserError, match="Choose one of: yes, no"):
+        world.do(c.Respond(run, ("ask", -1), ("maybe",)))
+    world.do(c.Respond(run, ("ask", -1), ("yes",)))
+    with pytest.raises(Conflict):
+        world.do(c.Respond(run, ("ask", -1), ("no",)))
+    world.wait(minutes=1)
+    answered, timed_out = (start.task.deferral for start in world.running.values())
+    assert '"chosen_options":["yes"]' in answered.event
+    assert timed_out.timed_out
+
+
+def test_a_rescheduled_sensor_keeps_its_try_and_its_first_start(world):
+    started(world, task("poke", retries=1, retry_delay=0))
+    began = world.now
+    world.end(result="rescheduled", wake_at=world.now + timedelta(minutes=1))
+    world.wait(minutes=1)
+    world.end(result="failed")
+    (retry,) = world.running.values()
+    assert (retry.task.try_number, retry.task.first_start_date) == (2, began)
+
+
+def test_fail_fast_stops_the_rest_but_runs_teardowns(world):
+    teardown = task("tidy", "b", is_teardown=True, trigger_rule=TriggerRule.ALL_DONE_SETUP_SUCCESS)
+    run = started(world, task("a"), task("b"), task("c", "a"), teardown, fail_fast=True)
+    world.end("a", "failed")
+    assert len(world.messages(m.StopTry)) == 1
+    world.finish()
+    assert world.states(run) == {"a": "failed", "b": "failed", "c": "skipped", "tidy": "success"}
+    assert world.runs()[0].state == "failed"
+
+
+def test_a_run_times_out(world):
+    started(world, dagrun_timeout=60, callbacks=(CallbackKind.FAILURE,))
+    world.wait(seconds=60)
+    assert (world.runs()[0].state, world.runs()[0].reason) == ("failed", Reason.RUN_TIMEOUT)
+    assert world.messages(m.StartCallback)[0].callback.message == "timed_out"
