@@ -1,0 +1,174 @@
+"""An import from start to finish. It is one transaction: all of it happens, or none."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import Row
+
+from tidewheel.model.records import Dag
+from tidewheel.model.spec import DagSpec, TimetableSpec
+from tidewheel.scheduler.client import exclusive
+from tidewheel.service import words
+from tidewheel.service.airflow_import.convert import IMPORTED_VERSION
+from tidewheel.service.airflow_import.history import History, Job
+from tidewheel.service.airflow_import.outline import Outline, read_outline
+from tidewheel.service.airflow_import.report import Report
+from tidewheel.service.airflow_import.resources import Resources
+from tidewheel.service.airflow_import.source import Source
+from tidewheel.store import history_import
+from tidewheel.store.commands import record_audit
+from tidewheel.store.database import Store
+
+_TASKS_PER_PAGE = 20_000
+_MOST_RUNS_PER_PAGE = 500
+
+
+class AirflowImport:
+    """Making one checks the key, and touches nothing of ours."""
+
+    def __init__(self, source: Source, fernet_keys: str) -> None:
+        self._source = source
+        self._resources = Resources(source, fernet_keys)
+        self._run_counts, self._task_counts = source.run_counts(), source.task_counts()
+        self.total_runs = sum(self._run_counts.values())
+
+    def run(
+        self,
+        store: Store,
+        actor: str,
+        *,
+        dry_run: bool = False,
+        overwrite: bool = False,
+        on_progress: Callable[[int], None] = lambda runs: None,
+    ) -> Report:
+        report = Report(self._source.generation)
+        with ExitStack() as stack:
+            if not dry_run:
+                stack.enter_context(exclusive(store))
+            db = stack.enter_context(store.read() if dry_run else store.write())
+            highest = history_import.highest_run_id(db)
+            job = Job(self._source, db, report, datetime.now(UTC), dry_run, highest, on_progress)
+            self._resources.copy(db, store, report, overwrite=overwrite, dry_run=dry_run)
+            timetables = self._copy_dags(job)
+            if not dry_run:
+                history_import.save_highest_run_id(db, job.highest_run_id)
+                detail = f"{words.count(report.new_runs, 'new run')} from {self._source.name}"
+                record_audit(db, actor, "import_airflow", None, detail)
+        _warn_of_losses(report)
+        if report.generation == 3 and not store.settings.create_cron_data_intervals:
+            _warn_of_data_intervals(report, timetables)
+        return report
+
+    def _copy_dags(self, job: Job) -> dict[str, str]:
+        """Returns the name of each DAG's timetable class."""
+        listed = {row.dag_id: row for row in self._source.dags()}
+        timetables = {}
+        for dag_id in sorted(listed.keys() | self._run_counts.keys()):
+            outline = read_outline(self._source, dag_id)
+            history = History(job, dag_id, outline)
+            history.copy(self._page_size(dag_id))
+            _copy_dag(job, dag_id, listed.get(dag_id), outline, history)
+            timetables[dag_id] = outline.timetable
+        return timetables
+
+    def _page_size(self, dag_id: str) -> int:
+        tasks_per_run = self._task_counts.get(dag_id, 0) // self._run_counts.get(dag_id, 1) + 1
+        return max(1, min(_MOST_RUNS_PER_PAGE, _TASKS_PER_PAGE // tasks_per_run))
+
+
+def _copy_dag(
+    job: Job, dag_id: str, row: Row[Any] | None, outline: Outline, history: History
+) -> None:
+    earlier = history_import.find_version(job.db, dag_id, IMPORTED_VERSION)
+    operators = {task.task_id: task.operator for task in (earlier.tasks if earlier else ())}
+    spec = _outline_spec(job, dag_id, row, outline, operators | history.operators)
+    dag = history_import.find_dag(job.db, dag_id) or _new_dag(spec)
+
+    # On a repeat, Airflow's flag counts only if it has changed and the DAG has not moved here yet.
+    is_paused = bool(spec.is_paused_upon_creation)
+    if earlier is None or (
+        earlier.is_paused_upon_creation != is_paused
+        and not history_import.has_tries(job.db, dag_id)
+    ):
+        dag.is_paused, dag.reason, dag.cause = is_paused, None, None
+    if history.position and (not dag.position or history.position.start >= dag.position.start):
+        dag.position, dag.next_interval = history.position, None
+    dag.horizon = max(filter(None, (dag.horizon, history.horizon)), default=None)
+    dag.revision += 1
+    job.report.dags += 1
+    job.report.active_dags += not dag.is_paused
+    if not job.dry_run:
+        _pin_generation(job, dag)
+        history_import.save_dag(job.db, dag, IMPORTED_VERSION, spec, job.now)
+
+
+def _pin_generation(job: Job, dag: Dag) -> None:
+    if dag.generation_pin == "chosen":
+        return
+    if dag.generation != job.source.generation:
+        # Its file was read with the other meaning: nothing may run until it has been read again.
+        history_import.parse_again(job.db, dag.file)
+        dag.version, dag.is_stale, dag.next_interval = IMPORTED_VERSION, True, None
+    dag.generation, dag.generation_pin = job.source.generation, "imported"
+
+
+def _outline_spec(
+    job: Job, dag_id: str, row: Row[Any] | None, outline: Outline, operators: dict[str, str]
+) -> DagSpec:
+    """It has no file and no schedule, so nothing is ever run from it."""
+    known = row._asdict() if row else {}
+    summary, description = known.get("timetable_summary"), known.get("timetable_description")
+    generation = job.source.generation
+    return DagSpec(
+        dag_id=dag_id,
+        file="",
+        generation=generation,
+        generation_reason=f"its history was imported from Airflow {generation}",
+        timetable=TimetableSpec("NullTimetable", {}, summary or "", description or ""),
+        tasks=outline.task_specs(operators),
+        is_paused_upon_creation=known.get("is_paused") not in (False, 0),
+        display_name=known.get("dag_display_name"),
+        description=known.get("description"),
+        owners=tuple(filter(None, (known.get("owners") or "").split(", "))),
+        tags=outline.tags,
+    )
+
+
+def _new_dag(spec: DagSpec) -> Dag:
+    return Dag(
+        spec.dag_id,
+        spec.file,
+        IMPORTED_VERSION,
+        spec.generation,
+        is_stale=True,
+        display_name=spec.display_name,
+        description=spec.description,
+        schedule_summary=spec.timetable.summary,
+        schedule_description=spec.timetable.description,
+        owners=list(spec.owners),
+        tags=list(spec.tags),
+    )
+
+
+def _warn_of_losses(report: Report) -> None:
+    if report.unreadable_xcoms:
+        report.warnings.append(
+            f"Left out {words.count(report.unreadable_xcoms, 'XCom value')} stored as a pickle or "
+            "otherwise not as JSON. To get one back, clear the task that wrote it."
+        )
+    if report.unreadable_confs:
+        report.warnings.append(
+            f"Left out the conf of {words.count(report.unreadable_confs, 'run')}, as it held "
+            "Python objects. Each has a note saying so; any that was unfinished is marked failed."
+        )
+
+
+def _warn_of_data_intervals(report: Report, timetables: dict[str, str]) -> None:
+    if names := [dag for dag, kind in timetables.items() if kind.endswith("DataIntervalTimetable")]:
+        report.warnings.append(
+            f"Airflow 3 ran these DAGs with data intervals: {words.some(names)}. Unless their "
+            "files name the timetable, set AIRFLOW__SCHEDULER__CREATE_CRON_DATA_INTERVALS=True "
+            "here too before you start the scheduler."
+        )

@@ -1,0 +1,74 @@
+"""The reads and writes behind bringing in another scheduler's history. Hold the lease first."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlalchemy import Connection, func, select, text
+
+from tidewheel.model.records import Dag, Pool, Run
+from tidewheel.model.spec import DagSpec
+from tidewheel.store import rows, tables
+
+_run, _attempt = tables.run, tables.attempt
+
+
+def find_dag(db: Connection, dag_id: str) -> Dag | None:
+    row = db.execute(select(tables.dag).where(tables.dag.c.dag_id == dag_id)).first()
+    return Dag(*row) if row else None
+
+
+def find_version(db: Connection, dag_id: str, version: str) -> DagSpec | None:
+    table = tables.dag_version
+    query = select(table.c.spec).where(table.c.dag_id == dag_id, table.c.version == version)
+    return db.execute(query).scalar()
+
+
+def save_dag(db: Connection, dag: Dag, version: str, spec: DagSpec, now: datetime) -> None:
+    rows.save_tuples(db, tables.dag_version, [(dag.dag_id, version, now, spec)])
+    rows.save(db, tables.dag, [dag])
+
+
+def parse_again(db: Connection, file: str) -> None:
+    db.execute(tables.dag_file.update().where(tables.dag_file.c.file == file), {"fingerprint": b""})
+
+
+def list_pools(db: Connection) -> list[Pool]:
+    return [Pool(*row) for row in db.execute(select(tables.pool))]
+
+
+def highest_run_id(db: Connection) -> int:
+    counted = db.execute(select(tables.counter.c.value).where(tables.counter.c.name == "run"))
+    return max(counted.scalar() or 0, db.execute(select(func.max(_run.c.id))).scalar() or 0)
+
+
+def save_highest_run_id(db: Connection, highest: int) -> None:
+    rows.save_tuples(db, tables.counter, [("run", highest)])
+
+
+def runs_named(db: Connection, dag_id: str, run_ids: Sequence[str]) -> dict[str, Run]:
+    query = select(_run).where(_run.c.dag_id == dag_id, _run.c.run_id.in_(run_ids))
+    return {row.run_id: Run(*row) for row in db.execute(query)}
+
+
+def runs_covering(db: Connection, dag_id: str, dates: Sequence[datetime]) -> dict[datetime, Run]:
+    query = select(_run).where(
+        _run.c.dag_id == dag_id, _run.c.logical_date.in_(dates), text(tables.COVERS_INTERVAL)
+    )
+    return {row.logical_date: Run(*row) for row in db.execute(query)}
+
+
+def runs_with_tries(db: Connection, ids: Sequence[int]) -> set[int]:
+    return set(
+        db.execute(select(_attempt.c.run).where(_attempt.c.run.in_(ids)).distinct()).scalars()
+    )
+
+
+def has_tries(db: Connection, dag_id: str) -> bool:
+    query = select(_attempt.c.id).join(_run, _run.c.id == _attempt.c.run)
+    return db.execute(query.where(_run.c.dag_id == dag_id).limit(1)).first() is not None
+
+
+def empty_runs(db: Connection, ids: Sequence[int]) -> None:
+    """Delete the task instances and XComs of these runs."""
+    for table in (tables.task_instance, tables.xcom):
+        db.execute(table.delete().where(table.c.run.in_(ids)))
