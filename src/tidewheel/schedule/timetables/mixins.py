@@ -4,7 +4,7 @@ Custom timetables call and override these underscored methods, so they keep Airf
 """
 
 from datetime import UTC, datetime, timedelta, tzinfo
-from functools import cached_property
+from functools import lru_cache
 from typing import Any
 
 import pendulum
@@ -64,7 +64,8 @@ class OverridableTicks(Ticks):
         return to_plain(self._timetable._align_to_prev(to_pendulum(moment)))
 
     def latest_start(self, now: datetime, earliest: datetime | None) -> datetime:
-        return to_plain(self._timetable._skip_to_latest(earliest and to_pendulum(earliest)))
+        floor = None if earliest is None else to_pendulum(earliest)
+        return to_plain(self._timetable._skip_to_latest(floor))
 
 
 class CronMixin(TickMixin):
@@ -73,10 +74,7 @@ class CronMixin(TickMixin):
             raise AirflowTimetableInvalid(f"A cron expression is a string, not {cron!r}.")
         self._expression = PRESETS.get(cron, cron)
         self._timezone = to_pendulum_zone(timezone)
-
-    @cached_property
-    def description(self) -> str:
-        return cron_description(self._expression)
+        self.description = cron_description(self._expression)
 
     @property
     def summary(self) -> str:
@@ -105,10 +103,7 @@ class CronMixin(TickMixin):
 class DeltaMixin(TickMixin):
     def __init__(self, delta: Delta) -> None:
         self._delta = checked_delta(delta, "delta")
-
-    @cached_property
-    def description(self) -> str:
-        return delta_in_words(self._delta)
+        self.description = delta_in_words(delta)
 
     @property
     def summary(self) -> str:
@@ -138,6 +133,7 @@ def checked_delta(value: object, name: str) -> Delta:
     return value
 
 
+@lru_cache(maxsize=4096)
 def cron_description(expression: str) -> str:
     try:
         return cron_in_words(read_cron(expression))

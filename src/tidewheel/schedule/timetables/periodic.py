@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from datetime import timedelta
-from functools import cached_property
 from typing import Any
 
 from tidewheel.schedule.cron import PRESETS, read_cron
@@ -122,15 +121,12 @@ class MultipleCronTriggerTimetable(BuiltInTimetable):
         self._timezone = to_pendulum_zone(timezone)
         self._interval = checked_delta(interval, "interval")
         self._run_immediately = run_immediately
+        first, *others = map(cron_description, self._expressions)
+        self.description = "; ".join([first, *(text[:1].lower() + text[1:] for text in others)])
 
     @classmethod
     def deserialize(cls, data: dict[str, Any]) -> Timetable:
         return cls(*data["expressions"], timezone=data["timezone"], **_decode_options(data))
-
-    @cached_property
-    def description(self) -> str:  # type: ignore[override]
-        first, *others = map(cron_description, self._expressions)
-        return "; ".join([first, *(text[:1].lower() + text[1:] for text in others)])
 
     @property
     def summary(self) -> str:
