@@ -14,6 +14,10 @@ from tidewheel.model.states import RunState, RunType, TaskState
 T = TypeVar("T")
 
 
+class Prefix(str):
+    """A pattern whose alternatives must begin the name, to the letter and with no wildcard."""
+
+
 @dataclass(frozen=True)
 class Page:
     limit: int | None = None
@@ -92,7 +96,9 @@ class TaskFilter:
     try_numbers: tuple[int, ...] = ()
     start_date: Range[datetime] | None = None
     end_date: Range[datetime] | None = None
+    updated_at: Range[datetime] | None = None  # when it ended, or else started
     duration: Range[float] | None = None
+    map_label_pattern: str | None = None
     has_question: bool | None = None  # whether it asked a person something
     # These go by each DAG's current description.
     pools: tuple[str, ...] = ()

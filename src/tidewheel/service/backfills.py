@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time, timedelta
 from itertools import islice
 
 from tidewheel.model.commands import SetBackfillState, StartBackfill
@@ -12,12 +12,21 @@ from tidewheel.model.listing import EVERYTHING, Listing, Page, Range, RunFilter
 from tidewheel.model.records import Backfill, BackfillRequest
 from tidewheel.model.spec import DagSpec, Interval
 from tidewheel.model.states import INTERVAL_RUN_TYPES, BackfillState, RunState
-from tidewheel.planner.backfill_plan import BackfillPlan, plan_backfill
+from tidewheel.planner.backfill_plan import Action, BackfillPlan, find_twin, plan_backfill
+from tidewheel.schedule import Schedule
 from tidewheel.service import dags, runs, schedules
 from tidewheel.service.commands import create, submit
 from tidewheel.service.params import check_conf
 from tidewheel.store.database import Store
 from tidewheel.store.queries import history
+
+ACTION_WORDS = {
+    Action.CREATE: "new run",
+    Action.RESUME: "finish the run",
+    Action.RERUN_FAILED: "run failed tasks again",
+    Action.RERUN: "clear and run again",
+    Action.KEEP: "leave as it is",
+}
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,7 @@ class BackfillPreview:
     request: BackfillRequest
     intervals: tuple[Interval, ...]
     plan: BackfillPlan
+    resumes: Backfill | None = None  # the unfinished one that the same request started
 
 
 @dataclass(frozen=True)
@@ -58,11 +68,6 @@ def preview(
     if intervals is None:
         found = schedules.between(store, spec, request.from_date, request.to_date)
         intervals = list(islice(found, MAX_BACKFILL_RUNS + 1))
-    if len(intervals) > MAX_BACKFILL_RUNS:
-        raise UserError(
-            f"The range has more than {MAX_BACKFILL_RUNS:,} runs, the limit for one backfill. "
-            "Split it into shorter ranges."
-        )
     dates = [interval.start for interval in intervals] or [request.from_date]
     in_range = RunFilter(
         dag_ids=(request.dag_id,),
@@ -70,38 +75,61 @@ def preview(
         logical_date=Range(min(dates), max(dates)),
     )
     existing = {run.sort_date: run for run in runs.list_runs(store, in_range).items}
-    plan = plan_backfill(spec, request, intervals, existing, datetime.now(UTC))
-    return BackfillPreview(request, tuple(intervals), plan)
+    unfinished = (BackfillState.RUNNING, BackfillState.PAUSED)
+    twin = find_twin(list_backfills(store, dag.dag_id, unfinished).items, request)
+    now, resuming = datetime.now(UTC), twin.id if twin else None
+    plan = plan_backfill(spec, request, intervals, existing, now, resuming)
+    return BackfillPreview(request, tuple(intervals), plan, twin)
 
 
 def _check(spec: DagSpec, request: BackfillRequest) -> None:
     if request.from_date > request.to_date:
         raise UserError("The backfill's start date is after its end date. Swap them.")
-    if request.max_active_runs is not None and request.max_active_runs < 1:
-        raise UserError("A backfill's max_active_runs must be 1 or more.")
     if not request.mark_success:
         check_conf(spec.params, request.conf or {})
     for task_id in request.only_tasks or ():
         dags.require_task(spec, task_id)
 
 
-def start(store: Store, planned: BackfillPreview, actor: str) -> Backfill:
-    """Start it, or carry on with an unfinished backfill of the same request."""
+def require_periodic(spec: DagSpec) -> None:
+    """Airflow 3's rule. Airflow 2 also backfills a schedule such as @once."""
+    if not Schedule(spec).is_periodic:
+        raise UserError(
+            f"DAG {spec.dag_id!r} has no repeating schedule, so it has no intervals to backfill. "
+            "Trigger it instead."
+        )
+
+
+def require_intervals(planned: BackfillPreview) -> None:
     if not planned.plan.steps:
         why = "is over yet" if planned.plan.not_over else "begins in it"
         raise UserError(
             f"Nothing to backfill in that range: no interval of {planned.request.dag_id!r} {why}. "
             f"See `tidewheel dags preview {planned.request.dag_id}`."
         )
+
+
+def left_out_on_last_day(store: Store, spec: DagSpec, request: BackfillRequest) -> datetime | None:
+    """Where the range ends at midnight and has no run on its last day, the run just missed."""
+    end = request.to_date
+    if end.time() != time() or Schedule(spec).is_custom:
+        return None
+    found = next(schedules.between(store, spec, end, end + timedelta(hours=23, minutes=59)), None)
+    return found.start if found and found.start > end else None
+
+
+def start(store: Store, planned: BackfillPreview, actor: str) -> Backfill:
+    """Start it, or carry on with an unfinished backfill of the same request."""
+    require_intervals(planned)
     command = StartBackfill(planned.request, planned.intervals)
     return get_backfill(store, create(store, command, actor))
 
 
 def follow(store: Store, backfill: Backfill, on_progress: Callable[[], None]) -> bool:
     """Run it here, or watch a scheduler run it. False if a signal cut it short."""
-    from tidewheel.scheduler.client import follow_backfill
+    from tidewheel.scheduler import following  # slow to import
 
-    return follow_backfill(store, backfill.id, on_progress)
+    return following.follow(store, backfill.id, on_progress)
 
 
 def get_backfill(store: Store, backfill_id: int) -> Backfill:

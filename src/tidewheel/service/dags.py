@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import islice
 
 from sqlalchemy import Connection
 
@@ -105,14 +106,18 @@ def describe_import_error(file: DagFile) -> str:
     return f"{file.error_file or file.file}{line}: {file.error}"
 
 
-def list_notices(store: Store, dag_id: str | None = None) -> list[tuple[str, Notice]]:
+def list_notices(
+    store: Store, dag_id: str | None = None, limit: int | None = None
+) -> list[tuple[str, Notice]]:
     """What authors should know about DAGs that load, each with its DAG's id."""
-    if dag_id:
-        specs = [get_spec(store, dag_id)]
-    else:
-        with store.read() as db:
-            specs = current_specs(db, "notices")
-    return [(spec.dag_id, notice) for spec in specs for notice in spec.notices]
+    with store.read() as db:
+        versions = (
+            [(dag_id, require_dag(db, dag_id).version)]
+            if dag_id
+            else queries.current_versions(db, "notices")
+        )
+        specs = (load_spec(db, *each) for each in versions)
+        return list(islice(((s.dag_id, notice) for s in specs for notice in s.notices), limit))
 
 
 def rescan(store: Store, actor: str, *, force: bool = False) -> None:

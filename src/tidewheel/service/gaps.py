@@ -27,7 +27,7 @@ _TILING = ("CronDataIntervalTimetable", "DeltaDataIntervalTimetable")
 @dataclass(frozen=True)
 class Gap:
     interval: Interval
-    kind: Literal["missing", "failed", "partial"]  # a partial run left tasks out
+    kind: Literal["missing", "failed", "partial"]  # partial: tasks were left out, or put off
     run_id: str | None = None
 
 
@@ -54,10 +54,11 @@ def find_gaps(
 
 def _spoilt(covers: Sequence[Cover]) -> Iterator[Gap]:
     for cover in covers:
-        failed = cover.state is RunState.FAILED
-        if failed or (cover.is_partial and cover.state is RunState.SUCCESS):
-            interval = Interval(cover.logical_date, cover.end, cover.run_after)
-            yield Gap(interval, "failed" if failed else "partial", cover.run_id)
+        interval = Interval(cover.logical_date, cover.end, cover.run_after)
+        if cover.state is RunState.FAILED:
+            yield Gap(interval, "failed", cover.run_id)
+        elif cover.is_partial if cover.state is RunState.SUCCESS else cover.is_interrupted:
+            yield Gap(interval, "partial", cover.run_id)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import io
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
 
@@ -94,6 +94,26 @@ def read_before(
     return LogPiece(_decode(data), end - len(data), end, size)
 
 
+def start_of_last_lines(store: Store, attempt: int, count: int) -> int:
+    with _open(store, attempt) as file:
+        end = file.seek(0, os.SEEK_END) - 1  # a final newline begins no line
+        while end > 0:
+            start = file.seek(max(0, end - PIECE_BYTES))
+            data = file.read(end - start)
+            if (lines := data.count(b"\n")) >= count:
+                return start + len(data.rsplit(b"\n", count)[0]) + 1
+            count, end = count - lines, start
+    return 0
+
+
+def read_to_end(store: Store, attempt: int, start: int = 0) -> Generator[str, None, int]:
+    """The text from `start` on, piece by piece. It returns where it ended."""
+    while (piece := read_from(store, attempt, start)).text:
+        start = piece.end
+        yield piece.text
+    return start
+
+
 def stream(store: Store, attempt: int) -> Iterator[bytes]:
     """The whole log as it is on disk, for a download."""
     with _open(store, attempt) as file:
@@ -110,9 +130,7 @@ def follow(store: Store, attempt: int, start: int = 0) -> Iterator[str]:
     """The log's text as it is written, until the try is over."""
     while True:
         finished = is_finished(store, attempt)
-        while (piece := read_from(store, attempt, start)).text:
-            start = piece.end
-            yield piece.text
+        start = yield from read_to_end(store, attempt, start)
         if finished:
             return
         time.sleep(_FOLLOW_SECONDS)

@@ -1,11 +1,9 @@
 """What a DAG's schedule will run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from itertools import islice
+from datetime import UTC, datetime, tzinfo
 from typing import Any, Literal
-from zoneinfo import ZoneInfo
 
 from tidewheel.model.limits import MAX_BACKFILL_RUNS
 from tidewheel.model.messages import DagRef
@@ -13,17 +11,12 @@ from tidewheel.model.records import Dag
 from tidewheel.model.spec import DagSpec, Interval
 from tidewheel.model.states import RunState
 from tidewheel.schedule import Schedule
+from tidewheel.schedule.zones import zone_named
 from tidewheel.service import dags, words
 from tidewheel.store.database import Store
 from tidewheel.store.queries import runs as run_queries
 
 MAX_PREVIEW_RUNS = 10_000
-
-
-def zone_of(spec: DagSpec) -> tzinfo:
-    if spec.timezone[0] in "+-":
-        return datetime.strptime(spec.timezone, "%z").tzinfo or UTC
-    return ZoneInfo(spec.timezone)
 
 
 def _ask(
@@ -46,21 +39,17 @@ def between(store: Store, spec: DagSpec, first: datetime, last: datetime) -> Ite
     return schedule.between(first, last)
 
 
-def _following(store: Store, dag: Dag, spec: DagSpec, now: datetime) -> Iterator[Interval]:
-    schedule, last = Schedule(spec), dag.position
+def _following(store: Store, dag: Dag, spec: DagSpec, limit: int) -> Sequence[Interval]:
+    schedule = Schedule(spec)
     if schedule.is_custom:
-        yield from _ask(store, spec, "next", last=last, limit=MAX_PREVIEW_RUNS)
-        return
-    while last := schedule.next_interval(last, now):
-        yield last
-        if schedule.is_continuous:
-            return
+        return _ask(store, spec, "next", last=dag.position, limit=limit)
+    return schedule.upcoming(dag.position, datetime.now(UTC), limit=limit)
 
 
 def _taken(store: Store, dag: Dag) -> set[datetime]:
     """The logical dates ahead of the schedule that it will pass over, as backfills have them."""
     with store.read() as db:
-        covers = run_queries.covers(db, dag.dag_id, dag.position and dag.position.start)
+        covers = run_queries.covers(db, dag.dag_id, dag.position.start if dag.position else None)
     return {
         each.logical_date
         for each in covers
@@ -71,10 +60,9 @@ def _taken(store: Store, dag: Dag) -> set[datetime]:
 def upcoming(store: Store, dag_id: str, count: int) -> list[Interval]:
     """The next intervals that the schedule will run, whether due or not."""
     dag, spec = dags.get_details(store, dag_id)
-    taken = _taken(store, dag)
-    following = _following(store, dag, spec, datetime.now(UTC))
-    wanted = (interval for interval in following if interval.start not in taken)
-    return list(islice(wanted, min(count, MAX_PREVIEW_RUNS)))
+    taken, count = _taken(store, dag), min(count, MAX_PREVIEW_RUNS)
+    following = _following(store, dag, spec, count + len(taken))
+    return [interval for interval in following if interval.start not in taken][:count]
 
 
 def runs_owed(store: Store, dag_id: str) -> int:
@@ -109,24 +97,22 @@ class Preview:
 
 def preview(store: Store, dag_id: str, count: int = 10) -> Preview:
     dag, spec = dags.get_details(store, dag_id)
-    zone, now = zone_of(spec), datetime.now(UTC)
+    schedule, now = Schedule(spec), datetime.now(UTC)
+    zone = zone_named(spec.timetable.args.get("timezone", spec.timezone))
     runs, previous = [], dag.position and dag.position.run_after
     for interval in upcoming(store, dag_id, count):
         since = interval.start if interval.start < interval.end else previous or interval.start
-        change = _clock_change(since, interval.run_after, zone)
+        change = _clock_change(schedule, since, interval.run_after)
         runs.append(PlannedRun(interval, interval.run_after <= now, change))
         previous = interval.run_after
     owed = runs_owed(store, dag_id)
     return Preview(_summarise(dag, spec, owed, bool(runs)), owed, runs, zone)
 
 
-def _clock_change(since: datetime, until: datetime, zone: tzinfo) -> str | None:
-    before, after = (at.astimezone(zone).utcoffset() or timedelta() for at in (since, until))
-    if before == after:
+def _clock_change(schedule: Schedule, since: datetime, until: datetime) -> str | None:
+    if not (shift := schedule.clock_shift(since, until).total_seconds()):
         return None
-    direction = "forward" if after > before else "back"
-    size = words.duration((after - before).total_seconds())
-    return f"DST change: clocks go {direction} {size}, to {timezone(after)}"
+    return f"DST change: clocks go {'forward' if shift > 0 else 'back'} {words.duration(shift)}"
 
 
 def _summarise(dag: Dag, spec: DagSpec, owed: int, has_runs: bool) -> str:

@@ -17,10 +17,12 @@ from tidewheel.service import dags, tasks, words
 from tidewheel.service.reason_texts import TEXTS
 from tidewheel.service.tasks import TaskView
 from tidewheel.store.database import Store
+from tidewheel.store.queries.dags import broken_files_that_mention
 
 NO_SCHEDULER = "no_scheduler"
 _PAUSES = (Reason.PAUSED, Reason.PAUSED_NEW_SCHEDULE, Reason.PAUSED_BY_FAILURES)
 _START_ONE = "Start one with `tidewheel standalone` or `tidewheel scheduler`."
+NO_SCHEDULER_LINE = f"No scheduler is running. {_START_ONE}"
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def _given_scheduler(found: Explanation, is_running: bool, *, is_ready: bool) ->
         return found
     if is_ready:
         return Explanation(NO_SCHEDULER, f"No scheduler is running. {found.summary}", _START_ONE)
-    return replace(found, remedy=f"{found.remedy} No scheduler is running. {_START_ONE}".strip())
+    return replace(found, remedy=f"{found.remedy} {NO_SCHEDULER_LINE}".strip())
 
 
 def _dag_obstacle(dag: Dag) -> Explanation | None:
@@ -139,6 +141,8 @@ def _task_reason(dag: Dag, run: Run, task: TaskInstance, spec: TaskSpec) -> Expl
     if reason is None:
         state = task.state or "about to start"
         return Explanation(task.state or "none", f"The task's state is {state}.")
+    if reason is Reason.MARKED and task.cause == "request":
+        return Explanation(reason, "It was marked success, without running, by a backfill's -m.")
     index = f" --map-index {task.map_index}" if task.map_index >= 0 else ""
     return _worded(
         reason,
@@ -166,6 +170,44 @@ def explain_dag(store: Store, dag_id: str) -> Explanation:
     if found.reason is Reason.PAUSED and (owed := schedules.runs_owed(store, dag_id)):
         return replace(found, summary=f"{found.summary} It owes {words.count(owed, 'run')}.")
     return found
+
+
+def explain_unknown_dag(store: Store, dag_id: str) -> Explanation | None:
+    """For a DAG that has never loaded, if a file with an import error seems to be its own."""
+    with store.read() as db:
+        for file in broken_files_that_mention(db, dag_id):
+            found = _worded(Reason.IMPORT_ERROR, None, file=file.file)
+            return replace(found, summary=f"{found.summary} {dags.describe_import_error(file)}.")
+    return None
+
+
+def explain_missing_run(store: Store, dag_id: str, date: datetime) -> Explanation:
+    """Why no run has this logical date."""
+    from tidewheel.service import schedules  # slow to import
+
+    dag, spec = dags.get_details(store, dag_id)
+    backfill = f"Run it with `tidewheel dags backfill {dag_id} -s {date.isoformat()}`."
+    if dag.has_import_error or dag.is_stale or dag.reason is Reason.NO_SCHEDULE:
+        return explain_dag(store, dag_id)
+    if spec.start_date and date < spec.start_date:
+        summary = f"That is before the DAG's start_date, {words.moment(spec.start_date)}."
+        return Explanation(Reason.OUTSIDE_DATES, summary, backfill)
+    if spec.end_date and date > spec.end_date:
+        summary = f"That is after the DAG's end_date, {words.moment(spec.end_date)}."
+        return Explanation(Reason.SCHEDULE_ENDED, summary, backfill)
+    interval = next(schedules.between(store, spec, date, date), None)
+    if interval is None:
+        summary = f"The schedule has no run with the logical date {words.moment(date)}."
+        return Explanation("not_on_schedule", summary, f"See `tidewheel dags preview {dag_id}`.")
+    if interval.run_after > datetime.now(UTC):
+        cause = ", as its interval is not over" if interval.start < interval.end else ""
+        summary = f"That run is not due until {words.moment(interval.run_after)}{cause}."
+        return Explanation(Reason.NOT_DUE, summary, "Wait until then.")
+    ahead = schedules.upcoming(store, dag_id, 1)
+    if ahead and date >= ahead[0].start:
+        return explain_dag(store, dag_id)
+    cause = "it was changed, or the run deleted" if spec.catchup else "catchup=False"
+    return Explanation("passed_over", f"The schedule has passed over it: {cause}.", backfill)
 
 
 def explain_run(store: Store, run: Run) -> Explanation:

@@ -13,12 +13,12 @@ _UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def some(names: Sequence[str], limit: int = 5) -> str:
     rest = len(names) - limit
-    return ", ".join(names[:limit]) + (f" and {rest:,} more" if rest > 0 else "")
+    return ", ".join(names[:limit]) + (f" and {rest} more" if rest > 0 else "")
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
@@ -32,6 +32,14 @@ def moment(at: datetime, zone: tzinfo = UTC) -> str:
     return f"{local.replace(tzinfo=None).isoformat(' ', precision)} {local.tzname()}"
 
 
+def date_range(first: datetime | None, last: datetime | None, zone: tzinfo = UTC) -> str:
+    if first and last:
+        return f"{moment(first, zone)} to {moment(last, zone)}, both included"
+    if first:
+        return f"from {moment(first, zone)} on"
+    return f"up to and including {moment(last, zone)}" if last else "any"
+
+
 def coverage(interval: Interval, zone: tzinfo = UTC) -> str:
     due = f"due {moment(interval.run_after, zone)}"
     if interval.start == interval.end:
@@ -41,7 +49,7 @@ def coverage(interval: Interval, zone: tzinfo = UTC) -> str:
 
 def duration(seconds: float) -> str:
     """The two largest units: "2 h 5 min"."""
-    left, parts = round(abs(seconds)), []
+    left, parts = round(abs(seconds)), list[str]()
     for unit, size in _UNITS:
         number, left = divmod(left, size)
         if number or parts:

@@ -96,6 +96,12 @@ def tags(db: Connection) -> list[str]:
     return sorted({tag for each in lists for tag in each})
 
 
+def broken_files_that_mention(db: Connection, name: str) -> list[DagFile]:
+    mentions = or_(*paging.containing(dag_file.c.source, name), dag_file.c.file == f"{name}.py")
+    query = select(dag_file).where(dag_file.c.error.is_not(None), mentions)
+    return [DagFile(*row) for row in db.execute(query.order_by(dag_file.c.file))]
+
+
 def get_file(db: Connection, file: str) -> DagFile | None:
     row = db.execute(select(dag_file).where(dag_file.c.file == file)).first()
     return DagFile(*row) if row else None

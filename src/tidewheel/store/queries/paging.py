@@ -17,7 +17,7 @@ from sqlalchemy import (
 )
 
 from tidewheel.model.errors import UserError
-from tidewheel.model.listing import Listing, Page, Range
+from tidewheel.model.listing import Listing, Page, Prefix, Range
 
 T = TypeVar("T")
 Value = ColumnElement[Any]
@@ -50,6 +50,8 @@ def containing(column: Value, text: str | None) -> Conditions:
 def matching(column: Value, pattern: str | None) -> Conditions:
     if not pattern or pattern == "~":
         return []
+    if isinstance(pattern, Prefix):
+        return [or_(*(func.substr(column, 1, len(term)) == term for term in pattern.split("|")))]
     terms = [term.strip().replace("\\", "\\\\") for term in pattern.split("|")]
     return [or_(*(column.ilike(f"%{term}%", escape="\\") for term in terms))]
 

@@ -8,11 +8,11 @@ from sqlalchemy import Connection, func, select, text
 
 from tidewheel.model.listing import Listing, Page, RunFilter
 from tidewheel.model.records import Run
-from tidewheel.model.states import RunState
+from tidewheel.model.states import BackfillState, RunState
 from tidewheel.store import rows
 from tidewheel.store.queries import paging
 from tidewheel.store.queries.paging import among, containing, equal, matching, within
-from tidewheel.store.tables import COVERS_INTERVAL, cleaned_span, run
+from tidewheel.store.tables import COVERS_INTERVAL, backfill, cleaned_span, run
 
 _UPDATED_AT = func.coalesce(run.c.end_date, run.c.start_date, run.c.queued_at)
 ORDERS = paging.columns(
@@ -78,10 +78,12 @@ class Cover(NamedTuple):
     state: RunState
     is_partial: bool
     run_id: str
+    is_interrupted: bool  # its backfill is paused
 
 
 def covers(db: Connection, dag_id: str, since: datetime | None = None) -> list[Cover]:
     """Oldest first."""
+    paused = select(backfill.c.id).where(backfill.c.state == BackfillState.PAUSED)
     query = select(
         run.c.logical_date,
         func.coalesce(run.c.data_interval_end, run.c.logical_date),
@@ -89,6 +91,7 @@ def covers(db: Connection, dag_id: str, since: datetime | None = None) -> list[C
         run.c.state,
         run.c.only_tasks.is_not(None),
         run.c.run_id,
+        func.coalesce(run.c.backfill_id, 0).in_(paused),
     ).where(run.c.dag_id == dag_id, text(COVERS_INTERVAL), run.c.logical_date.is_not(None))
     if since:
         query = query.where(run.c.logical_date >= since)

@@ -46,6 +46,8 @@ def _conditions(wanted: TaskFilter) -> paging.Conditions:
         *within(_task.start_date, wanted.start_date),
         *within(_task.end_date, wanted.end_date),
         *within(_OWN_ORDERS["duration"], wanted.duration),
+        *within(func.coalesce(_task.end_date, _task.start_date), wanted.updated_at),
+        *matching(_task.map_label, wanted.map_label_pattern),
         *holds(_has_question(), wanted.has_question),
     ]
 

@@ -1,0 +1,173 @@
+"""Arguments and options that several commands share."""
+
+import json
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timezone, tzinfo
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from tidewheel import settings
+from tidewheel.cli.output import FORMATS, remark
+from tidewheel.model.errors import UserError
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_YEARS = range(1000, 9000)  # leaves room for any interval around a date
+
+
+def default_zone() -> tzinfo:
+    """The zone of dates that are typed without one."""
+    name = settings.current().default_timezone
+    if name.upper() == "UTC":
+        return UTC
+    import pendulum
+
+    try:
+        return pendulum.local_timezone() if name == "system" else pendulum.timezone(name)
+    except ValueError:
+        raise UserError(f"default_timezone is {name!r}; set it like Europe/Paris.") from None
+
+
+def read_date(text: str) -> datetime:
+    """As Airflow reads it. The offset that was typed is kept."""
+    import pendulum
+
+    try:
+        found = pendulum.parse(text.strip(), tz=default_zone(), strict=False)
+        if isinstance(found, datetime) and found.year in _YEARS:
+            zone = timezone(found.utcoffset() or UTC.utcoffset(None))
+            return datetime(*found.timetuple()[:6], found.microsecond, zone)
+    except (ValueError, OverflowError, TypeError):
+        pass
+    raise ValueError(f"{text!r} is not a date. Write it like 2026-05-02 or 2026-05-02T05:00:00.")
+
+
+def read_object(text: str) -> dict[str, Any]:
+    def refuse(constant: str) -> None:
+        raise ValueError(f"{constant} is not a JSON value")
+
+    example = """Write it like '{"key": "value"}'."""
+    try:
+        found = json.loads(text, parse_constant=refuse)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"it is not valid JSON: {error}. {example}") from None
+    if not isinstance(found, dict):
+        raise ValueError(f"it is not a JSON object. {example}")
+    return found
+
+
+def read_pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise ValueError(f"{text!r} is not a regular expression: {error}.") from None
+
+
+class _Read(click.ParamType):  # type: ignore[type-arg]  # generic only in newer clicks
+    def __init__(self, name: str, read: Callable[[str], Any]) -> None:
+        self.name, self._read = name, read
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return self._read(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+DATE = _Read("date", read_date)
+OBJECT = _Read("json", read_object)
+PATTERN = _Read("regex", read_pattern)
+COUNT = click.IntRange(1, 2**31 - 1)
+
+
+def _complete_dag_id(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+    if not settings.current().home.is_dir():
+        return []
+    from tidewheel.cli.session import open_store
+    from tidewheel.service.dags import list_dags
+
+    return [dag.dag_id for dag in list_dags(open_store()).items if dag.dag_id.startswith(typed)]
+
+
+def is_in_dag_folder(path: str) -> bool:
+    folder = settings.current().dags_folder.resolve()
+    return given_path(path).is_relative_to(folder)
+
+
+def given_path(path: str) -> Path:
+    """Airflow lets `DAGS_FOLDER` stand for the DAG folder."""
+    folder = str(settings.current().dags_folder)
+    return Path(path.replace("DAGS_FOLDER", folder)).expanduser().resolve()
+
+
+def _check_subdir(ctx: click.Context, param: click.Parameter, path: str | None) -> None:
+    if path and not is_in_dag_folder(path):
+        raise click.BadParameter(
+            f"{path} is outside the DAG folder, {settings.current().dags_folder}. "
+            "Set TIDEWHEEL_DAGS_FOLDER, or look at it with `tidewheel check`."
+        )
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def needless(*names: str, is_flag: bool = True) -> Callable[[F], F]:
+    """An Airflow option that asks for what tidewheel does anyway."""
+    return click.option(*names, is_flag=is_flag, hidden=True, expose_value=False)
+
+
+def without_effect(*names: str, is_flag: bool = False) -> Callable[[F], F]:
+    """An Airflow option that is safe to go on without, though never silently."""
+
+    def warn(ctx: click.Context, param: click.Parameter, value: object) -> None:
+        if value:
+            remark(f"Warning: {names[-1]} has no effect in tidewheel.")
+
+    return click.option(*names, is_flag=is_flag, hidden=True, expose_value=False, callback=warn)
+
+
+def refused(*names: str, instead: str, is_flag: bool = False) -> Callable[[F], F]:
+    """An Airflow option that would be wrong to go on without."""
+
+    def fail(ctx: click.Context, param: click.Parameter, value: object) -> None:
+        if value:
+            raise click.UsageError(f"{names[-1]} is not supported. {instead}", ctx)
+
+    return click.option(*names, is_flag=is_flag, hidden=True, expose_value=False, callback=fail)
+
+
+dag_id = click.argument("dag_id", shell_complete=_complete_dag_id)
+output = click.option(
+    "-o",
+    "--output",
+    type=click.Choice(FORMATS, case_sensitive=False),
+    default="table",
+    help="How to print the result.",
+)
+yes = click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
+map_index = click.option(
+    "--map-index",
+    type=click.IntRange(-1, 2**31 - 1),
+    default=-1,
+    metavar="N",
+    help="Which instance of a mapped task.",
+)
+conf = click.option("-c", "--conf", type=OBJECT, help="The run's conf, as a JSON object.")
+task_regex = click.option("-t", "--task-regex", type=PATTERN, help="Only tasks whose id matches.")
+date_range = together(
+    click.option("-s", "--start-date", type=DATE, help="The first logical date."),
+    click.option("-e", "--end-date", type=DATE, help="The last logical date, which is included."),
+)
+subdir = click.option(
+    "-S", "-sd", "--subdir", hidden=True, expose_value=False, callback=_check_subdir
+)
+source = together(subdir, without_effect("-B", "--bundle-name"))

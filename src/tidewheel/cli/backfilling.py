@@ -1,0 +1,112 @@
+"""Seeing a backfill through at the terminal: the plan, the progress and what failed."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import tzinfo
+
+import click
+
+from tidewheel.cli import session
+from tidewheel.cli.output import remark, say
+from tidewheel.cli.progress import ProgressBar
+from tidewheel.cli.server_log import start_logging
+from tidewheel.model.listing import Page, Range, RunFilter, TaskFilter
+from tidewheel.model.records import Backfill, Run
+from tidewheel.model.states import INTERVAL_RUN_TYPES, RunState, TaskState
+from tidewheel.planner.backfill_plan import Action, Step
+from tidewheel.service import Store, backfills, health, runs, tasks, why, words
+from tidewheel.service.backfills import ACTION_WORDS, BackfillPreview
+
+_LISTED = 20
+_INTERRUPTED = 130
+
+
+def show_plan(planned: BackfillPreview, zone: tzinfo, *, in_full: bool) -> None:
+    steps, dropped = planned.plan.steps, planned.plan.not_over
+    if planned.resumes:
+        say(f"This carries on backfill {planned.resumes.id}.")
+    if planned.request.only_tasks is not None:
+        say(f"Only these tasks: {words.some(planned.request.only_tasks, _LISTED)}.")
+    if planned.request.mark_success:
+        say("Tasks are marked success without being run.")
+    counts = Counter(ACTION_WORDS[step.action] for step in steps)
+    if steps:
+        summary = ", ".join(f"{action}: {count}" for action, count in counts.items())
+        say(f"Plan for {words.count(len(steps), 'interval')} ({summary})")
+    shown = steps if in_full or len(steps) <= _LISTED else steps[: _LISTED - 1]
+    lines = [_step_line(step, zone) for step in shown]
+    if len(shown) < len(steps):
+        lines += [f"  ... {len(steps) - _LISTED} more ...", _step_line(steps[-1], zone)]
+    if lines:
+        say("\n".join(lines))
+    if dropped:
+        say(
+            f"Left out, as not over yet: {words.count(len(dropped), 'interval')} "
+            f"from {words.moment(dropped[0].start, zone)} on."
+        )
+
+
+def _step_line(step: Step, zone: tzinfo) -> str:
+    interval, run = step.interval, step.run
+    end = f" to {words.moment(interval.end, zone)}" if interval.end > interval.start else ""
+    existing = f" ({run.run_id}, {run.state})" if run else ""
+    return f"  {words.moment(interval.start, zone)}{end}  {ACTION_WORDS[step.action]}{existing}"
+
+
+def carry_out(store: Store, planned: BackfillPreview, *, wait: bool = True) -> list[Run]:
+    """Returns the runs of its intervals that are failed afterwards, whoever ran them."""
+    steps = planned.plan.steps
+    if steps and not planned.resumes and all(step.action is Action.KEEP for step in steps):
+        say("Nothing to run: every interval already has a finished run.")
+        return _failed_runs(store, planned)
+    backfill = backfills.start(store, planned, session.actor())
+    if not wait:
+        say(f"Started backfill {backfill.id}. Follow it with `tidewheel backfill list`.")
+        if not health.health(store).scheduler_runs:
+            remark(why.NO_SCHEDULER_LINE)
+        return []
+    _follow(store, backfill)
+    return _failed_runs(store, planned)
+
+
+def _follow(store: Store, backfill: Backfill) -> None:
+    start_logging(store.settings, "WARNING")
+    bar = ProgressBar(backfills.progress(store, backfill))
+
+    def redraw() -> None:
+        if bar.is_due:
+            bar.draw(backfills.progress(store, backfill))
+
+    try:
+        is_complete = backfills.follow(store, backfill, redraw)
+    finally:
+        bar.finish(progress := backfills.progress(store, backfill))
+    if not is_complete:
+        remark(f"Backfill {backfill.id} is paused. Run the same command to carry on.")
+        raise click.exceptions.Exit(_INTERRUPTED)
+    failures = f", {progress.failed} failed" if progress.failed else ""
+    say(f"Backfill {backfill.id}: {words.count(progress.succeeded, 'run')} succeeded{failures}.")
+
+
+def _failed_runs(store: Store, planned: BackfillPreview) -> list[Run]:
+    dates = {step.interval.start for step in planned.plan.steps}
+    wanted = RunFilter(
+        (planned.request.dag_id,),
+        states=(RunState.FAILED,),
+        run_types=tuple(INTERVAL_RUN_TYPES),
+        sort_date=Range(min(dates), max(dates)),
+    )
+    found = runs.list_runs(store, wanted, Page(order_by=("sort_date",))).items
+    return [run for run in found if run.sort_date in dates]
+
+
+def name_failures(store: Store, failed: Sequence[Run]) -> None:
+    for run in failed[:_LISTED]:
+        in_run = TaskFilter(RunFilter(ids=(run.id,)), states=(TaskState.FAILED,))
+        views = tasks.list_tasks(store, in_run, Page(limit=5, count=False)).items
+        for view in views:
+            remark(f"  {run.run_id}  {view.name}: {why.explain_task(store, view).line}")
+        if not views:
+            remark(f"  {run.run_id}: {why.explain_run(store, run).summary}")
+    if len(failed) > _LISTED:
+        remark(f"  and {words.count(len(failed) - _LISTED, 'more run')}")

@@ -1,0 +1,146 @@
+"""Commands that clear or mark tasks."""
+
+import re
+from datetime import datetime
+
+import click
+
+from tidewheel.cli import arguments, session
+from tidewheel.cli.output import confirm, remark, say
+from tidewheel.model.listing import TaskChoice
+from tidewheel.model.records import UNMAPPED, TaskKey
+from tidewheel.model.states import TaskState
+from tidewheel.service import Store, clearing, dags, health, why, words
+from tidewheel.service.clearing import Chosen
+
+_LISTED = 30
+
+_by_state = arguments.together(
+    click.option("-f", "--only-failed", is_flag=True, help="Only failed and upstream_failed ones."),
+    click.option("-r", "--only-running", is_flag=True, help="Only running ones."),
+)
+_relatives = arguments.together(
+    click.option("-u", "--upstream", is_flag=True, help="Also the tasks before them."),
+    click.option("-d", "--downstream", is_flag=True, help="Also the tasks after them."),
+)
+
+
+@click.command()
+@arguments.dag_id
+@arguments.task_regex
+@arguments.date_range
+@click.option("--run-id", help="Only this run.")
+@_relatives
+@_by_state
+@click.option("-R", "-dx", "--dag-regex", is_flag=True, help="Every DAG whose id matches.")
+@click.option("--dry-run", is_flag=True, help="Only list what would be cleared.")
+@click.option("-y", "-c", "--yes", "--no-confirm", is_flag=True, help="Do not ask first.")
+@arguments.source
+@arguments.needless("-x", "--exclude-subdags")
+@arguments.needless("-X", "-xp", "--exclude-parentdag")
+def clear_tasks(
+    dag_id: str,
+    task_regex: re.Pattern[str] | None,
+    start_date: datetime | None,
+    end_date: datetime | None,
+    run_id: str | None,
+    dag_regex: bool,
+    dry_run: bool,
+    yes: bool,
+    **scope: bool,
+) -> None:
+    """Have tasks run again. With no dates, that is in every run."""
+    store = session.open_store()
+    if start_date or end_date:
+        say(f"Logical dates: {words.date_range(start_date, end_date, arguments.default_zone())}.")
+    choices = []
+    for dag in session.matching_dags(store, dag_id, dag_regex):
+        keys = _keys(store, dag.dag_id, task_regex, must_match=not dag_regex)
+        choices.append(TaskChoice(dag.dag_id, run_id, start_date, end_date, keys, **scope))
+    _clear(store, [clearing.choose(store, choice) for choice in choices], dry_run, yes)
+
+
+def _keys(
+    store: Store, dag_id: str, pattern: re.Pattern[str] | None, *, must_match: bool
+) -> tuple[TaskKey, ...] | None:
+    if pattern is None:
+        return None
+    spec = dags.get_spec(store, dag_id)
+    if not must_match and not any(pattern.search(task.task_id) for task in spec.tasks):
+        return ()
+    return tuple((task_id, UNMAPPED) for task_id in session.matching_tasks(spec, pattern))
+
+
+@click.command()
+@arguments.dag_id
+@click.option("--run-id", required=True, help="The run.")
+@_by_state
+@arguments.yes
+def clear_run(dag_id: str, run_id: str, only_failed: bool, only_running: bool, yes: bool) -> None:
+    """Have one run's tasks run again."""
+    store = session.open_store()
+    session.current_dag(store, dag_id)
+    choice = TaskChoice(dag_id, run_id, only_failed=only_failed, only_running=only_running)
+    _clear(store, [clearing.choose(store, choice)], False, yes)
+
+
+def _list(chosen: Chosen) -> str:
+    """Print the task instances, and return their count in words."""
+    for view in chosen.tasks[:_LISTED]:
+        say(f"  {view.run.dag_id}  {view.run.run_id}  {view.name}  {view.task.state or 'none'}")
+    if len(chosen.tasks) > _LISTED:
+        say(f"  and {len(chosen.tasks) - _LISTED} more")
+    runs = words.count(len(chosen.selections), "run")
+    return f"{words.count(len(chosen.tasks), 'task instance')} in {runs}"
+
+
+def _clear(store: Store, each: list[Chosen], dry_run: bool, yes: bool) -> None:
+    chosen = Chosen(
+        [view for one in each for view in one.tasks],
+        tuple(selection for one in each for selection in one.selections),
+    )
+    if not chosen.tasks:
+        say("Nothing to clear: no task instance matches.")
+        return
+    amount = _list(chosen)
+    if dry_run:
+        say(f"This would clear {amount}.")
+        return
+    confirm(f"Clear {amount}?", yes)
+    clearing.clear(store, chosen, session.actor())
+    say(f"Cleared {amount}.")
+    for dag_id in dict.fromkeys(view.run.dag_id for view in chosen.tasks):
+        if dags.get_dag(store, dag_id).is_paused:
+            remark(f"{dag_id} is paused. Unpause it, or backfill those dates, to run them.")
+    if not health.health(store).scheduler_runs:
+        remark(why.NO_SCHEDULER_LINE)
+
+
+@click.command()
+@arguments.dag_id
+@click.argument("task_id")
+@click.argument("run_id_or_date")
+@click.argument("state", type=click.Choice([state.value for state in clearing.MARKABLE]))
+@arguments.map_index
+@_relatives
+@click.option("--past", is_flag=True, help="Also in earlier runs.")
+@click.option("--future", is_flag=True, help="Also in later runs.")
+@arguments.yes
+def mark_tasks(
+    dag_id: str,
+    task_id: str,
+    run_id_or_date: str,
+    state: str,
+    map_index: int,
+    yes: bool,
+    **scope: bool,
+) -> None:
+    """Set a task's state without running it."""
+    store = session.open_store()
+    run = session.find_run(store, dag_id, run_id_or_date)
+    choice = TaskChoice(dag_id, run.run_id, None, None, ((task_id, map_index),), **scope)
+    chosen = clearing.choose(store, choice, to_mark=True)
+    amount = _list(chosen)
+    confirm(f"Mark {amount} {state}?", yes or len(chosen.tasks) <= 1)
+    clearing.mark(store, chosen, TaskState(state), session.actor())
+    say(f"Marked {amount} {state}.")

@@ -1,0 +1,122 @@
+"""`config` commands."""
+
+import re
+from dataclasses import Field, fields
+from typing import Any
+
+import click
+
+from tidewheel import settings
+from tidewheel.cli import arguments
+from tidewheel.cli.ignored_settings import find_ignored
+from tidewheel.cli.output import print_rows, print_verbatim, say
+from tidewheel.model.errors import NotFound
+from tidewheel.model.sensitive import is_sensitive
+from tidewheel.settings.sources import _given as given_by_user
+
+OWN_SECTION = "tidewheel"
+_URL_PASSWORD = re.compile(r"(?<=://)([^/:@]*):.*@|([?&]password)=[^&]*")
+
+
+@click.group()
+def group() -> None:
+    """Show the settings."""
+
+
+def all_settings() -> tuple[Field[Any], ...]:
+    return tuple(each for each in fields(settings.Settings) if each.metadata)
+
+
+def _options(setting: Field[Any]) -> list[str]:
+    """Its names as SECTION.KEY, with Airflow's first."""
+    return [*setting.metadata["airflow"], f"{OWN_SECTION}.{setting.name}"]
+
+
+def _text(setting: Field[Any]) -> str:
+    value = getattr(settings.current(), setting.name)
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    return "" if value is None else str(value)
+
+
+def _masked(setting: Field[Any]) -> str:
+    text = _text(setting)
+    if text and is_sensitive(setting.name, "fernet_key"):
+        return "***"
+    return _URL_PASSWORD.sub(lambda at: f"{at[2]}=***" if at[2] else f"{at[1]}:***@", text)
+
+
+@group.command("list")
+@click.option("--section", help=f"Only this section, such as core or {OWN_SECTION}.")
+@click.option("-d", "--include-descriptions", is_flag=True, help="Say what each is for.")
+@click.option("-s", "--include-sources", is_flag=True, help="Say where each was set.")
+@click.option("-V", "--include-env-vars", is_flag=True, help="Name each one's variable.")
+@click.option("--show-values", is_flag=True, help="Show secrets too.")
+@click.option("-o", "--output", type=click.Choice(["ini", "table", "json", "yaml", "plain"]))
+@arguments.needless("--hide-sensitive")
+@arguments.needless("-p", "--exclude-providers")
+@arguments.needless("--color", is_flag=False)
+def list_settings(
+    section: str | None, show_values: bool, output: str | None, **notes: bool
+) -> None:
+    """Print every setting as it is in effect, with secrets masked."""
+    rows = []
+    for setting in all_settings():
+        given = given_by_user(setting)
+        rows.append(
+            dict(zip(("section", "option"), _options(setting)[0].split("."), strict=True))
+            | {
+                "value": _text(setting) if show_values else _masked(setting),
+                "variable": f"TIDEWHEEL_{setting.name.upper()}",
+                "source": given[0] if given else "default",
+                "description": setting.metadata["doc"],
+            }
+        )
+    rows = [row for row in rows if section in (None, row["section"])]
+    if output in (None, "ini"):
+        _print_ini(sorted(rows, key=lambda row: row["section"]), **notes)
+    else:
+        print_rows(rows, output, machine_only=["description"])
+
+
+def _print_ini(
+    rows: list[dict[str, str]],
+    include_descriptions: bool,
+    include_sources: bool,
+    include_env_vars: bool,
+) -> None:
+    section = None
+    for row in rows:
+        if row["section"] != section:
+            say(f"\n[{row['section']}]" if section else f"[{row['section']}]")
+            section = row["section"]
+        if include_descriptions:
+            say(f"# {row['description']}")
+        if include_env_vars:
+            say(f"# Variable: {row['variable']}")
+        if include_sources:
+            say(f"# Source: {row['source']}")
+        say(f"{row['option']} = {row['value']}".rstrip())
+
+
+@group.command("get-value")
+@click.argument("section")
+@click.argument("option", required=False)
+def get_value(section: str, option: str | None) -> None:
+    """Print one setting: `core parallelism` as in Airflow, or just `parallelism`."""
+    if option is None:
+        section, option = OWN_SECTION, section.lower().removeprefix("tidewheel_")
+    name = f"{section}.{option}".lower()
+    known = (_text(each) for each in all_settings() if name in _options(each))
+    value = next(known, settings.airflow_option(section, option))
+    if value is None:
+        raise NotFound(f"[{section}] {option} is not set. See `tidewheel config list`.")
+    print_verbatim(f"{value}\n")
+
+
+@group.command()
+def lint() -> None:
+    """List the Airflow options that are set, but that tidewheel cannot honour."""
+    settings.current()
+    lines = [each.line for each in find_ignored()]
+    say("\n".join(lines) or "Every option that is set is honoured.")

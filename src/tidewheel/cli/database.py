@@ -1,0 +1,37 @@
+"""Commands that set up the store, and that check on it and on the scheduler."""
+
+import click
+
+from tidewheel.cli import arguments, session
+from tidewheel.cli.output import say
+from tidewheel.model.errors import Unavailable
+from tidewheel.service import Store, health, why
+
+
+def _place(store: Store) -> str:
+    return str(store.path) if store.is_sqlite else store.engine.url.render_as_string()
+
+
+@click.command()
+def migrate() -> None:
+    """Create the store, or bring it up to date. Every other command does so as needed."""
+    say(f"The store at {_place(session.open_store())} is up to date.")
+
+
+@click.command()
+def check() -> None:
+    """Exit with 0 if the store answers."""
+    say(f"The store at {_place(session.open_store())} answers.")
+
+
+@click.command()
+@arguments.needless("--job-type", is_flag=False)
+@arguments.without_effect("--hostname")
+@arguments.needless("--limit", is_flag=False)
+@arguments.needless("--local")
+@arguments.needless("--allow-multiple")
+def check_scheduler() -> None:
+    """Exit with 0 if a scheduler is running."""
+    if not health.health(session.open_store()).scheduler_runs:
+        raise Unavailable(why.NO_SCHEDULER_LINE)
+    say("A scheduler is running.")

@@ -1,0 +1,91 @@
+"""`pools` commands."""
+
+import click
+
+from tidewheel.cli import arguments, files, session
+from tidewheel.cli.output import MACHINE_FORMATS, as_airflow, print_rows, report
+from tidewheel.model.records import Pool
+from tidewheel.service import pools
+from tidewheel.service.imports import format_of
+from tidewheel.service.pools import PoolView
+
+
+@click.group()
+def group() -> None:
+    """Manage pools, which limit how many tasks use something at once."""
+
+
+def _print(views: list[PoolView], output: str) -> None:
+    rows = [
+        {
+            "pool": view.pool.name,
+            "slots": view.pool.slots,
+            "description": view.pool.description,
+            "include_deferred": view.pool.include_deferred,
+            "occupied_slots": view.occupied,
+        }
+        for view in views
+    ]
+    print_rows(as_airflow(rows), output)
+
+
+@group.command("list")
+@arguments.output
+def list_pools(output: str) -> None:
+    """List the pools."""
+    _print(pools.list_pools(session.open_store()).items, output)
+
+
+@group.command("get")
+@click.argument("name")
+@arguments.output
+def get_pool(name: str, output: str) -> None:
+    """Show one pool."""
+    _print([pools.get_pool(session.open_store(), name)], output)
+
+
+@group.command("set", context_settings={"ignore_unknown_options": True})
+@click.argument("name")
+@click.argument("slots", type=int)
+@click.argument("description", required=False)
+@click.option("--include-deferred", is_flag=True, help="Deferred tasks keep their slots.")
+@arguments.output
+def set_pool(
+    name: str, slots: int, description: str | None, include_deferred: bool, output: str
+) -> None:
+    """Create or change a pool. -1 slots is no limit."""
+    store = session.open_store()
+    pools.set_pools(store, [Pool(name, slots, description, include_deferred)], session.actor())
+    report(f"Pool {name} saved.", output)
+    if output in MACHINE_FORMATS:
+        _print([pools.get_pool(store, name)], output)
+
+
+@group.command("delete")
+@click.argument("name")
+@arguments.output
+def delete_pool(name: str, output: str) -> None:
+    """Delete a pool."""
+    store = session.open_store()
+    deleted = pools.get_pool(store, name)
+    pools.delete_pool(store, name, session.actor())
+    report(f"Pool {name} deleted.", output)
+    if output in MACHINE_FORMATS:
+        _print([deleted], output)
+
+
+@group.command("import")
+@files.source
+def import_pools(file: str) -> None:
+    """Read pools from a JSON or YAML file. A bad file changes nothing."""
+    store, data = session.open_store(), files.read(file)
+    result = pools.import_pools(store, data, session.actor(), file_format=format_of(file))
+    files.report_import(result, "pool")
+
+
+@group.command("export")
+@files.target
+def export_pools(file: str) -> None:
+    """Write all pools to a JSON file or to `-`."""
+    entries = pools.export_pools(session.open_store())
+    files.write(file, files.as_json(entries), len(entries), "pool")

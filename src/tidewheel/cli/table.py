@@ -1,0 +1,139 @@
+"""Every command, by name. A command's module is imported only when it is used."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any
+
+import click
+
+from tidewheel.cli.old_spellings import RETIRED
+
+# "module:function" in this package, or a group's own table.
+Target = str | Mapping[str, str]
+
+COMMANDS: dict[str, tuple[str, Target]] = {
+    "standalone": ("Run the scheduler and the web server.", "servers:standalone"),
+    "scheduler": ("Run the scheduler alone.", "servers:scheduler"),
+    "api-server": ("Serve the pages and the REST API alone.", "servers:api_server"),
+    "webserver": ("The same as api-server.", "servers:api_server"),
+    "dags": (
+        "List, trigger, pause, backfill and test DAGs.",
+        {
+            "list": "dags:list_dags",
+            "list-import-errors": "dags:list_import_errors",
+            "details": "dags:details",
+            "show": "dags:show",
+            "generation": "dags:generation",
+            "reserialize": "dags:reserialize",
+            "delete": "dags:delete",
+            "pause": "schedules:pause",
+            "unpause": "schedules:unpause",
+            "next-execution": "schedules:next_execution",
+            "preview": "schedules:preview",
+            "gaps": "backfill:gaps",
+            "backfill": "backfill:dags_backfill",
+            "trigger": "runs:trigger",
+            "list-runs": "runs:list_runs",
+            "state": "runs:state",
+            "clear": "clearing:clear_run",
+            "test": "trials:test_dag",
+        },
+    ),
+    "tasks": (
+        "Inspect, clear and test tasks, and read their logs.",
+        {
+            "list": "tasks:list_tasks",
+            "state": "tasks:state",
+            "states-for-dag-run": "tasks:states_for_run",
+            "logs": "tasks:show_log",
+            "failed-deps": "why:failed_deps",
+            "clear": "clearing:clear_tasks",
+            "mark": "clearing:mark_tasks",
+            "questions": "tasks:questions",
+            "respond": "tasks:respond",
+            "test": "trials:test_task",
+            "render": "trials:render",
+        },
+    ),
+    "backfill": (
+        "Run a DAG over a range of past dates.",
+        {
+            "create": "backfill:create",
+            "list": "backfill:list_backfills",
+            "pause": "backfill:pause",
+            "unpause": "backfill:unpause",
+            "cancel": "backfill:cancel",
+        },
+    ),
+    "why": ("Say why a DAG, run or task is not running.", "why:why"),
+    "variables": ("Manage Variables.", "variables:group"),
+    "connections": ("Manage Connections.", "connections:group"),
+    "pools": ("Manage pools.", "pools:group"),
+    "assets": ("List assets, and record their updates.", "assets:group"),
+    "users": ("Manage who can log in.", "users:users"),
+    "init": ("Make a project with an example DAG and its test.", "project:init"),
+    "check": ("Check a folder of DAGs, with no server and no state.", "check:check"),
+    "import-airflow": ("Copy history from an Airflow database.", "import_airflow:import_airflow"),
+    "config": ("Show the settings.", "config:group"),
+    "db": (
+        "Look after the store.",
+        {
+            "migrate": "database:migrate",
+            "check": "database:check",
+        },
+    ),
+    "jobs": ("Check that a scheduler is running.", {"check": "database:check_scheduler"}),
+    "alias": ("Add an `airflow` command beside this one.", "project:alias"),
+    "completion": ("Print a shell's completion script.", "project:completion"),
+    "version": ("Print the version.", "project:version"),
+}
+
+
+class LazyGroup(click.Group):
+    def __init__(self, name: str, targets: Mapping[str, Target], **options: Any) -> None:
+        super().__init__(name, **options)
+        self.targets = targets
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.targets)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        target = self.targets.get(cmd_name)
+        if not isinstance(target, str):
+            return LazyGroup(cmd_name, target, help=COMMANDS[cmd_name][0]) if target else None
+        module, function = target.split(":")
+        command: click.Command = getattr(import_module(f"tidewheel.cli.{module}"), function)
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name = _dashed(args[0])
+        if name in self.targets or name.startswith("-") or ctx.resilient_parsing:
+            return super().resolve_command(ctx, args)
+        from tidewheel.service.words import suggestion
+
+        hint = RETIRED.get(name) or suggestion(name, self.targets)
+        raise click.UsageError(f"There is no command {args[0]!r}.{hint}", ctx)
+
+
+class _TopGroup(LazyGroup):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (summary, _) in COMMANDS.items()])
+
+
+def _dashed(token: str) -> str:
+    return token.replace("_", "-")
+
+
+tidewheel = _TopGroup(
+    "tidewheel",
+    {name: target for name, (_, target) in COMMANDS.items()},
+    help="Run Apache Airflow DAG files, unmodified. Start with `tidewheel standalone`.",
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "token_normalize_func": _dashed,
+        "max_content_width": 100,
+    },
+)

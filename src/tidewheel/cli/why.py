@@ -1,0 +1,115 @@
+"""`why`: the reason that the planner itself gave, with the remedy."""
+
+from dataclasses import asdict
+
+import click
+
+from tidewheel.cli import arguments, session
+from tidewheel.cli.output import MACHINE_FORMATS, print_rows, say
+from tidewheel.cli.tasks import naming_a_task
+from tidewheel.model.errors import NotFound
+from tidewheel.model.listing import Page, RunFilter
+from tidewheel.model.records import UNMAPPED, Run
+from tidewheel.model.states import RunState, TaskState
+from tidewheel.service import Store, dags, runs, tasks
+from tidewheel.service import why as reasons
+from tidewheel.service.tasks import TaskView
+from tidewheel.service.why import Explanation
+
+_RUNS_LISTED = 5
+_TASKS_LISTED = 20
+
+# What is explained, as far as it is named: a DAG, a run, a task. Then the explanation.
+Answer = tuple[tuple[str, ...], Explanation]
+
+
+@click.command()
+@arguments.dag_id
+@click.argument("run_id_or_date", required=False)
+@click.argument("task_id", required=False)
+@arguments.map_index
+@arguments.output
+def why(
+    dag_id: str, run_id_or_date: str | None, task_id: str | None, map_index: int, output: str
+) -> None:
+    """Say why a DAG, run or task is not running, or ended as it did, and what to do about it."""
+    store = session.open_store()
+    _print(_answers(store, dag_id, run_id_or_date, task_id, map_index), output)
+
+
+@click.command()
+@naming_a_task
+@arguments.source
+def failed_deps(dag_id: str, task_id: str, run_id_or_date: str | None, map_index: int) -> None:
+    """Say what a task waits for, as `why` does."""
+    store = session.open_store()
+    run = session.find_run(store, dag_id, run_id_or_date)
+    _print(_of_task(store, run, task_id, map_index), "table")
+
+
+def _answers(
+    store: Store, dag_id: str, run_id_or_date: str | None, task_id: str | None, map_index: int
+) -> list[Answer]:
+    try:
+        session.current_dag(store, dag_id)
+    except NotFound:
+        if never_loaded := reasons.explain_unknown_dag(store, dag_id):
+            return [((dag_id,), never_loaded)]
+        raise
+    if run_id_or_date is None:
+        return _of_dag(store, dag_id)
+    try:
+        run = session.find_run(store, dag_id, run_id_or_date)
+    except NotFound as no_run:
+        try:
+            date = arguments.read_date(run_id_or_date.split("__")[-1])
+        except ValueError:
+            raise no_run from None
+        return [((dag_id, run_id_or_date), reasons.explain_missing_run(store, dag_id, date))]
+    return _of_task(store, run, task_id, map_index) if task_id else _of_run(store, run)
+
+
+def _of_dag(store: Store, dag_id: str) -> list[Answer]:
+    """Then its oldest unfinished runs, or its latest if that failed."""
+    unfinished = RunFilter((dag_id,), states=(RunState.QUEUED, RunState.RUNNING))
+    found = runs.list_runs(store, unfinished, Page(_RUNS_LISTED, order_by=("sort_date",))).items
+    if (latest := runs.latest_run(store, dag_id)) and latest.state is RunState.FAILED:
+        found.append(latest)
+    own: Answer = ((dag_id,), reasons.explain_dag(store, dag_id))
+    return [own, *(answer for run in found for answer in _of_run(store, run, limit=3))]
+
+
+def _of_run(store: Store, run: Run, limit: int = _TASKS_LISTED) -> list[Answer]:
+    own = reasons.explain_run(store, run)
+    views = [v for v in tasks.tasks_of_run(store, run) if v.task.state is not TaskState.SUCCESS]
+    views.sort(key=lambda view: view.task.state is not TaskState.FAILED)
+    of_tasks = (answer for answer in _of_views(store, views[:limit]) if answer[1] != own)
+    return [((run.dag_id, run.run_id), own), *of_tasks]
+
+
+def _of_task(store: Store, run: Run, task_id: str, map_index: int) -> list[Answer]:
+    views = tasks.tasks_of_run(store, run, task_id)
+    if not views:
+        dags.require_task(dags.get_spec(store, run.dag_id), task_id)
+        return [((run.dag_id, run.run_id), reasons.explain_run(store, run))]
+    if map_index != UNMAPPED:
+        views = [tasks.get_task(store, run, task_id, map_index)]
+    views.sort(key=lambda view: view.task.state is TaskState.SUCCESS)
+    return _of_views(store, views[:_TASKS_LISTED])
+
+
+def _of_views(store: Store, views: list[TaskView]) -> list[Answer]:
+    return [((v.run.dag_id, v.run.run_id, v.name), reasons.explain_task(store, v)) for v in views]
+
+
+def _print(answers: list[Answer], output: str) -> None:
+    if output in MACHINE_FORMATS:
+        fields = ("dag_id", "run_id", "task_id")
+        rows = [
+            dict.fromkeys(fields) | dict(zip(fields, names, strict=False)) | asdict(found)
+            for names, found in answers
+        ]
+        print_rows(rows, output)
+        return
+    for names, found in answers:
+        say(f"{'  ' * (len(names) - len(answers[0][0]))}{names[-1]}: {found.line}")

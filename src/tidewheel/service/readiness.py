@@ -1,0 +1,108 @@
+"""Whether a folder of DAGs is ready to run here. It needs no server and touches no state."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec import Struct
+
+from tidewheel.model.errors import UserError
+from tidewheel.model.messages import DagRef, Parsed
+from tidewheel.model.spec import DagSpec, Generation, Notice
+from tidewheel.schedule import Schedule
+from tidewheel.scheduler.helper import Helper
+from tidewheel.service.traps import Finding, Source
+
+_MOST_COUNTED = 10_000  # of a custom timetable's runs
+_PROVIDER_ADVICE = re.compile(r"providers add ((?:[\w.-]*\w ?)+)")
+
+
+class DagReport(Struct):
+    dag_id: str
+    generation: Generation
+    generation_reason: str
+    schedule: str
+    catchup: bool
+    tasks: int
+    runs_owed: int | None  # what unpausing would start, with no history; None if not known
+
+
+class FileReport(Struct):
+    file: str
+    loads: bool
+    error: Notice | None
+    missing_providers: list[str]
+    dags: list[DagReport]
+    warnings: list[Notice]
+
+
+def check_dags(path: Path) -> list[FileReport]:
+    """`path` is a folder or one file."""
+    folder, only = (path, None) if path.is_dir() else (path.parent, [path.name])
+    owners: dict[str, str] = {}
+    with Helper(None, folder) as helper:
+        return [_report(helper, parsed, owners) for parsed in helper.parse(only)]
+
+
+def _report(helper: Helper, parsed: Parsed, owners: dict[str, str]) -> FileReport:
+    file, error = parsed.file, None
+    if file.error:
+        error = Notice(
+            file.error, file.error_file or file.file, file.error_line or 0, "import-error"
+        )
+    dags, warnings = [], list[Notice]()
+    for spec in parsed.dags:
+        if (owner := owners.setdefault(spec.dag_id, file.file)) != file.file:
+            message = f"The DAG id {spec.dag_id!r} is already used in {owner}; rename one."
+            error = error or Notice(message, file.file, code="duplicate-id")
+        try:
+            owed = _runs_owed(helper, spec)
+        except UserError as problem:
+            owed, error = None, error or Notice(str(problem), file.file, code="timetable-error")
+        dags.append(_describe(spec, owed))
+        warnings += spec.notices
+    known = " ".join(notice.message for notice in warnings)
+    warnings += [Notice(text, file.file, line, code) for line, code, text in _traps(parsed, known)]
+    advice = _PROVIDER_ADVICE.search(file.error or "")
+    in_order = sorted(dict.fromkeys(warnings), key=lambda notice: notice.line)
+    return FileReport(
+        file.file, not error, error, advice[1].split() if advice else [], dags, in_order
+    )
+
+
+def _describe(spec: DagSpec, owed: int | None) -> DagReport:
+    return DagReport(
+        spec.dag_id,
+        spec.generation,
+        spec.generation_reason,
+        spec.timetable.summary,
+        spec.catchup,
+        len(spec.tasks),
+        owed,
+    )
+
+
+def _runs_owed(helper: Helper, spec: DagSpec) -> int:
+    schedule, now = Schedule(spec), datetime.now(UTC)
+    if not schedule.is_custom:
+        return schedule.count_owed(None, now)
+    ref, limit = (
+        DagRef(spec.file, spec.dag_id, spec.generation),
+        _MOST_COUNTED if spec.catchup else 1,
+    )
+    return sum(each.run_after <= now for each in helper.ask_timetable(ref, "next", limit=limit))
+
+
+def _traps(parsed: Parsed, already_said: str) -> Iterator[Finding]:
+    source, now = Source(parsed.file.source), datetime.now(UTC)
+    timed = [each for each in map(Schedule, parsed.dags) if each.can_be_scheduled]
+    yield from source.guarded_sdk_imports()
+    if "default_args" not in already_said or "catchup" not in already_said:
+        yield from source.catchup_in_default_args()
+    yield from source.moving_start_dates()
+    if timed:
+        yield from source.wall_clocks()
+    periodic = (each for each in timed if each.is_periodic and not each.is_custom)
+    if any((one := each.manual_interval(now)).start == one.end for each in periodic):
+        yield from source.empty_interval_uses()
