@@ -8,9 +8,6 @@ from tidewheel.model.errors import Unavailable
 from tidewheel.scheduler.lease import scheduler_status
 from tidewheel.store.database import Store
 
-# The web layer, which may not import the store, takes the type of its handle from here.
-__all__ = ["Health", "Store", "health"]
-
 
 class Health(Struct, frozen=True):
     store_answers: bool

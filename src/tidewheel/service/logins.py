@@ -77,6 +77,14 @@ class Logins:
             self._by_user.forgive(user)
             return hashed
 
+    def issue_token(self, account: Account, lifetime: timedelta, actor: str) -> str:
+        """A token with no password asked, for someone who can read the store anyway."""
+        token, now = secrets.token_urlsafe(32), datetime.now(UTC)
+        with self._store.write() as db:
+            accounts.add_login(db, _digest(token), account.username, "token", now, now + lifetime)
+            record_audit(db, actor, "create_token", None, account.username)
+        return token
+
     def holder(self, token: str) -> Account | None:
         with self._store.read() as db:
             return accounts.login_holder(db, _digest(token), datetime.now(UTC))

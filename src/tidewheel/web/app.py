@@ -7,7 +7,7 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.responses import JSONResponse, RedirectResponse
 
-from tidewheel.service.health import Store
+from tidewheel.service import Store
 from tidewheel.service.logins import Logins
 from tidewheel.web.errors import HANDLED, Problem, problem_of
 from tidewheel.web.gate import GatedRoute, GatedSocket

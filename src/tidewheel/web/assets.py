@@ -18,7 +18,10 @@ router = Router()
 @cache
 def _files() -> dict[str, bytes]:
     paths = sorted(path for path in _FOLDER.rglob("*") if path.is_file())
-    return {path.relative_to(_FOLDER).as_posix(): path.read_bytes() for path in paths}
+    files = {path.relative_to(_FOLDER).as_posix(): path.read_bytes() for path in paths}
+    # Styles are written by subject and sent as one file, in the order of their names.
+    files["app.css"] = b"".join(data for name, data in files.items() if name.startswith("css/"))
+    return files
 
 
 @cache

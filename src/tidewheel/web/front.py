@@ -15,7 +15,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tidewheel.service.health import Store
+from tidewheel.service import Store
 from tidewheel.service.logins import Logins
 from tidewheel.settings import Settings
 from tidewheel.web.health import HEALTH_PATH, health_report
@@ -98,7 +98,9 @@ class Front:
                 "Add it to TIDEWHEEL_ALLOWED_HOSTS, or set TIDEWHEEL_BASE_URL.",
             )
         # A WebSocket has no method, and is checked too: browsers let any site open one.
-        if request.scope.get("method") not in READING_METHODS and self._is_from_another_site(request):
+        if request.scope.get("method") not in READING_METHODS and self._is_from_another_site(
+            request
+        ):
             return _refuse(
                 403,
                 "The request's Origin is another site, which may not change anything here. "

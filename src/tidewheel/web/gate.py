@@ -20,7 +20,7 @@ from fastapi.routing import APIRoute
 from starlette.routing import WebSocketRoute
 
 from tidewheel.model.accounts import Account, Role
-from tidewheel.service.health import Store
+from tidewheel.service import Store
 from tidewheel.service.logins import LIFETIME, LoginKind, Logins
 from tidewheel.web.bodies import BoundedRequest
 

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from tidewheel.service.health import Store, health
+from tidewheel.service import Store
+from tidewheel.service.health import health
 
 HEALTH_PATH = "/api/v2/monitor/health"
 # Airflow runs these apart. Here the scheduler and its worker do all three jobs.

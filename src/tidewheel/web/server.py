@@ -6,8 +6,7 @@ from types import FrameType
 
 import uvicorn
 
-from tidewheel.service import accounts
-from tidewheel.service.health import Store
+from tidewheel.service import Store, accounts
 from tidewheel.web.front import Front
 
 _MAX_MESSAGE_BYTES = 2**16

@@ -1,5 +1,48 @@
 """The REST API: Airflow 3's `/api/v2`, and a few routes of our own."""
 
-from tidewheel.web.api import auth
+from tidewheel.web.api import (
+    asset_events,
+    assets,
+    audit,
+    auth,
+    backfills,
+    clearing,
+    connections,
+    dags,
+    files,
+    insight,
+    instances,
+    logs,
+    monitor,
+    pools,
+    questions,
+    runs,
+    tasks,
+    variables,
+    versions,
+    xcoms,
+)
 
-ROUTERS = (auth.router,)
+# Where paths overlap, a router with a fixed word comes before the one with a parameter there.
+ROUTERS = (
+    auth.router,
+    monitor.router,
+    dags.router,
+    tasks.router,
+    versions.router,
+    files.router,
+    runs.router,
+    insight.router,
+    logs.router,
+    xcoms.router,
+    questions.router,
+    instances.router,
+    clearing.router,
+    backfills.router,
+    variables.router,
+    connections.router,
+    pools.router,
+    asset_events.router,
+    assets.router,
+    audit.router,
+)

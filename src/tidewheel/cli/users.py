@@ -1,0 +1,146 @@
+"""`users` commands."""
+
+from datetime import timedelta
+
+import click
+
+from tidewheel.cli import arguments, session
+from tidewheel.cli.output import as_airflow, print_rows, remark, say
+from tidewheel.model.accounts import Account
+from tidewheel.model.errors import Conflict
+from tidewheel.service import Store, accounts, words
+from tidewheel.service.logins import Logins
+
+_which = arguments.together(
+    click.option("-u", "--username", help="The user."),
+    click.option("-e", "--email", help="The user, by email address."),
+)
+_password = arguments.together(
+    click.option("-p", "--password", help="If omitted, you are asked for it."),
+    click.option("--use-random-password", is_flag=True, help="Make one up, and print it."),
+)
+
+
+@click.group()
+def users() -> None:
+    """Manage who can log in to the pages and the API."""
+
+
+def _find(store: Store, username: str | None, email: str | None) -> Account:
+    if (username is None) == (email is None):
+        raise click.UsageError("Name the user with either --username or --email.")
+    return accounts.find_account(store, username, email)
+
+
+def _choose_password(given: str | None, is_random: bool) -> str:
+    if is_random and given is not None:
+        raise click.UsageError("Give either --password or --use-random-password.")
+    if is_random:
+        return accounts.random_password()
+    if given is not None:
+        return given
+    return str(click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
+
+
+@users.command("list")
+@arguments.output
+def list_users(output: str) -> None:
+    """List the users."""
+    rows = []
+    for number, account in enumerate(accounts.list_accounts(session.open_store()), start=1):
+        first_name, _, last_name = (account.full_name or "").partition(" ")
+        rows.append(
+            {
+                "id": number,
+                "username": account.username,
+                "email": account.email or "",
+                "first_name": first_name,
+                "last_name": last_name,
+                "roles": [account.role],
+            }
+        )
+    print_rows(as_airflow(rows), output)
+
+
+@users.command()
+@click.option("-u", "--username", required=True, help="The name to log in with.")
+@click.option("-r", "--role", required=True, help="viewer, operator or admin; or Airflow's Op.")
+@click.option("-e", "--email", help="An email address.")
+@click.option("-f", "--firstname", help="A first name.")
+@click.option("-l", "--lastname", help="A last name.")
+@_password
+def create(
+    username: str,
+    role: str,
+    email: str | None,
+    firstname: str | None,
+    lastname: str | None,
+    password: str | None,
+    use_random_password: bool,
+) -> None:
+    """Create a user. One that exists is left as it is."""
+    granted = accounts.role_named(role)
+    password = _choose_password(password, use_random_password)
+    full_name = " ".join(filter(None, [firstname, lastname])) or None
+    try:
+        accounts.create_account(
+            session.open_store(),
+            username,
+            password,
+            granted,
+            session.actor(),
+            email=email,
+            full_name=full_name,
+        )
+    except Conflict as exists:
+        remark(str(exists))  # no failure, since set-up scripts run this at every start
+        return
+    say(f"User {username} created, with the role {granted}.")
+    if use_random_password:
+        say(f"Password: {password}")
+
+
+@users.command()
+@_which
+def delete(username: str | None, email: str | None) -> None:
+    """Delete a user, and end their logins and tokens."""
+    store = session.open_store()
+    account = _find(store, username, email)
+    accounts.delete_account(store, account, session.actor())
+    say(f"User {account.username} deleted.")
+
+
+@users.command("reset-password")
+@_which
+@_password
+def reset_password(
+    username: str | None, email: str | None, password: str | None, use_random_password: bool
+) -> None:
+    """Set a user's password, and end their logins and tokens."""
+    store = session.open_store()
+    account = _find(store, username, email)
+    password = _choose_password(password, use_random_password)
+    accounts.reset_password(store, account, password, session.actor())
+    say(f"The password of {account.username} is reset.")
+    if use_random_password:
+        say(f"Password: {password}")
+
+
+@users.command()
+@_which
+@click.option("--days", type=click.IntRange(1, 3650), default=365, help="How long it lasts: 365.")
+def token(username: str | None, email: str | None, days: int) -> None:
+    """Print a long-lived API token, as Prometheus needs."""
+    store = session.open_store()
+    account = _find(store, username, email)
+    say(Logins(store).issue_token(account, timedelta(days=days), session.actor()))
+
+
+@users.command()
+@_which
+def revoke(username: str | None, email: str | None) -> None:
+    """End all of a user's logins and tokens."""
+    store = session.open_store()
+    account = _find(store, username, email)
+    ended = accounts.revoke_logins(store, account, session.actor())
+    say(f"Ended {words.count(ended, 'login')} of {account.username}.")

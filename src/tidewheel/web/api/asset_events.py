@@ -1,0 +1,215 @@
+"""Updates of assets, and those that DAGs have yet to consume."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Annotated, Any, ClassVar
+
+from fastapi import Query
+from pydantic import BaseModel, Field
+
+from tidewheel.model.accounts import Role
+from tidewheel.model.listing import AssetEventFilter, DagFilter, Listing, Page, Range, RunFilter
+from tidewheel.model.records import AssetEvent, Dag, Run
+from tidewheel.model.states import RunState, RunType
+from tidewheel.service import Store, assets, dags, runs
+from tidewheel.web.api.paging import Paged
+from tidewheel.web.api.run_shapes import RunAt
+from tidewheel.web.api.shapes import (
+    PREFIX,
+    Body,
+    Bound,
+    MapIndex,
+    Name,
+    Number,
+    Pattern,
+    Unsupported,
+)
+from tidewheel.web.gate import CurrentStore, CurrentUser, Router, allow
+
+router = Router(prefix=PREFIX, tags=["Asset"])
+
+_MOST_RUNS_SEARCHED = 2000
+
+
+class DagRunAssetReference(BaseModel):
+    run_id: str
+    dag_id: str
+    logical_date: datetime | None
+    start_date: datetime | None
+    end_date: datetime | None
+    state: RunState
+    data_interval_start: datetime | None
+    data_interval_end: datetime | None
+    partition_key: None = None
+    triggering: bool = True
+
+
+class AssetEventResponse(BaseModel):
+    id: int
+    asset_id: int
+    uri: str
+    name: str
+    extra: dict[str, Any]
+    source_dag_id: str | None
+    source_run_id: str | None
+    source_task_id: str | None
+    source_map_index: int
+    created_dagruns: list[DagRunAssetReference]
+    timestamp: datetime
+
+
+class AssetEventCollectionResponse(BaseModel):
+    asset_events: list[AssetEventResponse]
+    total_entries: int
+
+
+class QueuedEventResponse(BaseModel):
+    dag_id: str
+    dag_display_name: str
+    asset_id: int
+    created_at: datetime
+
+
+class QueuedEventCollectionResponse(BaseModel):
+    queued_events: list[QueuedEventResponse]
+    total_entries: int
+
+
+class CreateAssetEventsBody(Body):
+    asset_id: Number
+    extra: dict[str, Any] = Field(default_factory=dict)
+    partition_key: Unsupported = None
+    access_control: Unsupported = None
+
+
+class AssetEventQuery(Paged):
+    orders: ClassVar = {"timestamp": "id"}
+
+    asset_id: Number | None = None
+    source_dag_id: Name | None = None
+    source_run_id: Name | None = None
+    source_task_id: Name | None = None
+    source_map_index: MapIndex | None = None
+    name_pattern: Pattern | None = None
+    name_prefix_pattern: Pattern | None = None
+    timestamp_gte: Bound | None = None
+    timestamp_gt: Bound | None = None
+    timestamp_lte: Bound | None = None
+    timestamp_lt: Bound | None = None
+
+
+def _asset_id(event: AssetEvent) -> int:
+    return assets.number_for(event.uri or event.name)
+
+
+def _consumers(store: Store, events: list[AssetEvent]) -> defaultdict[int, list[Run]]:
+    """The runs that each event started, by its id."""
+    by_event = defaultdict(list)
+    scheduled = dags.list_dags(store, DagFilter(has_asset_schedule=True)).items if events else []
+    if scheduled:
+        wanted = RunFilter(
+            dag_ids=tuple(dag.dag_id for dag in scheduled),
+            run_types=(RunType.ASSET_TRIGGERED, RunType.DATASET_TRIGGERED),
+            sort_date=Range(gte=min(event.timestamp for event in events)),
+        )
+        page = Page(_MOST_RUNS_SEARCHED, order_by=("sort_date",), count=False)
+        for run in runs.list_runs(store, wanted, page).items:
+            for event_id in run.asset_events or ():
+                by_event[event_id].append(run)
+    return by_event
+
+
+def _collection(store: Store, found: Listing[AssetEvent]) -> AssetEventCollectionResponse:
+    consumers = _consumers(store, found.items)
+    events = [
+        AssetEventResponse(
+            id=event.id,
+            asset_id=_asset_id(event),
+            uri=event.uri,
+            name=event.name,
+            extra=event.extra,
+            source_dag_id=event.source_dag_id,
+            source_run_id=event.source_run_id,
+            source_task_id=event.source_task_id,
+            source_map_index=event.source_map_index,
+            created_dagruns=[
+                DagRunAssetReference.model_validate(run, from_attributes=True)
+                for run in consumers[event.id]
+            ],
+            timestamp=event.timestamp,
+        )
+        for event in found.items
+    ]
+    return AssetEventCollectionResponse(asset_events=events, total_entries=found.total)
+
+
+def _events(store: Store, ids: Iterable[int]) -> Listing[AssetEvent]:
+    wanted = AssetEventFilter(ids=tuple(ids))
+    return assets.list_events(store, wanted) if wanted.ids else Listing([], 0)
+
+
+@router.get("/assets/events")
+@allow(Role.VIEWER)
+def get_asset_events(
+    store: CurrentStore, query: Annotated[AssetEventQuery, Query()]
+) -> AssetEventCollectionResponse:
+    asset = None if query.asset_id is None else assets.get_asset(store, query.asset_id)
+    wanted = AssetEventFilter(
+        uris=(asset.spec.uri,) if asset else (),
+        name_pattern=query.pattern("name"),
+        source_dag_id=query.source_dag_id,
+        source_run_id=query.source_run_id,
+        source_task_id=query.source_task_id,
+        source_map_index=query.source_map_index,
+        timestamp=query.range("timestamp"),
+    )
+    return _collection(store, assets.list_events(store, wanted, query.page()))
+
+
+@router.post("/assets/events")
+@allow(Role.OPERATOR)
+def create_asset_event(
+    store: CurrentStore, user: CurrentUser, body: CreateAssetEventsBody
+) -> AssetEventResponse:
+    """Record an update that no task made."""
+    asset = assets.get_asset(store, body.asset_id).spec
+    event = assets.emit(store, asset, body.extra, user.username)
+    return _collection(store, Listing([event], 1)).asset_events[0]
+
+
+@router.get("/dags/{dag_id}/dagRuns/{dag_run_id}/upstreamAssetEvents")
+@allow(Role.VIEWER)
+def get_upstream_asset_events(store: CurrentStore, run: RunAt) -> AssetEventCollectionResponse:
+    """The events that started a run."""
+    return _collection(store, _events(store, run.asset_events or ()))
+
+
+def _queued(
+    store: Store, waiting: Iterable[Dag], asset_id: int | None = None
+) -> QueuedEventCollectionResponse:
+    queued = [
+        QueuedEventResponse(
+            dag_id=dag.dag_id,
+            dag_display_name=dag.display_name or dag.dag_id,
+            asset_id=_asset_id(event),
+            created_at=event.timestamp,
+        )
+        for dag in waiting
+        for event in _events(store, (ids[0] for ids in dag.asset_queue.values())).items
+        if asset_id in (None, _asset_id(event))
+    ]
+    return QueuedEventCollectionResponse(queued_events=queued, total_entries=len(queued))
+
+
+@router.get("/dags/{dag_id}/assets/queuedEvents")
+@allow(Role.VIEWER)
+def get_dag_asset_queued_events(store: CurrentStore, dag_id: str) -> QueuedEventCollectionResponse:
+    """The assets that were updated while the DAG still waits for others."""
+    return _queued(store, [dags.get_dag(store, dag_id)])
+
+
+@router.get("/assets/{asset_id}/queuedEvents")
+@allow(Role.VIEWER)
+def get_asset_queued_events(store: CurrentStore, asset_id: Number) -> QueuedEventCollectionResponse:
+    return _queued(store, dags.list_dags(store, DagFilter(has_asset_schedule=True)).items, asset_id)

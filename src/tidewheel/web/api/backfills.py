@@ -1,0 +1,215 @@
+"""Backfills."""
+
+from datetime import datetime
+from typing import Annotated, Any, ClassVar, Literal
+
+from fastapi import Query
+from pydantic import BaseModel, Field
+
+from tidewheel.model.accounts import Role
+from tidewheel.model.listing import RunFilter
+from tidewheel.model.records import Backfill, BackfillRequest, Reprocess
+from tidewheel.model.states import BackfillState, RunState
+from tidewheel.service import Store, backfills, dags, runs
+from tidewheel.web.api.paging import Paged
+from tidewheel.web.api.shapes import MAX_INT, PREFIX, Body, Date, Name, Number
+from tidewheel.web.gate import CurrentStore, CurrentUser, Router, allow
+
+router = Router(prefix=PREFIX + "/backfills", tags=["Backfill"])
+
+
+class BackfillPostBody(Body):
+    dag_id: Name
+    from_date: Date
+    to_date: Date
+    run_backwards: bool = False
+    dag_run_conf: dict[str, Any] | None = None
+    reprocess_behavior: Reprocess = "none"
+    max_active_runs: int | None = Field(
+        None, ge=1, le=MAX_INT, description="If omitted, it shares the DAG's own limit."
+    )
+    run_on_latest_version: bool | None = Field(None, description="Runs always do.")
+    drain_dag: Literal[False] = False
+
+    def request(self) -> BackfillRequest:
+        return BackfillRequest(
+            self.dag_id,
+            self.from_date,
+            self.to_date,
+            reprocess=self.reprocess_behavior,
+            backwards=self.run_backwards,
+            conf=self.dag_run_conf or None,
+            max_active_runs=self.max_active_runs,
+        )
+
+
+class BackfillResponse(BaseModel):
+    id: int
+    dag_id: str
+    dag_display_name: str
+    from_date: datetime
+    to_date: datetime
+    dag_run_conf: dict[str, Any]
+    is_paused: bool
+    reprocess_behavior: Reprocess
+    max_active_runs: int
+    created_at: datetime
+    completed_at: datetime | None
+    updated_at: datetime
+    state: BackfillState
+    total_runs: int
+
+
+class BackfillCollectionResponse(BaseModel):
+    backfills: list[BackfillResponse]
+    total_entries: int
+
+
+class DryRunBackfillResponse(BaseModel):
+    logical_date: datetime
+    action: str
+    partition_key: None = None
+    partition_date: None = None
+
+
+class DryRunBackfillCollectionResponse(BaseModel):
+    backfills: list[DryRunBackfillResponse]
+    total_entries: int
+
+
+class BackfillDagRunResponse(BaseModel):
+    id: int
+    backfill_id: int
+    dag_id: str
+    dag_run_id: str
+    dag_run_state: RunState
+    logical_date: datetime | None
+    sort_ordinal: int
+    partition_key: None = None
+    exception_reason: None = None
+
+
+class BackfillDagRunCollectionResponse(BaseModel):
+    backfill_dag_runs: list[BackfillDagRunResponse]
+    total_entries: int
+
+
+class BackfillQuery(Paged):
+    dag_id: Name | None = None
+
+
+class BackfillRunQuery(Paged):
+    orders: ClassVar = {"sort_ordinal": "id"}
+
+
+def describe_backfill(store: Store, backfill: Backfill) -> BackfillResponse:
+    request, spec = backfill.request, dags.get_spec(store, backfill.dag_id)
+    return BackfillResponse(
+        id=backfill.id,
+        dag_id=backfill.dag_id,
+        dag_display_name=spec.display_name or spec.dag_id,
+        from_date=request.from_date,
+        to_date=request.to_date,
+        dag_run_conf=request.conf or {},
+        is_paused=backfill.state in (BackfillState.PAUSED, BackfillState.CANCELLED),
+        reprocess_behavior=request.reprocess,
+        max_active_runs=request.max_active_runs or spec.max_active_runs,
+        created_at=backfill.created_at,
+        completed_at=backfill.completed_at,
+        updated_at=backfill.completed_at or backfill.created_at,
+        state=backfill.state,
+        total_runs=backfill.total,
+    )
+
+
+@router.get("")
+@allow(Role.VIEWER)
+def list_backfills(
+    store: CurrentStore, query: Annotated[BackfillQuery, Query()]
+) -> BackfillCollectionResponse:
+    found = backfills.list_backfills(store, query.dag_id, page=query.page())
+    return BackfillCollectionResponse(
+        backfills=[describe_backfill(store, each) for each in found.items],
+        total_entries=found.total,
+    )
+
+
+@router.post("")
+@allow(Role.OPERATOR)
+def create_backfill(
+    store: CurrentStore, user: CurrentUser, body: BackfillPostBody
+) -> BackfillResponse:
+    """Start a backfill, or carry on with an unfinished one of the same request."""
+    planned = backfills.preview(store, body.request())
+    return describe_backfill(store, backfills.start(store, planned, user.username))
+
+
+@router.post("/dry_run")
+@allow(Role.OPERATOR)
+def create_backfill_dry_run(
+    store: CurrentStore, body: BackfillPostBody
+) -> DryRunBackfillCollectionResponse:
+    """The logical dates that the backfill would run, in order."""
+    dates = [
+        DryRunBackfillResponse(logical_date=step.interval.start, action=step.action)
+        for step in backfills.preview(store, body.request()).plan.steps
+        if step.action != "keep"
+    ]
+    return DryRunBackfillCollectionResponse(backfills=dates, total_entries=len(dates))
+
+
+@router.get("/{backfill_id}")
+@allow(Role.VIEWER)
+def get_backfill(store: CurrentStore, backfill_id: Number) -> BackfillResponse:
+    return describe_backfill(store, backfills.get_backfill(store, backfill_id))
+
+
+@router.get("/{backfill_id}/dag_runs")
+@allow(Role.VIEWER)
+def list_backfill_dag_runs(
+    store: CurrentStore, backfill_id: Number, query: Annotated[BackfillRunQuery, Query()]
+) -> BackfillDagRunCollectionResponse:
+    backfills.get_backfill(store, backfill_id)
+    found = runs.list_runs(store, RunFilter(backfill_id=backfill_id), query.page())
+    backwards = any(term.startswith("-") for term in query.order_by)
+    return BackfillDagRunCollectionResponse(
+        backfill_dag_runs=[
+            BackfillDagRunResponse(
+                id=run.id,
+                backfill_id=backfill_id,
+                dag_id=run.dag_id,
+                dag_run_id=run.run_id,
+                dag_run_state=run.state,
+                logical_date=run.logical_date,
+                sort_ordinal=found.total - place if backwards else place + 1,
+            )
+            for place, run in enumerate(found.items, query.offset)
+        ],
+        total_entries=found.total,
+    )
+
+
+def _steer(store: Store, backfill_id: int, state: BackfillState, actor: str) -> BackfillResponse:
+    return describe_backfill(store, backfills.set_state(store, backfill_id, state, actor))
+
+
+@router.put("/{backfill_id}/pause")
+@allow(Role.OPERATOR)
+def pause_backfill(store: CurrentStore, user: CurrentUser, backfill_id: Number) -> BackfillResponse:
+    return _steer(store, backfill_id, BackfillState.PAUSED, user.username)
+
+
+@router.put("/{backfill_id}/unpause")
+@allow(Role.OPERATOR)
+def unpause_backfill(
+    store: CurrentStore, user: CurrentUser, backfill_id: Number
+) -> BackfillResponse:
+    return _steer(store, backfill_id, BackfillState.RUNNING, user.username)
+
+
+@router.put("/{backfill_id}/cancel")
+@allow(Role.OPERATOR)
+def cancel_backfill(
+    store: CurrentStore, user: CurrentUser, backfill_id: Number
+) -> BackfillResponse:
+    return _steer(store, backfill_id, BackfillState.CANCELLED, user.username)

@@ -1,0 +1,124 @@
+"""Airflow's bulk requests: a list of actions, each with an outcome of its own."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, Field
+
+from tidewheel.model.errors import Conflict, NotFound, UserError
+from tidewheel.service import Store
+from tidewheel.web.api.shapes import Body, Mask, Name
+from tidewheel.web.errors import problem_of
+
+Entity = TypeVar("Entity", bound=Body)
+MAX_ENTITIES = 1000
+
+
+class BulkCreate(Body, Generic[Entity]):
+    action: Literal["create"]
+    entities: list[Entity] = Field(max_length=MAX_ENTITIES)
+    action_on_existence: Literal["fail", "skip", "overwrite"] = "fail"
+
+
+class BulkUpdate(Body, Generic[Entity]):
+    action: Literal["update"]
+    entities: list[Entity] = Field(max_length=MAX_ENTITIES)
+    update_mask: list[Name] | None = None
+    action_on_non_existence: Literal["fail", "skip"] = "fail"
+
+
+class BulkDelete(Body, Generic[Entity]):
+    action: Literal["delete"]
+    entities: list[Name | Entity] = Field(max_length=MAX_ENTITIES)
+    action_on_non_existence: Literal["fail", "skip"] = "fail"
+
+
+class BulkBody(Body, Generic[Entity]):
+    actions: list[
+        Annotated[
+            BulkCreate[Entity] | BulkUpdate[Entity] | BulkDelete[Entity],
+            Field(discriminator="action"),
+        ]
+    ] = Field(max_length=100)
+
+
+class BulkActionResponse(BaseModel):
+    success: list[str] = []
+    errors: list[dict[str, Any]] = []
+
+
+class BulkResponse(BaseModel):
+    create: BulkActionResponse | None = None
+    update: BulkActionResponse | None = None
+    delete: BulkActionResponse | None = None
+
+
+@dataclass
+class Resource(ABC, Generic[Entity]):
+    """What a bulk request needs to know about one kind of thing."""
+
+    store: Store
+    actor: str
+
+    @abstractmethod
+    def key(self, entity: Entity) -> str: ...
+
+    @abstractmethod
+    def get(self, key: str) -> object:
+        """Raises NotFound."""
+
+    def put(self, entity: Entity) -> None:
+        raise UserError("These cannot be created in bulk.")
+
+    @abstractmethod
+    def update(self, entity: Entity, mask: Mask) -> None: ...
+
+    @abstractmethod
+    def delete(self, key: str) -> None: ...
+
+    def apply(self, body: BulkBody[Entity]) -> BulkResponse:
+        outcomes: dict[str, BulkActionResponse] = {}
+        for action in body.actions:
+            outcome = outcomes.setdefault(action.action, BulkActionResponse())
+            try:
+                if isinstance(action, BulkCreate):
+                    self._create(action, outcome.success)
+                else:
+                    self._change(action, outcome.success)
+            except UserError as error:
+                outcome.errors.append(
+                    {"error": str(error), "status_code": problem_of(error).status}
+                )
+        return BulkResponse(**outcomes)
+
+    def _exists(self, key: str) -> bool:
+        try:
+            self.get(key)
+        except NotFound:
+            return False
+        return True
+
+    def _create(self, action: BulkCreate[Entity], done: list[str]) -> None:
+        by_key = {self.key(entity): entity for entity in action.entities}
+        taken = set(filter(self._exists, by_key))
+        if taken and action.action_on_existence == "fail":
+            raise Conflict(f"These already exist: {', '.join(sorted(taken))}.")
+        for key, entity in by_key.items():
+            if key not in taken or action.action_on_existence == "overwrite":
+                self.put(entity)
+                done.append(key)
+
+    def _change(self, action: BulkUpdate[Entity] | BulkDelete[Entity], done: list[str]) -> None:
+        by_key: dict[str, Any] = {
+            each if isinstance(each, str) else self.key(each): each for each in action.entities
+        }
+        found = list(filter(self._exists, by_key))
+        if (missing := by_key.keys() - found) and action.action_on_non_existence == "fail":
+            raise NotFound(f"These do not exist: {', '.join(sorted(missing))}.")
+        for key in found:
+            if isinstance(action, BulkUpdate):
+                self.update(by_key[key], action.update_mask)
+            else:
+                self.delete(key)
+            done.append(key)

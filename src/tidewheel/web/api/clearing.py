@@ -1,0 +1,266 @@
+"""Clearing and marking, and their dry runs."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from fastapi import Depends
+from pydantic import Field
+
+from tidewheel.model.accounts import Role
+from tidewheel.model.errors import Conflict, NotFound, UserError
+from tidewheel.model.listing import RunFilter, TaskChoice, TaskFilter
+from tidewheel.model.records import UNMAPPED, Run, TaskKey
+from tidewheel.model.states import TaskState
+from tidewheel.service import Store, clearing, dags, runs, tasks
+from tidewheel.service.tasks import TaskView
+from tidewheel.web.api.run_shapes import (
+    RUN_PATH,
+    TASK_PATH,
+    DAGRunCollectionResponse,
+    DAGRunResponse,
+    RunAt,
+    TaskInstanceCollectionResponse,
+    describe_runs,
+    describe_tasks,
+)
+from tidewheel.web.api.runs import BulkDAGRunBody
+from tidewheel.web.api.shapes import (
+    PREFIX,
+    Body,
+    MapIndex,
+    Name,
+    Note,
+    Several,
+    Unsupported,
+    UpdateMask,
+    ZonedDate,
+)
+from tidewheel.web.gate import CurrentStore, CurrentUser, Router, allow
+
+router = Router(tags=["Clear and mark"])
+
+MAX_LISTED = 5000  # the rest of a larger change is only counted
+_GROUP_PATH = RUN_PATH + "/taskGroupInstances/{group_id}"
+
+
+class Reach(Body):
+    include_upstream: bool = False
+    include_downstream: bool = False
+    include_past: bool = False
+    include_future: bool = False
+
+    def reach(self) -> dict[str, bool]:
+        names = ("upstream", "downstream", "past", "future")
+        return {name: getattr(self, f"include_{name}") for name in names}
+
+
+class ClearOptions(Body):
+    dry_run: bool = True
+    only_failed: bool = False
+    note: Note | None = None
+    run_on_latest_version: bool | None = Field(None, description="They always do.")
+
+
+class DAGRunClearBody(ClearOptions):
+    only_new: Literal[False] = False
+
+
+class BulkDAGRunClearBody(DAGRunClearBody):
+    dag_runs: Several[BulkDAGRunBody]
+
+
+class ClearTaskInstancesBody(ClearOptions, Reach):
+    only_failed: bool = True
+    only_running: bool = False
+    dag_run_id: Name | None = None
+    start_date: ZonedDate | None = None
+    end_date: ZonedDate | None = None
+    task_ids: Annotated[Several[Name | tuple[Name, MapIndex]], Field(min_length=1)] | None = None
+    task_group_id: Name | None = None
+    prevent_running_task: bool = False
+    reset_dag_runs: bool = Field(True, description="A cleared run always runs again.")
+    task_instance_ids: Unsupported = None
+    keep_task_state: bool = False
+    include_later_loop_iterations: bool = True
+
+    def choice(self, store: Store, dag_id: str) -> TaskChoice:
+        if self.dag_run_id and (self.start_date or self.end_date):
+            raise UserError("Give either dag_run_id or dates, not both.")
+        if self.task_ids and self.task_group_id:
+            raise UserError("Give either task_ids or task_group_id, not both.")
+        keys = None
+        if self.task_group_id is not None:
+            keys = _group_keys(store, dag_id, self.task_group_id)
+        elif self.task_ids:
+            keys = tuple((one, UNMAPPED) if isinstance(one, str) else one for one in self.task_ids)
+        return TaskChoice(
+            dag_id,
+            self.dag_run_id,
+            None if self.include_past else self.start_date,
+            None if self.include_future else self.end_date,
+            keys,
+            only_failed=self.only_failed,
+            only_running=self.only_running,
+            **self.reach(),
+        )
+
+
+class PatchTaskInstanceBody(Reach):
+    new_state: Literal["success", "failed", "skipped"] | None = None
+    note: Note | None = None
+
+
+def _group_keys(store: Store, dag_id: str, group_id: str) -> tuple[TaskKey, ...]:
+    if found := tasks.tasks_in_group(dags.get_spec(store, dag_id), group_id):
+        return tuple((task.task_id, UNMAPPED) for task in found)
+    raise NotFound(f"DAG {dag_id!r} has no tasks in a group {group_id!r}.")
+
+
+def _as_they_are(store: Store, views: Sequence[TaskView]) -> TaskInstanceCollectionResponse:
+    """Read afresh, since they may just have been changed."""
+    listed = {(view.run.id, view.key) for view in views[:MAX_LISTED]}
+    wanted = TaskFilter(
+        RunFilter(ids=tuple({run for run, _ in listed})), tuple({key[0] for _, key in listed})
+    )
+    found = tasks.list_tasks(store, wanted).items if listed else []
+    fresh = [view for view in found if (view.run.id, view.key) in listed]
+    return TaskInstanceCollectionResponse(
+        task_instances=describe_tasks(store, fresh), total_entries=len(views)
+    )
+
+
+def _set_notes(store: Store, views: Sequence[TaskView], note: str | None, actor: str) -> None:
+    for view in views:
+        runs.set_note(store, view.run.id, note, actor, task=view.key)
+
+
+@router.post(PREFIX + "/dags/{dag_id}/clearTaskInstances")
+@allow(Role.OPERATOR)
+def post_clear_task_instances(
+    store: CurrentStore, user: CurrentUser, dag_id: str, body: ClearTaskInstancesBody
+) -> TaskInstanceCollectionResponse:
+    """Run tasks again. By default it is a dry run, and takes failed tasks only."""
+    chosen = clearing.choose(store, body.choice(store, dag_id))
+    if not body.dry_run:
+        running = [view.name for view in chosen.tasks if view.task.state is TaskState.RUNNING]
+        if running and body.prevent_running_task:
+            raise Conflict(f"Task {running[0]} is running, and prevent_running_task is set.")
+        clearing.clear(store, chosen, user.username)
+        if body.note is not None:
+            _set_notes(store, chosen.tasks, body.note, user.username)
+    return _as_they_are(store, chosen.tasks)
+
+
+def _clear_runs(
+    store: Store, found: list[Run], body: ClearOptions, actor: str
+) -> TaskInstanceCollectionResponse | DAGRunCollectionResponse:
+    choices = [TaskChoice(run.dag_id, run.run_id, only_failed=body.only_failed) for run in found]
+    views = [view for choice in choices for view in clearing.choose(store, choice).tasks]
+    if body.dry_run:
+        return _as_they_are(store, views)
+    if body.only_failed:
+        clearing.clear(store, clearing.exactly(views), actor)
+    else:
+        runs.clear_runs(store, [run.id for run in found], actor)
+    for run in found if body.note is not None else ():
+        runs.set_note(store, run.id, body.note, actor)
+    fresh = describe_runs(store, [runs.get_run_by_id(store, run.id) for run in found])
+    return DAGRunCollectionResponse(dag_runs=fresh, total_entries=len(fresh))
+
+
+@router.post(RUN_PATH + "/clear")
+@allow(Role.OPERATOR)
+def clear_dag_run(
+    store: CurrentStore, user: CurrentUser, run: RunAt, body: DAGRunClearBody
+) -> TaskInstanceCollectionResponse | DAGRunResponse:
+    """Run a run again. A dry run, the default, lists its tasks; a real one returns the run."""
+    done = _clear_runs(store, [run], body, user.username)
+    return done.dag_runs[0] if isinstance(done, DAGRunCollectionResponse) else done
+
+
+@router.post(PREFIX + "/dags/{dag_id}/clearDagRuns")
+@allow(Role.OPERATOR)
+def clear_dag_runs(
+    store: CurrentStore, user: CurrentUser, dag_id: str, body: BulkDAGRunClearBody
+) -> TaskInstanceCollectionResponse | DAGRunCollectionResponse:
+    """The same for several runs. `~` lets each name its own DAG."""
+    found = [runs.get_run(store, each.owner(dag_id), each.dag_run_id) for each in body.dag_runs]
+    return _clear_runs(store, found, body, user.username)
+
+
+def _named_task(
+    store: CurrentStore, run: RunAt, task_id: str, map_index: MapIndex = UNMAPPED
+) -> tuple[TaskKey, ...]:
+    if map_index != UNMAPPED or not tasks.tasks_of_run(store, run, task_id):
+        tasks.get_task(store, run, task_id, map_index)
+    return ((task_id, map_index),)
+
+
+def _named_group(store: CurrentStore, run: RunAt, group_id: str) -> tuple[TaskKey, ...]:
+    return _group_keys(store, run.dag_id, group_id)
+
+
+NamedTask = Annotated[tuple[TaskKey, ...], Depends(_named_task)]
+NamedGroup = Annotated[tuple[TaskKey, ...], Depends(_named_group)]
+
+
+def _choose(store: Store, run: Run, keys: tuple[TaskKey, ...], **reach: bool) -> clearing.Chosen:
+    choice = TaskChoice(run.dag_id, run.run_id, None, None, keys, **reach)
+    return clearing.choose(store, choice, to_mark=True)
+
+
+@router.patch(_GROUP_PATH + "/dry_run")
+@allow(Role.OPERATOR)
+def patch_task_group_instances_dry_run(
+    store: CurrentStore, run: RunAt, keys: NamedGroup, body: PatchTaskInstanceBody
+) -> TaskInstanceCollectionResponse:
+    return patch_task_instance_dry_run(store, run, keys, body)
+
+
+@router.patch(_GROUP_PATH)
+@allow(Role.OPERATOR)
+def patch_task_group_instances(
+    store: CurrentStore,
+    user: CurrentUser,
+    run: RunAt,
+    keys: NamedGroup,
+    body: PatchTaskInstanceBody,
+    update_mask: UpdateMask = None,
+) -> TaskInstanceCollectionResponse:
+    """Mark all the tasks of a group."""
+    return patch_task_instance(store, user, run, keys, body, update_mask)
+
+
+@router.patch(TASK_PATH + "/{map_index}/dry_run", name="patch_mapped_task_instance_dry_run")
+@router.patch(TASK_PATH + "/dry_run")
+@allow(Role.OPERATOR)
+def patch_task_instance_dry_run(
+    store: CurrentStore, run: RunAt, keys: NamedTask, body: PatchTaskInstanceBody
+) -> TaskInstanceCollectionResponse:
+    """The task instances whose state marking would change."""
+    if body.new_state is None:
+        return _as_they_are(store, _choose(store, run, keys).tasks)
+    views = _choose(store, run, keys, **body.reach()).tasks
+    return _as_they_are(store, [view for view in views if view.task.state != body.new_state])
+
+
+@router.patch(TASK_PATH + "/{map_index}", name="patch_mapped_task_instance")
+@router.patch(TASK_PATH)
+@allow(Role.OPERATOR)
+def patch_task_instance(
+    store: CurrentStore,
+    user: CurrentUser,
+    run: RunAt,
+    keys: NamedTask,
+    body: PatchTaskInstanceBody,
+    update_mask: UpdateMask = None,
+) -> TaskInstanceCollectionResponse:
+    """Mark a task, or set its note. With no map index, it is every instance of the task."""
+    changes = body.changes(update_mask)
+    chosen = _choose(store, run, keys)
+    if "note" in changes:
+        _set_notes(store, chosen.tasks, body.note, user.username)
+    if state := changes.get("new_state"):
+        chosen = _choose(store, run, keys, **body.reach())
+        clearing.mark(store, chosen, TaskState(state), user.username)
+    return _as_they_are(store, chosen.tasks)

@@ -1,0 +1,209 @@
+"""DAGs: listing, pausing and deleting them."""
+
+from typing import Annotated, ClassVar, Literal
+
+from fastapi import Query
+from pydantic import BaseModel, Field
+
+from tidewheel.model.accounts import Role
+from tidewheel.model.errors import UserError
+from tidewheel.model.listing import DagFilter, Listing, RunFilter
+from tidewheel.model.records import Dag
+from tidewheel.model.states import RunState
+from tidewheel.service import Store, dags, runs, versions
+from tidewheel.web.api.dag_shapes import (
+    DAGCollectionResponse,
+    DAGDetailsResponse,
+    DAGResponse,
+    describe_dag,
+    describe_details,
+)
+from tidewheel.web.api.paging import Paged, matches
+from tidewheel.web.api.shapes import PREFIX, Body, Bound, Mask, Name, Pattern, Several, UpdateMask
+from tidewheel.web.gate import CurrentStore, CurrentUser, Router, allow
+
+router = Router(prefix=PREFIX, tags=["DAG"])
+
+
+class DagQuery(Paged):
+    orders: ClassVar = {"dag_display_name": "display_name", "next_dagrun": "next_run"}
+
+    tags: Several[Name] = ()
+    tags_match_mode: Literal["any", "all"] = "any"
+    owners: Several[Name] = ()
+    dag_id_pattern: Pattern | None = None
+    dag_id_prefix_pattern: Pattern | None = None
+    dag_display_name_pattern: Pattern | None = None
+    dag_display_name_prefix_pattern: Pattern | None = None
+    exclude_stale: bool = True
+    paused: bool | None = None
+    has_import_errors: bool | None = None
+    has_asset_schedule: bool | None = None
+    last_dag_run_state: RunState | None = None
+    dag_run_state: Several[RunState] = ()
+    dag_run_start_date_gte: Bound | None = None
+    dag_run_start_date_gt: Bound | None = None
+    dag_run_start_date_lte: Bound | None = None
+    dag_run_start_date_lt: Bound | None = None
+    dag_run_end_date_gte: Bound | None = None
+    dag_run_end_date_gt: Bound | None = None
+    dag_run_end_date_lte: Bound | None = None
+    dag_run_end_date_lt: Bound | None = None
+
+    def wanted(self) -> DagFilter:
+        return DagFilter(
+            dag_id_pattern=self.pattern("dag_id"),
+            display_name_pattern=self.pattern("dag_display_name"),
+            tags=self.tags,
+            all_tags=self.tags_match_mode == "all",
+            owners=self.owners,
+            paused=self.paused,
+            include_stale=not self.exclude_stale,
+            has_import_error=self.has_import_errors,
+            has_asset_schedule=self.has_asset_schedule,
+            last_run_state=self.last_dag_run_state,
+            has_run=RunFilter(
+                states=self.dag_run_state,
+                start_date=self.range("dag_run_start_date"),
+                end_date=self.range("dag_run_end_date"),
+            ),
+        )
+
+
+class PatchDagsQuery(DagQuery):
+    update_mask: Several[str] = ()
+
+
+class DAGPatchBody(Body):
+    is_paused: bool | None = None
+    scheduling_state: Literal["active", "paused"] | None = None
+
+    def pauses(self, mask: Mask) -> bool:
+        given = [value for value in self.changes(mask).values() if value is not None]
+        if len(given) != 1:
+            raise UserError("Give exactly one of is_paused and scheduling_state.")
+        return given[0] in (True, "paused")
+
+
+class TagQuery(Paged):
+    tag_name_pattern: Pattern | None = None
+    tag_name_prefix_pattern: Pattern | None = None
+    order_by: list[Literal["name", "-name"]] = Field([], max_length=1)  # type: ignore[assignment]
+
+
+class DAGTagCollectionResponse(BaseModel):
+    tags: list[str]
+    total_entries: int
+
+
+class DagStatsStateResponse(BaseModel):
+    state: RunState
+    count: int
+
+
+class DagStatsResponse(BaseModel):
+    dag_id: str
+    dag_display_name: str
+    stats: list[DagStatsStateResponse]
+
+
+class DagStatsCollectionResponse(BaseModel):
+    dags: list[DagStatsResponse]
+    total_entries: int
+
+
+def _collection(store: Store, found: Listing[Dag]) -> DAGCollectionResponse:
+    pairs = zip(found.items, dags.get_specs(store, found.items), strict=True)
+    return DAGCollectionResponse(
+        dags=[describe_dag(store, *pair) for pair in pairs], total_entries=found.total
+    )
+
+
+@router.get("/dags")
+@allow(Role.VIEWER)
+def get_dags(store: CurrentStore, query: Annotated[DagQuery, Query()]) -> DAGCollectionResponse:
+    return _collection(store, dags.list_dags(store, query.wanted(), query.page()))
+
+
+@router.patch("/dags")
+@allow(Role.OPERATOR)
+def patch_dags(
+    store: CurrentStore,
+    user: CurrentUser,
+    query: Annotated[PatchDagsQuery, Query()],
+    body: DAGPatchBody,
+) -> DAGCollectionResponse:
+    """Pause or unpause the page of DAGs that match. A pattern is required; `~` matches all."""
+    paused = body.pauses(query.update_mask)
+    if not query.pattern("dag_id"):
+        raise UserError("Say which DAGs with dag_id_pattern. `~` matches all of them.")
+    found = dags.list_dags(store, query.wanted(), query.page())
+    changed = [dags.set_paused(store, dag.dag_id, paused, user.username) for dag in found.items]
+    return _collection(store, Listing(changed, found.total))
+
+
+@router.get("/dags/{dag_id}")
+@allow(Role.VIEWER)
+def get_dag(store: CurrentStore, dag_id: str) -> DAGResponse:
+    return describe_dag(store, *dags.get_details(store, dag_id))
+
+
+@router.get("/dags/{dag_id}/details")
+@allow(Role.VIEWER)
+def get_dag_details(store: CurrentStore, dag_id: str) -> DAGDetailsResponse:
+    active = RunFilter(dag_ids=(dag_id,), states=(RunState.QUEUED, RunState.RUNNING))
+    counts = runs.count_runs(store, active).get(dag_id, {})
+    return describe_details(store, *dags.get_details(store, dag_id), sum(counts.values()))
+
+
+@router.patch("/dags/{dag_id}")
+@allow(Role.OPERATOR)
+def patch_dag(
+    store: CurrentStore,
+    user: CurrentUser,
+    dag_id: str,
+    body: DAGPatchBody,
+    update_mask: UpdateMask = None,
+) -> DAGResponse:
+    """Pause or unpause a DAG. `preview` tells beforehand how many runs unpausing starts."""
+    dags.set_paused(store, dag_id, body.pauses(update_mask), user.username)
+    return get_dag(store, dag_id)
+
+
+@router.delete("/dags/{dag_id}", status_code=204)
+@allow(Role.ADMIN)
+def delete_dag(store: CurrentStore, user: CurrentUser, dag_id: str) -> None:
+    """Delete a DAG's history and logs. Its file stays."""
+    dags.delete_dag(store, dag_id, user.username)
+
+
+@router.get("/dagTags")
+@allow(Role.VIEWER)
+def get_dag_tags(
+    store: CurrentStore, query: Annotated[TagQuery, Query()]
+) -> DAGTagCollectionResponse:
+    tags = [tag for tag in dags.list_tags(store) if matches(query.pattern("tag_name"), tag)]
+    found = query.page().cut(sorted(tags, reverse=query.order_by == ["-name"]))
+    return DAGTagCollectionResponse(tags=found.items, total_entries=found.total)
+
+
+@router.get("/dagStats")
+@allow(Role.VIEWER)
+def get_dag_stats(
+    store: CurrentStore, dag_ids: Annotated[Several[Name] | None, Query()] = None
+) -> DagStatsCollectionResponse:
+    """How many runs are in each state, for the DAGs that have any."""
+    # Naming the states lets the count be read from an index alone.
+    wanted = RunFilter(dag_ids=dag_ids or (), states=tuple(RunState))
+    display_name = versions.display_namer(store)
+    stats = [
+        DagStatsResponse(
+            dag_id=dag_id,
+            dag_display_name=display_name(dag_id),
+            stats=[
+                DagStatsStateResponse(state=each, count=counts.get(each, 0)) for each in RunState
+            ],
+        )
+        for dag_id, counts in sorted(runs.count_runs(store, wanted).items())
+    ]
+    return DagStatsCollectionResponse(dags=stats, total_entries=len(stats))

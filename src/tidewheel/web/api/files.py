@@ -1,0 +1,129 @@
+"""What parsing found: import errors and warnings."""
+
+from datetime import datetime
+from typing import Annotated, ClassVar
+
+from fastapi import Query
+from pydantic import BaseModel
+
+from tidewheel.model.accounts import Role
+from tidewheel.model.errors import NotFound
+from tidewheel.model.listing import DagFilter
+from tidewheel.model.records import DagFile
+from tidewheel.service import assets, dags
+from tidewheel.web.api.dag_shapes import file_token
+from tidewheel.web.api.paging import Paged
+from tidewheel.web.api.shapes import BUNDLE, PREFIX, Name, Number, Pattern
+from tidewheel.web.gate import CurrentStore, CurrentUser, Router, allow
+
+router = Router(prefix=PREFIX, tags=["Parsing"])
+
+# Airflow's clients refuse a type that they do not know, so our own kinds go in `code`.
+_WARNING_TYPE = "runtime varying value"
+
+
+class ImportErrorResponse(BaseModel):
+    import_error_id: int
+    timestamp: datetime
+    filename: str
+    stack_trace: str
+    file_token: str
+    bundle_name: str = BUNDLE
+    source_reference: None = None
+
+
+class ImportErrorCollectionResponse(BaseModel):
+    import_errors: list[ImportErrorResponse]
+    total_entries: int
+
+
+class ImportErrorQuery(Paged):
+    orders: ClassVar = {"id": "import_error_id", "stacktrace": "stack_trace"}
+
+    filename: Pattern | None = None
+    filename_pattern: Pattern | None = None
+    filename_prefix_pattern: Pattern | None = None
+
+
+class DAGWarningResponse(BaseModel):
+    dag_id: str
+    dag_display_name: str
+    warning_type: str = _WARNING_TYPE
+    code: str
+    message: str
+    timestamp: datetime
+
+
+class DAGWarningCollectionResponse(BaseModel):
+    dag_warnings: list[DAGWarningResponse]
+    total_entries: int
+
+
+class WarningQuery(Paged):
+    dag_id: Name | None = None
+    warning_type: Name | None = None
+
+
+def _describe(file: DagFile) -> ImportErrorResponse:
+    return ImportErrorResponse(
+        import_error_id=assets.number_for(file.file),
+        timestamp=file.parsed_at,
+        filename=file.file,
+        stack_trace="\n".join(filter(None, [file.traceback, dags.describe_import_error(file)])),
+        file_token=file_token(file.file),
+    )
+
+
+@router.get("/importErrors")
+@allow(Role.VIEWER)
+def get_import_errors(
+    store: CurrentStore, query: Annotated[ImportErrorQuery, Query()]
+) -> ImportErrorCollectionResponse:
+    files = dags.list_import_errors(store, query.pattern("filename")).items
+    errors = (_describe(each) for each in files if query.filename in (None, each.file))
+    found = query.cut(errors, *ImportErrorResponse.model_fields)
+    return ImportErrorCollectionResponse(import_errors=found.items, total_entries=found.total)
+
+
+@router.get("/importErrors/{import_error_id}")
+@allow(Role.VIEWER)
+def get_import_error(store: CurrentStore, import_error_id: Number) -> ImportErrorResponse:
+    for file in dags.list_import_errors(store).items:
+        if assets.number_for(file.file) == import_error_id:
+            return _describe(file)
+    raise NotFound(f"There is no import error {import_error_id}. Its file may load now.")
+
+
+@router.get("/dagWarnings")
+@allow(Role.VIEWER)
+def list_dag_warnings(
+    store: CurrentStore, query: Annotated[WarningQuery, Query()]
+) -> DAGWarningCollectionResponse:
+    """What authors should know about DAGs that load. `code` is the kind of warning."""
+    notices = [each for each in dags.list_notices(store) if query.dag_id in (None, each[0])]
+    warned = DagFilter(dag_ids=tuple({dag_id for dag_id, _ in notices}))
+    by_id = {dag.dag_id: dag for dag in dags.list_dags(store, warned).items} if notices else {}
+    warnings = (
+        DAGWarningResponse(
+            dag_id=dag_id,
+            dag_display_name=dag.display_name or dag_id,
+            code=notice.code,
+            message=f"{notice.file or dag.file}:{notice.line}: {notice.message}",
+            timestamp=dag.parsed_at,
+        )
+        for dag_id, notice in notices
+        if (dag := by_id.get(dag_id)) and dag.parsed_at
+        if query.warning_type in (None, _WARNING_TYPE, notice.code)
+    )
+    found = query.cut(warnings, *DAGWarningResponse.model_fields)
+    return DAGWarningCollectionResponse(dag_warnings=found.items, total_entries=found.total)
+
+
+@router.put("/parseDagFile/{token}", status_code=201)
+@allow(Role.OPERATOR)
+def reparse_dag_file(store: CurrentStore, user: CurrentUser, token: str) -> None:
+    """Parse the DAG folder again, given any `file_token`. A saved file needs no such request."""
+    known = [*dags.list_dags(store).items, *dags.list_import_errors(store).items]
+    if not any(file_token(each.file) == token for each in known):
+        raise NotFound(f"No DAG file has the token {token!r}.")
+    dags.rescan(store, user.username, force=True)

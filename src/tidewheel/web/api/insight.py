@@ -1,0 +1,148 @@
+"""Routes that Airflow lacks: why something has not run, what was missed, and what will run."""
+
+from datetime import datetime
+from itertools import islice
+from typing import Annotated, Literal
+
+from fastapi import Query
+from pydantic import BaseModel
+
+from tidewheel.model.accounts import Role
+from tidewheel.model.errors import Conflict
+from tidewheel.model.limits import MAX_BACKFILL_RUNS
+from tidewheel.model.spec import Interval
+from tidewheel.service import backfills, gaps, schedules, why, words
+from tidewheel.web.api.backfills import BackfillResponse, describe_backfill
+from tidewheel.web.api.run_shapes import RUN_PATH, TASK_PATH, RunAt, TaskAt
+from tidewheel.web.api.shapes import PREFIX, Date
+from tidewheel.web.gate import CurrentStore, CurrentUser, Router, allow
+
+router = Router(tags=["Why, gaps and preview"])
+
+_DAG_PATH = PREFIX + "/dags/{dag_id}"
+
+
+class WhyResponse(BaseModel):
+    reason: str
+    summary: str
+    remedy: str
+    line: str
+
+
+class IntervalResponse(BaseModel):
+    logical_date: datetime
+    data_interval_start: datetime
+    data_interval_end: datetime
+    run_after: datetime
+
+
+class GapResponse(IntervalResponse):
+    kind: Literal["missing", "failed", "partial"]
+    dag_run_id: str | None
+
+
+class GapCollectionResponse(BaseModel):
+    gaps: list[GapResponse]
+    next_since: datetime | None
+
+
+class PlannedRunResponse(IntervalResponse):
+    description: str
+    is_due: bool
+    clock_change: str | None
+
+
+class PreviewResponse(BaseModel):
+    summary: str
+    runs_owed: int
+    runs: list[PlannedRunResponse]
+
+
+def _explained(found: why.Explanation) -> WhyResponse:
+    return WhyResponse.model_validate(found, from_attributes=True)
+
+
+def _dates(interval: Interval) -> dict[str, datetime]:
+    return {
+        "logical_date": interval.start,
+        "data_interval_start": interval.start,
+        "data_interval_end": interval.end,
+        "run_after": interval.run_after,
+    }
+
+
+@router.get(_DAG_PATH + "/why")
+@allow(Role.VIEWER)
+def explain_dag(store: CurrentStore, dag_id: str) -> WhyResponse:
+    """Why the DAG's next run has not been created."""
+    return _explained(why.explain_dag(store, dag_id))
+
+
+@router.get(RUN_PATH + "/why")
+@allow(Role.VIEWER)
+def explain_dag_run(store: CurrentStore, run: RunAt) -> WhyResponse:
+    """Why the run waits, or ended as it did."""
+    return _explained(why.explain_run(store, run))
+
+
+@router.get(TASK_PATH + "/why")
+@allow(Role.VIEWER)
+def explain_task_instance(store: CurrentStore, view: TaskAt) -> WhyResponse:
+    """Why the task waits, or ended as it did."""
+    return _explained(why.explain_task(store, view))
+
+
+@router.get(_DAG_PATH + "/gaps")
+@allow(Role.VIEWER)
+def get_gaps(
+    store: CurrentStore,
+    dag_id: str,
+    since: Date | None = None,
+    until: Date | None = None,
+    limit: Annotated[int, Query(ge=1, le=10_000)] = 100,
+) -> GapCollectionResponse:
+    """Intervals that never ran or that failed, oldest first. `next_since` gives the next page."""
+    found = list(islice(gaps.find_gaps(store, dag_id, since, until), limit + 1))
+    return GapCollectionResponse(
+        gaps=[
+            GapResponse(**_dates(gap.interval), kind=gap.kind, dag_run_id=gap.run_id)
+            for gap in found[:limit]
+        ],
+        next_since=found[limit].interval.start if len(found) > limit else None,
+    )
+
+
+@router.post(_DAG_PATH + "/gaps/fill")
+@allow(Role.OPERATOR)
+def fill_gaps(
+    store: CurrentStore,
+    user: CurrentUser,
+    dag_id: str,
+    since: Date | None = None,
+    until: Date | None = None,
+) -> BackfillResponse:
+    """Start a backfill of just the gaps."""
+    found = list(islice(gaps.find_gaps(store, dag_id, since, until), MAX_BACKFILL_RUNS + 1))
+    if not found:
+        raise Conflict(f"DAG {dag_id!r} has no gaps to fill.")
+    planned = gaps.plan_fill(store, dag_id, found)
+    return describe_backfill(store, backfills.start(store, planned, user.username))
+
+
+@router.get(_DAG_PATH + "/preview")
+@allow(Role.VIEWER)
+def preview_schedule(
+    store: CurrentStore, dag_id: str, count: Annotated[int, Query(ge=1, le=1000)] = 10
+) -> PreviewResponse:
+    """What the schedule will run next, and how many runs unpausing would start."""
+    found = schedules.preview(store, dag_id, count)
+    runs = [
+        PlannedRunResponse(
+            **_dates(run.interval),
+            description=words.coverage(run.interval, found.zone),
+            is_due=run.is_due,
+            clock_change=run.clock_change,
+        )
+        for run in found.runs
+    ]
+    return PreviewResponse(summary=found.summary, runs_owed=found.owed, runs=runs)

@@ -1,0 +1,213 @@
+"""Reading task instances and their tries."""
+
+from dataclasses import replace
+from typing import Annotated, ClassVar, Literal
+
+from fastapi import Query
+from pydantic import BaseModel
+
+from tidewheel.model.accounts import Role
+from tidewheel.model.listing import Page, RunFilter, TaskFilter
+from tidewheel.model.states import TaskState
+from tidewheel.service import Store, dags, tasks, why
+from tidewheel.web.api.paging import Batch, Cursored, Timings
+from tidewheel.web.api.run_shapes import (
+    RUN_PATH,
+    RunAt,
+    TaskAt,
+    TaskInstanceCollectionResponse,
+    TaskInstanceHistoryResponse,
+    TaskInstanceResponse,
+    describe_tasks,
+    describe_tries,
+    runs_at,
+)
+from tidewheel.web.api.shapes import Count, MapIndex, Name, Pattern, Several
+from tidewheel.web.gate import CurrentStore, Router, allow
+
+router = Router(prefix=RUN_PATH + "/taskInstances", tags=["Task Instance"])
+
+_RUN_RANGES = ("logical_date", "run_after")
+_OWN_RANGES = ("start_date", "end_date", "updated_at", "duration")
+
+
+class InstanceQuery(Cursored, Timings):
+    orders: ClassVar = {"id": "run", "rendered_map_index": "map_label"}
+
+    state: Several[TaskState | Literal["none", "no_status"]] = ()
+    pool: Several[Name] = ()
+    queue: Several[Name] = ()
+    operator: Several[Name] = ()
+    try_number: Several[Count] = ()
+    map_index: Several[MapIndex] = ()
+    rendered_map_index_pattern: Pattern | None = None
+    rendered_map_index_prefix_pattern: Pattern | None = None
+
+    def wanted(self, runs: RunFilter) -> TaskFilter:
+        return TaskFilter(
+            replace(runs, **self.ranges(*_RUN_RANGES)),
+            states=tuple(each if isinstance(each, TaskState) else None for each in self.state),
+            pools=self.pool,
+            queues=self.queue,
+            operators=self.operator,
+            try_numbers=self.try_number,
+            map_indexes=self.map_index,
+            map_label_pattern=self.pattern("rendered_map_index"),
+            **self.ranges(*_OWN_RANGES),
+        )
+
+
+class WideInstanceQuery(InstanceQuery):
+    task_id: Name | None = None
+    task_group_id: Name | None = None
+    task_display_name_pattern: Pattern | None = None
+    task_display_name_prefix_pattern: Pattern | None = None
+    dag_id_pattern: Pattern | None = None
+    dag_id_prefix_pattern: Pattern | None = None
+    run_id_pattern: Pattern | None = None
+    run_id_prefix_pattern: Pattern | None = None
+
+    def wanted(self, runs: RunFilter) -> TaskFilter:
+        runs = replace(
+            runs, dag_id_pattern=self.pattern("dag_id"), run_id_pattern=self.pattern("run_id")
+        )
+        return replace(
+            super().wanted(runs),
+            task_ids=(self.task_id,) if self.task_id else (),
+            task_id_pattern=self.pattern("task_display_name"),
+            group_id=self.task_group_id,
+        )
+
+
+class TaskInstancesBatchBody(Batch, Timings):
+    dag_ids: Several[Name] | None = None
+    dag_run_ids: Several[Name] | None = None
+    task_ids: Several[Name] | None = None
+    state: Several[TaskState | None] | None = None
+    pool: Several[Name] | None = None
+    queue: Several[Name] | None = None
+
+
+class TaskInstanceHistoryCollectionResponse(BaseModel):
+    task_instances: list[TaskInstanceHistoryResponse]
+    total_entries: int
+
+
+class TaskDependencyResponse(BaseModel):
+    name: str
+    reason: str
+
+
+class TaskDependencyCollectionResponse(BaseModel):
+    dependencies: list[TaskDependencyResponse]
+
+
+class ExtraLinkCollectionResponse(BaseModel):
+    extra_links: dict[str, str]
+    total_entries: int
+
+
+def _collection(store: Store, wanted: TaskFilter, page: Page) -> TaskInstanceCollectionResponse:
+    found = tasks.list_tasks(store, wanted, page)
+    return TaskInstanceCollectionResponse(
+        task_instances=describe_tasks(store, found.items), total_entries=found.total
+    )
+
+
+@router.get("")
+@allow(Role.VIEWER)
+def get_task_instances(
+    store: CurrentStore, dag_id: str, dag_run_id: str, query: Annotated[WideInstanceQuery, Query()]
+) -> TaskInstanceCollectionResponse:
+    """`~` is every DAG, or every run."""
+    page = _collection(store, query.wanted(runs_at(store, dag_id, dag_run_id)), query.page())
+    return page.model_copy(update=query.cursors(page.total_entries))
+
+
+@router.post("/list")
+@allow(Role.VIEWER)
+def get_task_instances_batch(
+    store: CurrentStore,
+    dag_id: Literal["~"],
+    dag_run_id: Literal["~"],
+    body: TaskInstancesBatchBody,
+) -> TaskInstanceCollectionResponse:
+    """List task instances, with the filters in the body."""
+    runs = RunFilter(
+        dag_ids=body.dag_ids or (),
+        run_ids=body.dag_run_ids or (),
+        **body.ranges(*_RUN_RANGES),
+    )
+    wanted = TaskFilter(
+        runs,
+        task_ids=body.task_ids or (),
+        states=body.state or (),
+        pools=body.pool or (),
+        queues=body.queue or (),
+        **body.ranges(*_OWN_RANGES),
+    )
+    return _collection(store, wanted, body.page(InstanceQuery.orders))
+
+
+@router.get("/{task_id}/listMapped")
+@allow(Role.VIEWER)
+def get_mapped_task_instances(
+    store: CurrentStore, run: RunAt, task_id: str, query: Annotated[InstanceQuery, Query()]
+) -> TaskInstanceCollectionResponse:
+    dags.require_task(dags.get_spec(store, run.dag_id, run.version), task_id)
+    wanted = replace(query.wanted(RunFilter(ids=(run.id,))), task_ids=(task_id,), is_mapped=True)
+    page = _collection(store, wanted, query.page())
+    return page.model_copy(update=query.cursors(page.total_entries))
+
+
+@router.get("/{task_id}/{map_index}/tries", name="get_mapped_task_instance_tries")
+@router.get("/{task_id}/tries")
+@allow(Role.VIEWER)
+def get_task_instance_tries(
+    store: CurrentStore, view: TaskAt
+) -> TaskInstanceHistoryCollectionResponse:
+    tries = describe_tries(store, view, tasks.list_tries(store, view.task))
+    return TaskInstanceHistoryCollectionResponse(task_instances=tries, total_entries=len(tries))
+
+
+@router.get("/{task_id}/{map_index}/tries/{try_number}", name="get_mapped_task_instance_try")
+@router.get("/{task_id}/tries/{try_number}")
+@allow(Role.VIEWER)
+def get_task_instance_try(
+    store: CurrentStore, view: TaskAt, try_number: Count
+) -> TaskInstanceHistoryResponse:
+    return describe_tries(store, view, [tasks.get_try(store, view.task, try_number)])[0]
+
+
+@router.get("/{task_id}/{map_index}/dependencies", name="get_mapped_task_instance_dependencies")
+@router.get("/{task_id}/dependencies")
+@allow(Role.VIEWER)
+def get_task_instance_dependencies(
+    store: CurrentStore, view: TaskAt
+) -> TaskDependencyCollectionResponse:
+    """What holds back a task that has not started."""
+    if view.task.state not in (None, TaskState.SCHEDULED, TaskState.QUEUED, TaskState.UP_FOR_RETRY):
+        return TaskDependencyCollectionResponse(dependencies=[])
+    found = why.explain_task(store, view)
+    blocker = TaskDependencyResponse(name=found.reason or "waiting", reason=found.line)
+    return TaskDependencyCollectionResponse(dependencies=[blocker])
+
+
+@router.get("/{task_id}/links")
+@allow(Role.VIEWER)
+def get_extra_links(
+    store: CurrentStore, view: TaskAt, try_number: Count | None = None
+) -> ExtraLinkCollectionResponse:
+    """The operator's links. Any that is not http or https is left out."""
+    attempt = view.attempt if try_number is None else tasks.get_try(store, view.task, try_number)
+    given = (attempt and attempt.links) or {}
+    links = {name: url for name, url in given.items() if url.startswith(("http://", "https://"))}
+    return ExtraLinkCollectionResponse(extra_links=links, total_entries=len(links))
+
+
+# Last, since a map index would match any of the words above.
+@router.get("/{task_id}/{map_index}", name="get_mapped_task_instance")
+@router.get("/{task_id}")
+@allow(Role.VIEWER)
+def get_task_instance(store: CurrentStore, view: TaskAt) -> TaskInstanceResponse:
+    return describe_tasks(store, [view])[0]

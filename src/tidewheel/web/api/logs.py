@@ -1,0 +1,88 @@
+"""A try's log. It is streamed, so that its size does not matter to the server."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Annotated
+
+import msgspec
+from fastapi import Header, Query
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel
+
+from tidewheel.model.accounts import Role
+from tidewheel.service import Store, logs, tasks
+from tidewheel.web.api.run_shapes import TASK_PATH, TaskAt
+from tidewheel.web.api.shapes import Count
+from tidewheel.web.gate import CurrentStore, Router, allow
+
+router = Router(prefix=TASK_PATH, tags=["Task Instance"])
+
+_NDJSON = "application/x-ndjson"
+_LOGGED = re.compile(r"\[(\d{4}-\d\d-\d\dT[\d:.]+[+-]\d\d:\d\d)\] ([A-Z]+) - (.*)")
+_encoder = msgspec.json.Encoder()
+
+
+class StructuredLogMessage(BaseModel):
+    event: str
+    timestamp: datetime | None = None
+    level: str | None = None
+
+
+class TaskInstancesLogResponse(BaseModel):
+    content: list[StructuredLogMessage]
+    continuation_token: str | None
+
+
+def _message(line: str) -> dict[str, str]:
+    if found := _LOGGED.match(line):
+        return {"timestamp": found[1], "level": found[2].lower(), "event": found[3]}
+    return {"event": line}
+
+
+def _messages(text: str) -> list[dict[str, str]]:
+    return [_message(line) for line in text.removesuffix("\n").split("\n")]
+
+
+def _texts(store: Store, attempt: int, start: int, end: int) -> Iterator[str]:
+    while start < end:
+        piece = logs.read_from(store, attempt, start, min(logs.PIECE_BYTES, end - start))
+        if not piece.text:  # it was cleaned away in the meantime
+            return
+        start = piece.end
+        yield piece.text
+
+
+def _as_json(texts: Iterator[str], token: str | None) -> Iterator[bytes]:
+    yield b'{"content":['
+    for number, text in enumerate(texts):
+        yield (b"," if number else b"") + _encoder.encode(_messages(text))[1:-1]
+    yield b'],"continuation_token":%b}' % _encoder.encode(token)
+
+
+@router.get(
+    "/logs/{try_number}",
+    response_model=TaskInstancesLogResponse,
+    responses={200: {"content": {_NDJSON: {}, "text/plain": {}}}},
+)
+@allow(Role.VIEWER)
+def get_log(
+    store: CurrentStore,
+    view: TaskAt,
+    try_number: Count,
+    token: Annotated[str | None, Query(pattern=r"^[0-9]{0,15}$")] = None,
+    accept: Annotated[str, Header()] = "*/*",
+) -> StreamingResponse:
+    """All that is written so far. While the try runs, send the continuation token for the rest."""
+    attempt = tasks.get_try(store, view.task, try_number).id
+    is_finished = logs.is_finished(store, attempt)
+    size = logs.read_from(store, attempt, limit=0).size
+    texts = _texts(store, attempt, int(token or 0), size)
+    onward = None if is_finished else str(size)
+    headers = {"airflow-continuation-token": onward} if onward else None
+    if accept.startswith("text/plain"):
+        return StreamingResponse(texts, headers=headers, media_type="text/plain")
+    if accept.startswith(_NDJSON):
+        lines = (_encoder.encode_lines(_messages(text)) for text in texts)
+        return StreamingResponse(lines, headers=headers, media_type=_NDJSON)
+    return StreamingResponse(_as_json(texts, onward), media_type="application/json")

@@ -1,0 +1,158 @@
+"""Airflow's query parameters for paging, order and search, as the service's filters."""
+
+import glob
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, ClassVar, TypeVar
+
+from pydantic import BaseModel, Field, model_validator
+
+from tidewheel.model.errors import UserError
+from tidewheel.model.listing import Listing, Page, Prefix, Range
+from tidewheel.web.api.shapes import Body, Bound, Count, Name, Seconds
+
+T = TypeVar("T")
+
+MAX_PAGE = 100
+MAX_BATCH_PAGE = 1000
+# Like Airflow we ignore unknown parameters, but ignoring a filter of its own would mislead.
+_UNSUPPORTED_FILTERS = (
+    *("asset_dependency", "bundle_", "consuming_asset", "dag_version", "executor", "extra"),
+    *("is_favorite", "is_scheduled", "iteration", "loop_id", "map_index", "operator_name"),
+    *("owner_display", "partition_", "pool_name", "queue_name", "region_", "responded_by"),
+    *("run_id", "source_task_instance", "task_", "teams", "timetable_type", "try_number"),
+    *("version_number", "dag_display_name", "created_at", "cursor"),
+)
+
+
+class Filters(BaseModel):
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unsupported(cls, given: Any) -> Any:
+        for name in given if isinstance(given, dict) else ():
+            if name not in cls.model_fields and name.startswith(_UNSUPPORTED_FILTERS):
+                raise ValueError(f"tidewheel does not support the parameter {name} here")
+        return given
+
+    def range(self, name: str) -> Range[Any] | None:
+        """From the parameters `<name>_gte`, `<name>_lte`, `<name>_gt` and `<name>_lt`."""
+        ends = [getattr(self, f"{name}_{end}") for end in ("gte", "lte", "gt", "lt")]
+        return Range(*ends) if any(end is not None for end in ends) else None
+
+    def pattern(self, name: str) -> str | None:
+        """From the parameters `<name>_pattern` and `<name>_prefix_pattern`."""
+        anywhere: str | None = getattr(self, f"{name}_pattern")
+        prefix = getattr(self, f"{name}_prefix_pattern")
+        if anywhere and prefix:
+            raise UserError(f"Give either {name}_pattern or {name}_prefix_pattern, not both.")
+        return Prefix(prefix) if prefix else anywhere
+
+
+def _renamed(order_by: Iterable[str], names: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(
+        "-" * term.startswith("-") + names.get(term.removeprefix("-"), term.removeprefix("-"))
+        for term in order_by
+    )
+
+
+class Paged(Filters):
+    orders: ClassVar[Mapping[str, str]] = {}  # the service's name for an order of Airflow's
+
+    limit: Count = Field(50, description=f"More than {MAX_PAGE} counts as {MAX_PAGE}.")
+    offset: Count = 0
+    order_by: list[Name] = Field([], max_length=10, description="A leading `-` reverses an order.")
+
+    def page(self) -> Page:
+        return Page(min(self.limit, MAX_PAGE), self.offset, _renamed(self.order_by, self.orders))
+
+    def cut(self, items: Iterable[T], *sortable: str) -> Listing[T]:
+        """The page of a short list, which may be ordered by the attributes named."""
+        page = self.page()
+        return page.cut(in_order(items, page.order_by, sortable))
+
+
+class Cursored(Paged):
+    cursor: Annotated[str, Field(pattern=r"^[0-9]{0,9}$")] | None = Field(
+        None, description="In place of `offset`: empty at first, then a page's `next_cursor`."
+    )
+
+    def page(self) -> Page:
+        page = super().page()
+        if self.cursor is None:
+            return page
+        return Page(page.limit, int(self.cursor or 0), page.order_by)
+
+    def cursors(self, total: int) -> dict[str, Any]:
+        if self.cursor is None:
+            return {}
+        start, size = self.page().offset, min(self.limit, MAX_PAGE)
+        return {
+            "next_cursor": str(start + size) if size and start + size < total else None,
+            "previous_cursor": str(max(0, start - size)) if start else None,
+        }
+
+
+class Batch(Body):
+    page_offset: Count = 0
+    page_limit: Count = Field(100, description=f"At most {MAX_BATCH_PAGE} are returned.")
+    order_by: Name | None = None
+
+    def page(self, orders: Mapping[str, str]) -> Page:
+        order_by = _renamed(filter(None, [self.order_by]), orders)
+        return Page(min(self.page_limit, MAX_BATCH_PAGE), self.page_offset, order_by)
+
+
+class RunDates(Filters):
+    logical_date_gte: Bound | None = None
+    logical_date_gt: Bound | None = None
+    logical_date_lte: Bound | None = None
+    logical_date_lt: Bound | None = None
+    run_after_gte: Bound | None = None
+    run_after_gt: Bound | None = None
+    run_after_lte: Bound | None = None
+    run_after_lt: Bound | None = None
+
+
+class Timings(RunDates):
+    start_date_gte: Bound | None = None
+    start_date_gt: Bound | None = None
+    start_date_lte: Bound | None = None
+    start_date_lt: Bound | None = None
+    end_date_gte: Bound | None = None
+    end_date_gt: Bound | None = None
+    end_date_lte: Bound | None = None
+    end_date_lt: Bound | None = None
+    updated_at_gte: Bound | None = None
+    updated_at_gt: Bound | None = None
+    updated_at_lte: Bound | None = None
+    updated_at_lt: Bound | None = None
+    duration_gte: Seconds | None = None
+    duration_gt: Seconds | None = None
+    duration_lte: Seconds | None = None
+    duration_lt: Seconds | None = None
+
+    def ranges(self, *names: str) -> dict[str, Any]:
+        return {name: self.range(name) for name in names}
+
+
+def in_order(items: Iterable[T], order_by: Iterable[str], sortable: Iterable[str]) -> list[T]:
+    ordered = list(items)
+    for term in reversed(list(order_by)):
+        name = term.removeprefix("-")
+        if name not in sortable:
+            raise UserError(f"Cannot order by {term!r}. Use one of: {', '.join(sortable)}.")
+        ordered.sort(
+            key=lambda item: ((value := getattr(item, name)) is None, value),
+            reverse=term.startswith("-"),
+        )
+    return ordered
+
+
+def matches(pattern: str | None, name: str) -> bool:
+    """The rule of the store's patterns, for lists that are not tables."""
+    if not pattern or pattern == "~":
+        return True
+    if isinstance(pattern, Prefix):
+        return name.startswith(tuple(pattern.split("|")))
+    as_glob = glob.escape(pattern.lower()).replace("%", "*").replace("_", "?")
+    return any(fnmatchcase(name.lower(), f"*{term.strip()}*") for term in as_glob.split("|"))

@@ -1,0 +1,133 @@
+"""Questions that tasks ask of people: Airflow's human-in-the-loop details."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Annotated, Any, ClassVar
+
+from fastapi import Query
+from pydantic import BaseModel, Field
+
+from tidewheel.model.accounts import Role
+from tidewheel.model.errors import NotFound
+from tidewheel.model.listing import TaskFilter
+from tidewheel.model.states import TaskState
+from tidewheel.service import Store, tasks
+from tidewheel.service.tasks import TaskView
+from tidewheel.web.api.paging import Paged
+from tidewheel.web.api.run_shapes import (
+    RUN_PATH,
+    TASK_PATH,
+    TaskAt,
+    TaskInstanceResponse,
+    describe_tasks,
+    runs_at,
+)
+from tidewheel.web.api.shapes import Body, Bound, MapIndex, Name, Pattern, Several
+from tidewheel.web.gate import CurrentStore, CurrentUser, Router, allow
+
+router = Router(tags=["Task Instance"])
+
+
+class HITLUser(BaseModel):
+    id: str
+    name: str
+
+
+class HITLDetail(BaseModel):
+    subject: str
+    body: str | None = None
+    options: list[str]
+    defaults: list[str] | None = None
+    multiple: bool = False
+    params: dict[str, Any] = {}
+    created_at: datetime
+    response_received: bool = False
+    task_instance: TaskInstanceResponse
+
+
+class HITLDetailCollection(BaseModel):
+    hitl_details: list[HITLDetail]
+    total_entries: int
+
+
+class UpdateHITLDetailPayload(Body):
+    chosen_options: Several[str] = Field(min_length=1)
+    params_input: dict[str, Any] = Field(default_factory=dict)
+    request_created_at: Bound | None = None
+
+
+class HITLDetailResponse(BaseModel):
+    responded_by: HITLUser
+    responded_at: datetime
+    chosen_options: list[str]
+    params_input: dict[str, Any]
+
+
+class QuestionQuery(Paged):
+    orders: ClassVar = {"ti_id": "run", "created_at": "start_date"}
+
+    task_id: Name | None = None
+    map_index: MapIndex | None = None
+    response_received: bool | None = None
+    dag_id_pattern: Pattern | None = None
+    dag_id_prefix_pattern: Pattern | None = None
+    task_id_pattern: Pattern | None = None
+    task_id_prefix_pattern: Pattern | None = None
+
+
+def _describe(store: Store, views: Sequence[TaskView]) -> list[HITLDetail]:
+    return [
+        HITLDetail(
+            **{key: value for key, value in question.items() if value is not None},
+            created_at=view.task.start_date or view.run.run_after,
+            task_instance=shown,
+        )
+        for view, shown in zip(views, describe_tasks(store, views), strict=True)
+        if (question := view.open_question)
+    ]
+
+
+@router.get(RUN_PATH + "/hitlDetails")
+@allow(Role.VIEWER)
+def get_hitl_details(
+    store: CurrentStore, dag_id: str, dag_run_id: str, query: Annotated[QuestionQuery, Query()]
+) -> HITLDetailCollection:
+    """The questions that wait for an answer. An answer that was given is its task's XCom."""
+    wanted = TaskFilter(
+        replace(runs_at(store, dag_id, dag_run_id), dag_id_pattern=query.pattern("dag_id")),
+        task_ids=(query.task_id,) if query.task_id else (),
+        task_id_pattern=query.pattern("task_id"),
+        map_indexes=() if query.map_index is None else (query.map_index,),
+        states=(TaskState.DEFERRED,),
+        has_question=True,
+    )
+    if query.response_received:
+        return HITLDetailCollection(hitl_details=[], total_entries=0)
+    found = tasks.list_tasks(store, wanted, query.page())
+    return HITLDetailCollection(
+        hitl_details=_describe(store, found.items), total_entries=found.total
+    )
+
+
+@router.get(TASK_PATH + "/{map_index}/hitlDetails")
+@allow(Role.VIEWER)
+def get_hitl_detail(store: CurrentStore, view: TaskAt) -> HITLDetail:
+    for detail in _describe(store, [view]):
+        return detail
+    raise NotFound(f"Task {view.name} is not waiting for an answer.")
+
+
+@router.patch(TASK_PATH + "/{map_index}/hitlDetails")
+@allow(Role.OPERATOR)
+def update_hitl_detail(
+    store: CurrentStore, user: CurrentUser, view: TaskAt, body: UpdateHITLDetailPayload
+) -> HITLDetailResponse:
+    """Answer the question."""
+    tasks.respond(store, view, body.chosen_options, body.params_input, user.username)
+    return HITLDetailResponse(
+        responded_by=HITLUser(id=user.username, name=user.username),
+        responded_at=datetime.now(UTC),
+        chosen_options=list(body.chosen_options),
+        params_input=body.params_input,
+    )

@@ -1,0 +1,227 @@
+"""Runs and task instances as Airflow's API shows them, and finding the one that a path names."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Annotated, Any, Literal
+from uuid import NAMESPACE_URL, UUID, uuid5
+
+from fastapi import Depends
+from pydantic import BaseModel
+
+from tidewheel.model.listing import RunFilter
+from tidewheel.model.records import UNMAPPED, Attempt, Run, TaskInstance
+from tidewheel.model.states import RunState, RunType, TaskState
+from tidewheel.service import Store, dags, runs, tasks
+from tidewheel.service.tasks import TaskView
+from tidewheel.web.api.shapes import ANY, PREFIX, MapIndex, named, seconds_between
+from tidewheel.web.api.versions import DagVersionResponse, describe_versions
+from tidewheel.web.gate import CurrentStore
+
+RUN_PATH = PREFIX + "/dags/{dag_id}/dagRuns/{dag_run_id}"
+TASK_PATH = RUN_PATH + "/taskInstances/{task_id}"
+
+Cause = Literal["cli", "operator", "rest_api", "timetable", "asset", "backfill"]
+_CAUSES: dict[RunType, Cause] = {
+    RunType.SCHEDULED: "timetable",
+    RunType.BACKFILL_JOB: "backfill",
+    RunType.ASSET_TRIGGERED: "asset",
+    RunType.DATASET_TRIGGERED: "asset",
+}
+
+
+class DAGRunResponse(BaseModel):
+    dag_run_id: str
+    dag_id: str
+    dag_display_name: str
+    logical_date: datetime | None
+    queued_at: datetime | None
+    start_date: datetime | None
+    end_date: datetime | None
+    duration: float | None
+    data_interval_start: datetime | None
+    data_interval_end: datetime | None
+    run_after: datetime
+    run_type: RunType
+    state: RunState
+    triggered_by: Cause | None
+    triggering_user_name: str | None
+    conf: dict[str, Any]
+    note: str | None
+    dag_versions: list[DagVersionResponse]
+    last_scheduling_decision: None = None
+    bundle_version: None = None
+    partition_key: None = None
+    partition_date: None = None
+
+
+class DAGRunCollectionResponse(BaseModel):
+    dag_runs: list[DAGRunResponse]
+    total_entries: int
+    next_cursor: str | None = None
+    previous_cursor: str | None = None
+
+
+class TaskInstanceHistoryResponse(BaseModel):
+    id: UUID
+    task_id: str
+    dag_id: str
+    dag_run_id: str
+    map_index: int
+    start_date: datetime | None
+    end_date: datetime | None
+    duration: float | None
+    state: TaskState | None
+    state_reason: str | None
+    try_number: int
+    max_tries: int
+    task_display_name: str
+    dag_display_name: str
+    hostname: str | None
+    pool: str
+    pool_slots: int
+    queue: str
+    priority_weight: int
+    operator: str
+    operator_name: str
+    note: str | None
+    dag_version: DagVersionResponse | None
+    queued_when: datetime | None
+    scheduled_when: None = None
+    unixname: None = None
+    pid: None = None
+    executor: None = None
+    executor_config: str = "{}"
+
+
+class TaskInstanceResponse(TaskInstanceHistoryResponse):
+    logical_date: datetime | None
+    run_after: datetime
+    retry_at: datetime | None
+    rendered_map_index: str | None
+    rendered_fields: dict[str, Any]
+    in_loop: bool = False
+    trigger: None = None
+    triggerer_job: None = None
+
+
+class TaskInstanceCollectionResponse(BaseModel):
+    task_instances: list[TaskInstanceResponse]
+    total_entries: int
+    next_cursor: str | None = None
+    previous_cursor: str | None = None
+
+
+def _run_at(store: CurrentStore, dag_id: str, dag_run_id: str) -> Run:
+    return runs.get_run(store, dag_id, dag_run_id)
+
+
+RunAt = Annotated[Run, Depends(_run_at)]
+
+
+def _task_at(
+    store: CurrentStore, run: RunAt, task_id: str, map_index: MapIndex = UNMAPPED
+) -> TaskView:
+    return tasks.get_task(store, run, task_id, map_index)
+
+
+TaskAt = Annotated[TaskView, Depends(_task_at)]
+
+
+def runs_at(store: Store, dag_id: str, dag_run_id: str = ANY) -> RunFilter:
+    """The runs that a path with wildcards covers. What it names outright must exist."""
+    if ANY not in (dag_id, dag_run_id):
+        return RunFilter(ids=(runs.get_run(store, dag_id, dag_run_id).id,))
+    if dag_id != ANY:
+        dags.get_dag(store, dag_id)
+    return RunFilter(dag_ids=named(dag_id), run_ids=named(dag_run_id))
+
+
+def describe_runs(store: Store, found: Sequence[Run]) -> list[DAGRunResponse]:
+    versions = describe_versions(store, found)
+    return [_describe_run(run, versions.get((run.dag_id, run.version))) for run in found]
+
+
+def _describe_run(run: Run, version: DagVersionResponse | None) -> DAGRunResponse:
+    cause = _CAUSES.get(run.run_type)
+    return DAGRunResponse(
+        dag_run_id=run.run_id,
+        dag_id=run.dag_id,
+        dag_display_name=version.dag_display_name if version else run.dag_id,
+        logical_date=run.logical_date,
+        queued_at=run.queued_at,
+        start_date=run.start_date,
+        end_date=run.end_date,
+        duration=seconds_between(run.start_date, run.end_date),
+        data_interval_start=run.data_interval_start,
+        data_interval_end=run.data_interval_end,
+        run_after=run.run_after,
+        run_type=RunType.ASSET_TRIGGERED if cause == "asset" else run.run_type,
+        state=run.state,
+        triggered_by=cause,
+        triggering_user_name=run.triggered_by,
+        conf=run.conf,
+        note=run.note,
+        dag_versions=[version] if version else [],
+    )
+
+
+def describe_tasks(store: Store, views: Sequence[TaskView]) -> list[TaskInstanceResponse]:
+    versions = describe_versions(store, (view.run for view in views))
+    return [
+        _describe_task(view, versions.get((view.run.dag_id, view.run.version))) for view in views
+    ]
+
+
+def describe_tries(
+    store: Store, view: TaskView, tries: Sequence[Attempt]
+) -> list[TaskInstanceHistoryResponse]:
+    version = describe_versions(store, [view.run]).get((view.run.dag_id, view.run.version))
+    return [TaskInstanceHistoryResponse(**_try_fields(view, each, each, version)) for each in tries]
+
+
+def _describe_task(view: TaskView, version: DagVersionResponse | None) -> TaskInstanceResponse:
+    task = view.task
+    index = None if task.map_index == UNMAPPED else str(task.map_index)
+    return TaskInstanceResponse(
+        **_try_fields(view, task, view.attempt, version),
+        logical_date=view.run.logical_date,
+        run_after=view.run.run_after,
+        retry_at=task.wake_at if task.state is TaskState.UP_FOR_RETRY else None,
+        rendered_map_index=task.map_label or index,
+        rendered_fields=(view.attempt and view.attempt.rendered) or {},
+    )
+
+
+def _try_fields(
+    view: TaskView,
+    shown: TaskInstance | Attempt,
+    attempt: Attempt | None,
+    version: DagVersionResponse | None,
+) -> dict[str, Any]:
+    run, spec = view.run, view.spec
+    return {
+        "id": uuid5(NAMESPACE_URL, f"{run.id}/{view.name}/{shown.try_number}"),
+        "task_id": shown.task_id,
+        "dag_id": run.dag_id,
+        "dag_run_id": run.run_id,
+        "map_index": shown.map_index,
+        "start_date": shown.start_date,
+        "end_date": shown.end_date,
+        "duration": seconds_between(shown.start_date, shown.end_date),
+        "state": shown.state,
+        "state_reason": attempt.error if attempt and attempt.state is shown.state else None,
+        "try_number": shown.try_number,
+        "max_tries": view.task.max_tries,
+        "task_display_name": spec.label or spec.task_id,
+        "dag_display_name": version.dag_display_name if version else run.dag_id,
+        "hostname": attempt.worker if attempt else None,
+        "pool": attempt.pool if attempt else spec.pool,
+        "pool_slots": spec.pool_slots,
+        "queue": spec.queue,
+        "priority_weight": spec.priority_weight,
+        "operator": spec.operator,
+        "operator_name": spec.operator,
+        "note": view.task.note,
+        "dag_version": version,
+        "queued_when": attempt.start_date if attempt else None,
+    }

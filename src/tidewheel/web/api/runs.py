@@ -1,0 +1,278 @@
+"""Runs: listing, triggering, marking and deleting them."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, ClassVar, Literal
+
+import msgspec
+from fastapi import Query
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+
+from tidewheel.model.accounts import Role
+from tidewheel.model.commands import TriggerRun
+from tidewheel.model.errors import UserError
+from tidewheel.model.listing import DagFilter, Page, RunFilter, XComFilter
+from tidewheel.model.records import Run
+from tidewheel.model.spec import Interval
+from tidewheel.model.states import FINISHED_RUN_STATES, RunState, RunType
+from tidewheel.service import Store, dags, runs, xcoms
+from tidewheel.web.api.bulk import BulkBody, BulkResponse, Resource
+from tidewheel.web.api.paging import Batch, Cursored, Timings
+from tidewheel.web.api.run_shapes import (
+    DAGRunCollectionResponse,
+    DAGRunResponse,
+    RunAt,
+    describe_runs,
+    runs_at,
+)
+from tidewheel.web.api.shapes import (
+    ANY,
+    PREFIX,
+    Body,
+    Date,
+    Mask,
+    Name,
+    Note,
+    Pattern,
+    Several,
+    Unsupported,
+    UpdateMask,
+    ZonedDate,
+)
+from tidewheel.web.gate import CurrentStore, CurrentUser, Router, allow
+
+router = Router(prefix=PREFIX + "/dags/{dag_id}/dagRuns", tags=["DagRun"])
+
+_RANGES = ("logical_date", "run_after", "start_date", "end_date", "updated_at", "duration")
+
+
+class RunQuery(Cursored, Timings):
+    orders: ClassVar = {"dag_run_id": "run_id"}
+
+    state: Several[RunState] = ()
+    run_type: Several[RunType] = ()
+    conf_contains: Pattern | None = None
+    tags: Several[Name] = ()
+    tags_match_mode: Literal["any", "all"] = "any"
+    run_id_pattern: Pattern | None = None
+    run_id_prefix_pattern: Pattern | None = None
+    dag_id_pattern: Pattern | None = None
+    dag_id_prefix_pattern: Pattern | None = None
+    triggering_user_name_pattern: Pattern | None = None
+    triggering_user_name_prefix_pattern: Pattern | None = None
+
+
+class DAGRunsBatchBody(Batch, Timings):
+    dag_ids: Several[Name] | None = None
+    states: Several[RunState] | None = None
+    conf_contains: Pattern | None = None
+
+
+class RunOptions(Body):
+    dag_run_id: Name | None = None
+    logical_date: ZonedDate | None = None
+    data_interval_start: ZonedDate | None = None
+    data_interval_end: ZonedDate | None = None
+    run_after: Date | None = None
+    conf: dict[str, Any] | None = None
+    note: Note | None = None
+    partition_key: Unsupported = None
+    bundle_version: Unsupported = None
+    drain_dag: Literal[False] = False
+
+    def command(self, dag_id: str) -> TriggerRun:
+        start, end = self.data_interval_start, self.data_interval_end
+        if (start is None) != (end is None):
+            raise UserError("Give both data_interval_start and data_interval_end, or neither.")
+        return TriggerRun(
+            dag_id,
+            run_id=self.dag_run_id or None,
+            logical_date=self.logical_date,
+            run_after=self.run_after,
+            interval=Interval(start, end, self.run_after or end) if start and end else None,
+            conf=self.conf or {},
+            note=self.note,
+        )
+
+
+class TriggerDAGRunPostBody(RunOptions):
+    logical_date: ZonedDate | None
+
+
+class DAGRunPatchBody(Body):
+    state: Literal["queued", "success", "failed"] | None = None
+    note: Note | None = None
+
+
+class BulkDAGRunBody(DAGRunPatchBody):
+    dag_run_id: Name
+    dag_id: Name | None = None
+
+    def owner(self, dag_id: str) -> str:
+        """Its DAG, given the one in the path."""
+        if dag_id == ANY and self.dag_id:
+            return self.dag_id
+        if dag_id == ANY or self.dag_id not in (None, dag_id):
+            raise UserError(f"Run {self.dag_run_id!r} needs one DAG, in the path or as its dag_id.")
+        return dag_id
+
+
+def _collection(store: Store, wanted: RunFilter, page: Page) -> DAGRunCollectionResponse:
+    found = runs.list_runs(store, wanted, page)
+    return DAGRunCollectionResponse(
+        dag_runs=describe_runs(store, found.items), total_entries=found.total
+    )
+
+
+@router.get("")
+@allow(Role.VIEWER)
+def get_dag_runs(
+    store: CurrentStore, dag_id: str, query: Annotated[RunQuery, Query()]
+) -> DAGRunCollectionResponse:
+    """`~` is every DAG."""
+    kinds = list(query.run_type)
+    if RunType.ASSET_TRIGGERED in kinds:
+        kinds.append(RunType.DATASET_TRIGGERED)
+    wanted = replace(
+        runs_at(store, dag_id),
+        dag_id_pattern=query.pattern("dag_id"),
+        run_id_pattern=query.pattern("run_id"),
+        triggered_by_pattern=query.pattern("triggering_user_name"),
+        states=query.state,
+        run_types=tuple(kinds),
+        conf_contains=query.conf_contains,
+        **query.ranges(*_RANGES),
+    )
+    if query.tags:
+        every = query.tags_match_mode == "all"
+        tagged = DagFilter(wanted.dag_ids, tags=query.tags, all_tags=every)
+        if not (found := dags.list_dags(store, tagged).items):
+            return DAGRunCollectionResponse(dag_runs=[], total_entries=0)
+        wanted = replace(wanted, dag_ids=tuple(dag.dag_id for dag in found))
+    page = _collection(store, wanted, query.page())
+    return page.model_copy(update=query.cursors(page.total_entries))
+
+
+@router.post("/list")
+@allow(Role.VIEWER)
+def get_list_dag_runs_batch(
+    store: CurrentStore, dag_id: Literal["~"], body: DAGRunsBatchBody
+) -> DAGRunCollectionResponse:
+    """List runs, with the filters in the body."""
+    wanted = RunFilter(
+        dag_ids=body.dag_ids or (),
+        states=body.states or (),
+        conf_contains=body.conf_contains,
+        **body.ranges(*_RANGES),
+    )
+    return _collection(store, wanted, body.page(RunQuery.orders))
+
+
+@router.post("")
+@allow(Role.OPERATOR)
+def trigger_dag_run(
+    store: CurrentStore, user: CurrentUser, dag_id: str, body: TriggerDAGRunPostBody
+) -> DAGRunResponse:
+    run = runs.trigger(store, body.command(dag_id), user.username)
+    return get_dag_run(store, run).model_copy(update={"triggered_by": "rest_api"})
+
+
+@router.get("/{dag_run_id}")
+@allow(Role.VIEWER)
+def get_dag_run(store: CurrentStore, run: RunAt) -> DAGRunResponse:
+    return describe_runs(store, [run])[0]
+
+
+def _change(store: Store, run: Run, changes: dict[str, Any], actor: str) -> None:
+    if changes.get("state"):
+        runs.mark_runs(store, [run.id], RunState(changes["state"]), actor)
+    if "note" in changes:
+        runs.set_note(store, run.id, changes["note"], actor)
+
+
+@router.patch("/{dag_run_id}")
+@allow(Role.OPERATOR)
+def patch_dag_run(
+    store: CurrentStore,
+    user: CurrentUser,
+    run: RunAt,
+    body: DAGRunPatchBody,
+    update_mask: UpdateMask = None,
+) -> DAGRunResponse:
+    """Mark a run, or set its note."""
+    _change(store, run, body.changes(update_mask), user.username)
+    return get_dag_run(store, runs.get_run_by_id(store, run.id))
+
+
+@router.delete("/{dag_run_id}", status_code=204)
+@allow(Role.OPERATOR)
+def delete_dag_run(store: CurrentStore, user: CurrentUser, run: RunAt) -> None:
+    runs.delete_runs(store, [run.id], user.username)
+
+
+@dataclass
+class _Runs(Resource[BulkDAGRunBody]):
+    dag_id: str
+
+    def key(self, entity: BulkDAGRunBody) -> str:
+        owner = entity.owner(self.dag_id)
+        return f"{owner}/{entity.dag_run_id}" if self.dag_id == ANY else entity.dag_run_id
+
+    def get(self, key: str) -> Run:
+        dag_id, _, run_id = key.partition("/") if self.dag_id == ANY else (self.dag_id, "", key)
+        return runs.get_run(self.store, dag_id, run_id)
+
+    def update(self, entity: BulkDAGRunBody, mask: Mask) -> None:
+        _change(self.store, self.get(self.key(entity)), entity.changes(mask), self.actor)
+
+    def delete(self, key: str) -> None:
+        runs.delete_runs(self.store, [self.get(key).id], self.actor)
+
+
+@router.patch("")
+@allow(Role.OPERATOR)
+def bulk_dag_runs(
+    store: CurrentStore, user: CurrentUser, dag_id: str, body: BulkBody[BulkDAGRunBody]
+) -> BulkResponse:
+    """Mark or delete many runs."""
+    return _Runs(store, user.username, dag_id).apply(body)
+
+
+def _progress(store: Store, run: int, result_tasks: tuple[str, ...]) -> dict[str, Any]:
+    state = runs.get_run_by_id(store, run).state
+    if state not in FINISHED_RUN_STATES or not result_tasks:
+        return {"state": state}
+    results = {}
+    for task_id in result_tasks:
+        wanted = XComFilter(RunFilter(ids=(run,)), task_id, key="return_value")
+        if entries := xcoms.list_xcoms(store, wanted).items:
+            values = [msgspec.Raw(xcoms.read_json(store, entry)) for entry in entries]
+            results[task_id] = values if entries[0].map_index >= 0 else values[0]
+    return {"state": state, "results": results}
+
+
+@router.get(
+    "/{dag_run_id}/wait",
+    response_class=StreamingResponse,
+    responses={200: {"content": {"application/x-ndjson": {}}}},
+)
+@allow(Role.VIEWER)
+def wait_dag_run_until_finished(
+    store: CurrentStore,
+    run: RunAt,
+    interval: Annotated[float, Query(gt=0, le=3600, description="Seconds between lines.")],
+    result: Annotated[Several[Name] | None, Query(description="Tasks to return from.")] = None,
+) -> StreamingResponse:
+    """A line of JSON with the run's state at each interval, until the run ends."""
+
+    async def lines() -> AsyncIterator[bytes]:
+        while True:
+            progress = await run_in_threadpool(_progress, store, run.id, result or ())
+            yield msgspec.json.encode(progress) + b"\n"
+            if progress["state"] in FINISHED_RUN_STATES:
+                return
+            await asyncio.sleep(max(interval, 0.1))
+
+    return StreamingResponse(lines(), media_type="application/x-ndjson")

@@ -1,0 +1,124 @@
+"""A DAG's versions and its source."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Annotated, ClassVar
+from uuid import NAMESPACE_URL, UUID, uuid5
+
+from fastapi import Header, Query
+from fastapi.responses import PlainTextResponse
+from pydantic import BaseModel
+
+from tidewheel.model.accounts import Role
+from tidewheel.model.errors import NotFound
+from tidewheel.model.records import Dag, Run
+from tidewheel.service import Store, dags, versions
+from tidewheel.web.api.paging import Paged
+from tidewheel.web.api.shapes import ANY, BUNDLE, PREFIX, Count, named
+from tidewheel.web.gate import CurrentStore, Router, allow
+
+router = Router(prefix=PREFIX, tags=["DagVersion"])
+
+
+class DagVersionResponse(BaseModel):
+    id: UUID
+    version_number: int
+    dag_id: str
+    dag_display_name: str
+    created_at: datetime
+    bundle_name: str = BUNDLE
+    bundle_version: None = None
+    bundle_url: None = None
+
+
+class DAGVersionCollectionResponse(BaseModel):
+    dag_versions: list[DagVersionResponse]
+    total_entries: int
+
+
+class DAGSourceResponse(BaseModel):
+    content: str
+    dag_id: str
+    dag_display_name: str
+    version_number: int
+    language: str = "python"
+
+
+class VersionQuery(Paged):
+    orders: ClassVar = {"id": "created_at", "version_number": "number"}
+
+    version_number: Count | None = None
+
+
+def _describe(version: versions.Version) -> DagVersionResponse:
+    return DagVersionResponse(
+        id=uuid5(NAMESPACE_URL, f"{version.dag_id}/{version.hash}"),
+        version_number=version.number,
+        dag_id=version.dag_id,
+        dag_display_name=version.display_name,
+        created_at=version.created_at,
+    )
+
+
+def describe_versions(
+    store: Store, records: Iterable[Run | Dag]
+) -> dict[tuple[str, str], DagVersionResponse]:
+    return {key: _describe(each) for key, each in versions.versions_of(store, records).items()}
+
+
+def numbered_version(store: Store, dag_id: str, number: int) -> versions.Version:
+    dags.get_dag(store, dag_id)
+    for version in versions.list_versions(store, (dag_id,)):
+        if version.number == number:
+            return version
+    raise NotFound(f"DAG {dag_id!r} has no version {number}.")
+
+
+@router.get("/dags/{dag_id}/dagVersions")
+@allow(Role.VIEWER)
+def get_dag_versions(
+    store: CurrentStore, dag_id: str, query: Annotated[VersionQuery, Query()]
+) -> DAGVersionCollectionResponse:
+    """Each structure that the DAG has had. `~` is every DAG."""
+    if dag_id != ANY:
+        dags.get_dag(store, dag_id)
+    known = versions.list_versions(store, named(dag_id))
+    wanted = (each for each in known if query.version_number in (None, each.number))
+    found = query.cut(wanted, "created_at", "number")
+    return DAGVersionCollectionResponse(
+        dag_versions=list(map(_describe, found.items)), total_entries=found.total
+    )
+
+
+@router.get("/dags/{dag_id}/dagVersions/{version_number}")
+@allow(Role.VIEWER)
+def get_dag_version(store: CurrentStore, dag_id: str, version_number: Count) -> DagVersionResponse:
+    return _describe(numbered_version(store, dag_id, version_number))
+
+
+@router.get(
+    "/dagSources/{dag_id}",
+    response_model=DAGSourceResponse,
+    responses={200: {"content": {"text/plain": {}}}},
+)
+@allow(Role.VIEWER)
+def get_dag_source(
+    store: CurrentStore,
+    dag_id: str,
+    version_number: Count | None = None,
+    accept: Annotated[str, Header()] = "*/*",
+) -> DAGSourceResponse | PlainTextResponse:
+    """The DAG's file as last parsed. Earlier versions of it are not kept."""
+    dag = dags.get_dag(store, dag_id)
+    (current,) = versions.versions_of(store, [dag]).values()
+    if version_number not in (None, current.number):
+        raise NotFound(f"Only the source of the current version, {current.number}, is kept.")
+    source = dags.get_file(store, dag_id).source
+    if accept.startswith("text/plain"):
+        return PlainTextResponse(source)
+    return DAGSourceResponse(
+        content=source,
+        dag_id=dag_id,
+        dag_display_name=current.display_name,
+        version_number=current.number,
+    )
