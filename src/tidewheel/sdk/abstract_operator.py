@@ -54,7 +54,7 @@ class AbstractOperator(arguments.Arguments, Templater, DependencyMixin, LoggingM
     subdag: DAG | None = None
 
     _dag: DAG | None = None
-    _own_params: Mapping[str, Any] | None = None
+    _own_params: ParamsDict | None = None
     _pre_execute_hook: Any = None
     _post_execute_hook: Any = None
 
@@ -72,7 +72,8 @@ class AbstractOperator(arguments.Arguments, Templater, DependencyMixin, LoggingM
             given = {**defaults, **given}
         arguments.store(self, given)
         if params := given.get("params"):
-            self._own_params = ParamsDict({**defaults.get("params", {}), **_raw(params)})
+            self._own_params = ParamsDict(defaults.get("params"))
+            self._own_params.update(ParamsDict(params))
         if group is not None:
             group.add(self)
         if scope.setup_blocks:
@@ -135,6 +136,10 @@ class AbstractOperator(arguments.Arguments, Templater, DependencyMixin, LoggingM
 
     def __repr__(self) -> str:
         return f"<Task({self.task_type}): {getattr(self, 'task_id', '?')}>"
+
+    def set_xcomargs_dependencies(self) -> None:
+        """Depend on every task whose output is among the arguments."""
+        raise NotImplementedError
 
     def add_inlets(self, inlets: Collection[Any]) -> None:
         self.inlets.extend(inlets)
@@ -213,7 +218,3 @@ class AbstractOperator(arguments.Arguments, Templater, DependencyMixin, LoggingM
 
     def __exit__(self, *error: object) -> None:
         SetupTeardownContext.close()
-
-
-def _raw(params: Mapping[str, Any]) -> Mapping[str, Any]:
-    return dict(params.items())

@@ -114,7 +114,7 @@ PLACEMENT = frozenset({"task_id", "dag", "task_group", "params", "default_args"}
 COMMON = STORED | RENAMED.keys() | PLACEMENT
 
 
-def _whole_number(name: str, given: Any) -> int:
+def whole_number(name: str, given: Any) -> int:
     try:
         return int(given)
     except (TypeError, ValueError):
@@ -122,7 +122,7 @@ def _whole_number(name: str, given: Any) -> int:
 
 
 def _slots(name: str, given: Any) -> int:
-    if (slots := _whole_number(name, given)) < 1:
+    if (slots := whole_number(name, given)) < 1:
         raise InvalidValue(f"{name} is {given!r}; give 1 or more.")
     return slots
 
@@ -164,10 +164,10 @@ def _unsupported(consequence: str) -> Callable[[str, Any], Any]:
 
 
 _READERS: dict[str, Callable[[str, Any], Any]] = {
-    "retries": _whole_number,
-    "priority_weight": _whole_number,
-    "max_active_tis_per_dag": _whole_number,
-    "max_active_tis_per_dagrun": _whole_number,
+    "retries": whole_number,
+    "priority_weight": whole_number,
+    "max_active_tis_per_dag": whole_number,
+    "max_active_tis_per_dagrun": whole_number,
     "pool_slots": _slots,
     "retry_delay": _duration,
     "max_retry_delay": _duration,

@@ -1,0 +1,230 @@
+"""A DAG as plain data, for the scheduler and the pages."""
+
+import inspect
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Any
+
+from msgspec.structs import replace
+
+from tidewheel.model.spec import (
+    AssetSpec,
+    DagSpec,
+    GroupSpec,
+    MapLength,
+    TaskSpec,
+    TimetableSpec,
+)
+from tidewheel.model.states import CallbackKind, TriggerRule
+from tidewheel.schedule.timetables import NullTimetable, Timetable, describe_timetable
+from tidewheel.schedule.timetables.mixins import encode_zone
+from tidewheel.sdk import serde
+from tidewheel.sdk.abstract_operator import AbstractOperator
+from tidewheel.sdk.arguments import whole_number
+from tidewheel.sdk.asset_timetables import AssetOrTimeSchedule, AssetTriggeredTimetable
+from tidewheel.sdk.assets import BaseAsset
+from tidewheel.sdk.dag import DAG
+from tidewheel.sdk.dates import as_timedelta, as_utc
+from tidewheel.sdk.mapped import MappedOperator
+from tidewheel.sdk.markers import NOTSET
+from tidewheel.sdk.operator import BaseOperator
+from tidewheel.sdk.params import Param
+from tidewheel.sdk.task_group import MappedTaskGroup
+from tidewheel.sdk.validation import in_order
+
+
+def describe(dag: DAG, file: str) -> DagSpec:
+    earliest, latest, _ = dag._time_restriction
+    start, end = _date(earliest), _date(latest)
+    # A sub-DAG runs only when its operator starts it.
+    timetable = NullTimetable() if dag.is_subdag else dag.timetable
+    condition = getattr(timetable, "asset_condition", None)
+    return DagSpec(
+        dag_id=dag.dag_id,
+        file=file,
+        generation=dag.generation,
+        generation_reason=dag.generation_choice.reason,
+        timetable=_timetable(timetable),
+        tasks=tuple(_task(task, start, end) for task in in_order(dag)),
+        groups=_groups(dag),
+        timezone=_zone_name(dag.timezone),
+        start_date=start,
+        end_date=end,
+        catchup=bool(dag.catchup),
+        catchup_is_implied=dag.catchup_is_implied,
+        asset_condition=condition.as_condition() if isinstance(condition, BaseAsset) else None,
+        max_active_runs=whole_number("max_active_runs", dag.max_active_runs),
+        max_active_tasks=whole_number("max_active_tasks", dag.max_active_tasks),
+        max_consecutive_failed_dag_runs=int(dag.max_consecutive_failed_dag_runs or 0),
+        dagrun_timeout=_seconds(dag.dagrun_timeout),
+        fail_fast=dag.fail_fast,
+        is_paused_upon_creation=False if dag.is_subdag else _flag(dag.is_paused_upon_creation),
+        callbacks=_dag_callbacks(dag),
+        deadlines=tuple(alert.spec for alert in dag.deadline if alert.spec),
+        params={str(name): _param(param) for name, param in dag.params.items()},
+        notices=tuple(dag.notices),
+        display_name=str(dag.dag_display_name) if dag.dag_display_name != dag.dag_id else None,
+        description=_text(dag.description),
+        doc_md=_documentation(dag.doc_md, dag),
+        owners=tuple(sorted({str(task.owner) for task in dag.tasks})),
+        tags=tuple(sorted(set(map(str, dag.tags)))),
+    )
+
+
+def time_timetable(timetable: Timetable) -> Timetable:
+    """The part of a schedule that follows the clock."""
+    return timetable.timetable if isinstance(timetable, AssetOrTimeSchedule) else timetable
+
+
+def _timetable(timetable: Timetable) -> TimetableSpec:
+    words = {"summary": timetable.summary, "description": timetable.description}
+    if isinstance(timetable, AssetOrTimeSchedule):
+        return replace(describe_timetable(timetable.timetable), **words)
+    if isinstance(timetable, AssetTriggeredTimetable):
+        return replace(TimetableSpec("AssetTriggeredTimetable"), **words)
+    return describe_timetable(timetable)
+
+
+def _zone_name(zone: Any) -> str:
+    encoded = encode_zone(zone)
+    return encoded if isinstance(encoded, str) else str(zone.name)
+
+
+def _groups(dag: DAG) -> tuple[GroupSpec, ...]:
+    return tuple(
+        GroupSpec(
+            group_id,
+            str(group.label),
+            group.parent_group.group_id if group.parent_group else None,
+            inspect.cleandoc(str(group.tooltip or "")),
+            isinstance(group, MappedTaskGroup),
+        )
+        for group_id, group in dag.task_group_dict.items()
+    )
+
+
+def _dag_callbacks(dag: DAG) -> tuple[CallbackKind, ...]:
+    wanted = {
+        CallbackKind.SUCCESS: dag.on_success_callback,
+        CallbackKind.FAILURE: dag.on_failure_callback,
+        CallbackKind.SLA_MISS: dag.sla_miss_callback or any(t.sla and t.email for t in dag.tasks),
+        CallbackKind.DEADLINE: dag.deadline,
+    }
+    return tuple(kind for kind, given in wanted.items() if given)
+
+
+def task_callbacks(task: AbstractOperator) -> tuple[CallbackKind, ...]:
+    wanted = {
+        CallbackKind.SUCCESS: task.on_success_callback,
+        CallbackKind.FAILURE: task.on_failure_callback or (task.email and task.email_on_failure),
+        CallbackKind.RETRY: task.on_retry_callback or (task.email and task.email_on_retry),
+        CallbackKind.SKIPPED: task.on_skipped_callback,
+    }
+    return tuple(kind for kind, given in wanted.items() if given)
+
+
+def _task(task: AbstractOperator, start: datetime | None, end: datetime | None) -> TaskSpec:
+    mapped_groups = list(task.iter_mapped_task_groups())[::-1]
+    backoff = task.retry_exponential_backoff
+    labels = {one: task.dag.get_edge_info(one, task.task_id) for one in task.upstream_task_ids}
+    return TaskSpec(
+        task_id=str(task.task_id),
+        operator=task.operator_name,
+        upstream=tuple(sorted(task.upstream_task_ids)),
+        trigger_rule=TriggerRule(task.trigger_rule),
+        retries=whole_number("retries", task.retries or 0),
+        retry_delay=_seconds(task.retry_delay) or 0,
+        retry_backoff=2 if backoff is True else float(backoff or 0),
+        max_retry_delay=_seconds(task.max_retry_delay),
+        execution_timeout=_seconds(task.execution_timeout) or None,
+        rerun_after_crash=bool(task.rerun_after_crash),
+        depends_on_past=bool(task.depends_on_past),
+        ignore_first_depends_on_past=bool(
+            task.depends_on_past and task.ignore_first_depends_on_past
+        ),
+        wait_for_past_depends_before_skipping=bool(task.wait_for_past_depends_before_skipping),
+        wait_for_downstream=bool(task.wait_for_downstream),
+        start_date=_date(task.start_date) if task.start_date != start else None,
+        end_date=_date(task.end_date) if task.end_date != end else None,
+        pool=str(task.pool or AbstractOperator.pool),
+        pool_slots=task.pool_slots,
+        queue=str(task.queue),
+        priority_weight=whole_number("priority_weight", task.priority_weight),
+        weight_rule=task.weight_rule,
+        max_active_tis_per_dag=task.max_active_tis_per_dag,
+        max_active_tis_per_dagrun=task.max_active_tis_per_dagrun,
+        is_empty=_is_empty(task),
+        is_setup=task.is_setup,
+        is_teardown=task.is_teardown,
+        on_failure_fail_dagrun=bool(task.on_failure_fail_dagrun),
+        map_length=_map_length(task, mapped_groups),
+        mapped_group=mapped_groups[0].group_id if mapped_groups else None,
+        callbacks=task_callbacks(task),
+        sla=_seconds(task.sla),
+        inlets=_assets(task.inlets),
+        outlets=_assets(task.outlets),
+        group_id=task.task_group.group_id if task.task_group else None,
+        label=str(task.label) if task.label != task.task_id else None,
+        owner=str(task.owner),
+        module=task.operator_class.__module__,
+        doc_md=_documentation(task.doc_md or task.doc, task.dag),
+        ui_color=_text(task.ui_color),
+        template_fields=tuple(task.template_fields),
+        edge_labels={one: str(info["label"]) for one, info in sorted(labels.items()) if info},
+    )
+
+
+def _map_length(task: AbstractOperator, groups: list[MappedTaskGroup]) -> MapLength | None:
+    if isinstance(task, MappedOperator):
+        return task.expand_input.map_length()
+    parts = tuple(group.expand_input.map_length() for group in groups)
+    return MapLength("product", parts=parts) if len(parts) > 1 else next(iter(parts), None)
+
+
+def _is_empty(task: AbstractOperator) -> bool:
+    kind = task.operator_class
+    if not kind.inherits_from_empty_operator:
+        return False
+    declarer = next(base for base in kind.__mro__ if "inherits_from_empty_operator" in vars(base))
+    does_more = kind.execute is not declarer.execute or any(
+        getattr(kind, hook) is not getattr(BaseOperator, hook)
+        for hook in ("pre_execute", "post_execute")
+    )
+    hooks = (task._pre_execute_hook, task._post_execute_hook, task.on_execute_callback)
+    return not (does_more or any(hooks) or task.on_success_callback or task.outlets)
+
+
+def _assets(given: Iterable[Any]) -> tuple[AssetSpec, ...]:
+    return tuple(one.as_spec() for one in given if isinstance(one, BaseAsset))
+
+
+def _param(param: Param) -> dict[str, Any]:
+    described = {"schema": serde.for_display(param.schema), "description": _text(param.description)}
+    if param.value is not NOTSET:
+        described["value"] = serde.for_display(param.value)
+    return described
+
+
+def _documentation(text: object, dag: DAG) -> str | None:
+    if isinstance(text, str) and text.endswith(".md") and "\n" not in text:
+        with suppress(OSError), open(os.path.join(dag.folder, text), encoding="utf-8-sig") as file:
+            return file.read()
+    return inspect.cleandoc(str(text)) if text else None
+
+
+def _seconds(duration: timedelta | float | None) -> float | None:
+    return None if duration is None else as_timedelta(duration).total_seconds()
+
+
+def _date(given: object) -> datetime | None:
+    return as_utc(given) if isinstance(given, datetime) else None
+
+
+def _text(given: object) -> str | None:
+    return None if given is None else str(given)
+
+
+def _flag(given: object) -> bool | None:
+    return None if given is None else bool(given)

@@ -1,0 +1,82 @@
+"""Jinja environments, and the templates compiled ahead of the tries that use them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+import jinja2.ext
+import jinja2.nativetypes
+import jinja2.sandbox
+
+if TYPE_CHECKING:
+    from tidewheel.sdk.dag import DAG
+
+_reads_other_templates = re.compile(r"\{%[-+]?\s*(?:include|import|from|extends)\b").search
+
+
+def _formatter(pattern: str) -> Callable[[Any], str | None]:
+    return lambda value: None if value is None else value.strftime(pattern)
+
+
+FILTERS: dict[str, Callable[[Any], str | None]] = {
+    "ds": _formatter("%Y-%m-%d"),
+    "ds_nodash": _formatter("%Y%m%d"),
+    "ts": lambda value: None if value is None else value.isoformat(),
+    "ts_nodash": _formatter("%Y%m%dT%H%M%S"),
+    "ts_nodash_with_tz": _formatter("%Y%m%dT%H%M%S%z"),
+}
+
+
+class SandboxedEnvironment(jinja2.sandbox.SandboxedEnvironment):
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.filters.update(FILTERS)
+
+    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        """Templates may read `_private` attributes, but not Python's internals."""
+        return not jinja2.sandbox.is_internal_attribute(obj, attr)
+
+
+class NativeEnvironment(SandboxedEnvironment, jinja2.nativetypes.NativeEnvironment):
+    """Renders to Python values instead of text."""
+
+
+def environment_for(dag: DAG | None, native: bool) -> jinja2.Environment:
+    kind = NativeEnvironment if native else SandboxedEnvironment
+    options: dict[str, Any] = {"extensions": ["jinja2.ext.do"], "cache_size": 0}
+    if dag is None:
+        return kind(undefined=jinja2.StrictUndefined, **options)
+    options["loader"] = jinja2.FileSystemLoader(
+        [dag.folder, *(dag.template_searchpath or ())], encoding="utf-8-sig"
+    )
+    options["undefined"] = dag.template_undefined
+    environment = kind(**options | (dag.jinja_environment_kwargs or {}))
+    environment.globals.update(dag.user_defined_macros or {})
+    environment.filters.update(dag.user_defined_filters or {})
+    return environment
+
+
+def is_ordinary(dag: DAG | None, source: str) -> bool:
+    """Whether `source` compiles the same for this DAG as for any other."""
+    if dag is None:
+        return True
+    return not (
+        dag.user_defined_filters
+        or dag.jinja_environment_kwargs
+        or dag.template_undefined is not jinja2.StrictUndefined
+        or ("{%" in source and _reads_other_templates(source))
+    )
+
+
+@cache
+def _shared_environment() -> jinja2.Environment:
+    return environment_for(None, native=False)
+
+
+@lru_cache(maxsize=2048)
+def ordinary_template(source: str) -> jinja2.Template:
+    return _shared_environment().from_string(source)

@@ -1,0 +1,264 @@
+"""One try of one task, inside its process."""
+
+import os
+import signal
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from types import GeneratorType
+from typing import Any
+
+from tidewheel.model.messages import Outcome, StartTry
+from tidewheel.model.records import Deferral
+from tidewheel.model.states import CallbackKind, TaskState
+from tidewheel.sdk import channel, outputs, reporting, serde
+from tidewheel.sdk.assets import Metadata
+from tidewheel.sdk.callables import finish
+from tidewheel.sdk.callbacks import call_each, log, log_error, task_callbacks
+from tidewheel.sdk.callbacks import run_callback as run_callback
+from tidewheel.sdk.context import Context, context_to_airflow_vars, set_current_context
+from tidewheel.sdk.dag import DAG
+from tidewheel.sdk.dag_run import DagRun
+from tidewheel.sdk.dates import as_utc, now
+from tidewheel.sdk.exceptions import (
+    AirflowException,
+    AirflowFailException,
+    AirflowRescheduleException,
+    AirflowSensorTimeout,
+    AirflowSkipException,
+    AirflowTaskTerminated,
+    AirflowTaskTimeout,
+    DownstreamTasksSkipped,
+    TaskDeferred,
+)
+from tidewheel.sdk.imports import import_string
+from tidewheel.sdk.loading import one_line
+from tidewheel.sdk.mapped import MappedOperator
+from tidewheel.sdk.operator import FAILED_DEFERRAL, TRIGGER_TIMEOUT, BaseOperator
+from tidewheel.sdk.params import ParamsDict
+from tidewheel.sdk.skipping import record_skips
+from tidewheel.sdk.task_instance import TaskInstance
+from tidewheel.sdk.triggers import ENDS_TASK
+
+
+def run_try(dag: DAG, start: StartTry) -> bool:
+    """Report the try's outcome, then run the callbacks that are due. True if there were any."""
+    attempt = _Try(dag, start)
+    with set_current_context(attempt.context):
+        outcome = attempt.run()
+        due = attempt.settle(outcome)
+        channel.outcome(outcome)
+        call_each(due, attempt.context)
+    return bool(due)
+
+
+class _Try:
+    def __init__(self, dag: DAG, start: StartTry) -> None:
+        self.dag = dag
+        self.start = start
+        self.pid = os.getpid()
+        self.ti = TaskInstance.of(start.task, DagRun(start.run, dag))
+        self.ti.record.state = TaskState.RUNNING
+        self.ti.test_mode = start.mode == "test"
+        self.ti.expanded_count = start.expanded_count
+        self.context = Context.of(self.ti)
+
+    def run(self) -> Outcome:
+        try:
+            with self._interruptions(), ExitStack() as on_success:
+                self.context.template_only = {
+                    "atomic_path": outputs.AtomicPaths(self.ti, on_success)
+                }
+                outcome = self._work()
+        except BaseException as error:
+            outcome = self._outcome_of(error)
+        reporting.report_ending(self.start.attempt, self.ti, self.context)
+        return outcome
+
+    def _work(self) -> Outcome:
+        task, context = self._prepare(), self.context
+        reporting.report_fields(self.start.attempt, self.ti)
+        if self.start.mode == "render":
+            raise _OnlyRendering
+        os.environ.update(context_to_airflow_vars(context, in_env_var_format=True))
+        if task._pre_execute_hook is not None:
+            self._drain(task._pre_execute_hook(context))
+        self._drain(task.pre_execute(context))
+        call_each(task.on_execute_callback or None, context)
+        result = self._execute(task)
+        if task._post_execute_hook is not None:
+            self._drain(task._post_execute_hook(context, result))
+        self._drain(task.post_execute(context, result))
+        return outputs.success(self.ti, result)
+
+    def _prepare(self) -> BaseOperator:
+        """This instance's own copy of the operator, rendered."""
+        defined: Any = self.dag.get_task(self.ti.task_id)
+        data: set[int] = set()
+        if isinstance(defined, MappedOperator):
+            mapped_arguments, data = defined.expand_input.resolve(self.context)
+            task = defined.unmap(mapped_arguments)
+        else:
+            task = defined.prepare_for_execution()
+        if self.start.task_params:
+            task.params = ParamsDict(task.params)
+            task.params.update(self.start.task_params)
+        self.ti.task = self.context["task"] = task
+        if self.start.run.conf:
+            self.context["params"]  # refuses values that break the params' schemas
+        if data:
+            task._do_render_template_fields(task, task.template_fields, self.context, None, data)
+        else:
+            task.resolve_template_files()
+            task.render_template_fields(self.context)
+        return task
+
+    def _execute(self, task: BaseOperator) -> Any:
+        try:
+            if (deferral := self.start.task.deferral) is not None:
+                return self._drain(self._resume(task, deferral))
+            if task.start_from_trigger and type(task).execute is BaseOperator.execute:
+                raise _deferral_at_start(task)
+            return self._drain(task.execute(self.context))
+        except DownstreamTasksSkipped as skipped:
+            record_skips(
+                self.ti, (one if isinstance(one, str) else one[0] for one in skipped.tasks)
+            )
+        except SystemExit as leaving:
+            if leaving.code or self.dag.generation == 3:
+                raise
+        return None
+
+    def _resume(self, task: BaseOperator, deferral: Deferral) -> Any:
+        if deferral.timed_out or deferral.error:
+            problem = TRIGGER_TIMEOUT if deferral.timed_out else deferral.error
+            return task.resume_execution(FAILED_DEFERRAL, {"error": problem}, self.context)
+        event = serde.loads(deferral.event or "null")
+        if isinstance(event, dict) and ENDS_TASK in event:
+            return self._end_as_trigger_says(event)
+        kwargs = serde.loads(deferral.kwargs) | {"event": event}
+        return task.resume_execution(deferral.method, kwargs, self.context)
+
+    def _end_as_trigger_says(self, event: Mapping[str, Any]) -> None:
+        for key, value in event["xcoms"].items():
+            self.ti.xcom_push(key, value)
+        if event[ENDS_TASK] == TaskState.SKIPPED:
+            raise AirflowSkipException("Its trigger skipped it.")
+        if event[ENDS_TASK] == TaskState.FAILED:
+            raise AirflowException("Its trigger failed it.")
+
+    def _drain(self, result: Any) -> Any:
+        """Run a generator to its end, recording the asset metadata that it yields."""
+        if not isinstance(result, GeneratorType):
+            return finish(result)
+        while True:
+            try:
+                yielded = next(result)
+            except StopIteration as end:
+                return end.value
+            if isinstance(yielded, Metadata):
+                self.ti.outlet_events.record(yielded)
+            else:
+                log.warning("Ignoring a yielded %s: yield only Metadata.", type(yielded).__name__)
+
+    @contextmanager
+    def _interruptions(self) -> Iterator[None]:
+        """Turn SIGTERM and the timeout into exceptions, and let the operator clean up."""
+        if threading.current_thread() is not threading.main_thread():
+            yield
+            return
+        handlers = {signal.SIGTERM: signal.signal(signal.SIGTERM, self._interrupt)}
+        if self.start.timeout is not None:
+            handlers[signal.SIGALRM] = signal.signal(signal.SIGALRM, self._interrupt)
+            signal.setitimer(signal.ITIMER_REAL, max(self.start.timeout, 1e-6))
+        try:
+            yield
+        finally:
+            if self.start.timeout is not None:
+                signal.setitimer(signal.ITIMER_REAL, 0)
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+
+    def _interrupt(self, number: int, frame: object) -> None:
+        if os.getpid() != self.pid:  # a process that the task forked
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+        if number == signal.SIGALRM:
+            limit = self.ti.task.execution_timeout
+            raise AirflowTaskTimeout(f"The task outlasted its execution_timeout of {limit}.")
+        self._kill()
+        raise AirflowTaskTerminated("The task was stopped by SIGTERM.")
+
+    def _kill(self) -> None:
+        call_each(getattr(self.ti.task, "on_kill", None))
+
+    def _outcome_of(self, error: BaseException) -> Outcome:
+        if os.getpid() != self.pid:  # a process that the task forked has no say
+            raise error
+        if isinstance(error, _OnlyRendering):
+            return Outcome("success")
+        if isinstance(error, AirflowSkipException):
+            log.info("Skipped. %s", error)
+            return Outcome("skipped", error=str(error) or None)
+        if isinstance(error, AirflowRescheduleException):
+            log.info("Rescheduled for %s.", error.reschedule_date)
+            return Outcome("rescheduled", wake_at=as_utc(error.reschedule_date))
+        if isinstance(error, TaskDeferred):
+            try:
+                return Outcome("deferred", deferral=_describe_deferral(error))
+            except Exception as unfit:
+                error = unfit
+        if isinstance(error, AirflowTaskTimeout):
+            self._kill()
+        log_error("The task failed.", error)
+        self.context["exception"] = error
+        is_final = isinstance(error, AirflowFailException | AirflowSensorTimeout)
+        return Outcome("failed_for_good" if is_final else "failed", error=one_line(error))
+
+    def settle(self, outcome: Outcome) -> list[Any]:
+        """Show the outcome on `ti`, and give the callbacks that it calls for."""
+        result: str = outcome.result
+        if result == "failed" and self.ti.is_eligible_to_retry():
+            result = "retry"
+        if result not in _ENDINGS or self.start.mode == "render" or self.ti.task is None:
+            return []
+        self.ti.record.state, kind = _ENDINGS[result]
+        self.ti.record.end_date = now()
+        return task_callbacks(self.ti.task, kind)
+
+
+_ENDINGS = {
+    "success": (TaskState.SUCCESS, CallbackKind.SUCCESS),
+    "skipped": (TaskState.SKIPPED, CallbackKind.SKIPPED),
+    "retry": (TaskState.UP_FOR_RETRY, CallbackKind.RETRY),
+    "failed": (TaskState.FAILED, CallbackKind.FAILURE),
+    "failed_for_good": (TaskState.FAILED, CallbackKind.FAILURE),
+}
+
+
+class _OnlyRendering(Exception):
+    """Leaves by the way of a failure, so that no `atomic_path` is put in place."""
+
+
+def _deferral_at_start(task: BaseOperator) -> TaskDeferred:
+    given = task.start_trigger_args
+    trigger = import_string(given.trigger_cls)(**given.trigger_kwargs or {})
+    return TaskDeferred(
+        trigger=trigger,
+        method_name=given.next_method,
+        kwargs=given.next_kwargs,
+        timeout=given.timeout,
+    )
+
+
+def _describe_deferral(deferred: TaskDeferred) -> Deferral:
+    name, arguments = deferred.trigger.serialize() if deferred.trigger else (None, {})
+    log.info("Deferred until %s.", f"{name} fires" if name else "someone answers")
+    return Deferral(
+        method=deferred.method_name,
+        kwargs=serde.dumps(deferred.kwargs or {}).decode(),
+        trigger_class=name,
+        trigger_kwargs=serde.dumps(arguments).decode(),
+        question=deferred.question,
+        timeout_at=None if deferred.timeout is None else as_utc(now() + deferred.timeout),
+    )

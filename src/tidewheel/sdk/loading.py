@@ -1,0 +1,196 @@
+"""Running a DAG file and collecting what it defines."""
+
+import linecache
+import os
+import sys
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib import import_module
+from types import CodeType, ModuleType
+from typing import NamedTuple
+
+from tidewheel import settings
+from tidewheel.model.spec import Generation, Notice
+from tidewheel.sdk import generation, plugins, policies, scope, validation
+from tidewheel.sdk import notices as notice_log
+from tidewheel.sdk.dag import DAG
+from tidewheel.sdk.discovery import mentions_dags
+from tidewheel.sdk.exceptions import AirflowClusterPolicySkipDag
+from tidewheel.sdk.modules import execute_file, module_name
+
+_PLACE = "tidewheel_place"
+
+
+class ParsingContext(NamedTuple):
+    """In a try, the one DAG and task that the file is being run for."""
+
+    dag_id: str | None = None
+    task_id: str | None = None
+
+
+_parsing = ParsingContext()
+_prepared_for: settings.Settings | None = None
+
+
+@dataclass
+class LoadedFile:
+    dags: dict[str, DAG] = field(default_factory=dict)
+    errors: list[BaseException] = field(default_factory=list)  # of the DAGs that were refused
+
+
+def get_parsing_context() -> ParsingContext:
+    return _parsing
+
+
+def prepare() -> None:
+    """Put the project's folders on the path, and load its policies and plugins."""
+    global _prepared_for
+    configured = settings.current()
+    if _prepared_for is configured:
+        return
+    _prepared_for = configured
+    for folder in (
+        configured.dags_folder,
+        configured.project / "config",
+        configured.plugins_folder,
+    ):
+        if str(folder) not in sys.path and folder.is_dir():
+            sys.path.append(str(folder))
+    policies.load()
+    plugins.load(configured.plugins_folder)
+
+
+def load_file(
+    path: str,
+    generations: Mapping[str, Generation],
+    code: CodeType | None = None,
+    *,
+    notices: bool = True,
+    parsing: tuple[str | None, str | None] = (None, None),
+) -> LoadedFile:
+    """Without `notices`, the file is taken to have been parsed before, and is not checked."""
+    path = os.fspath(path)
+    loaded = LoadedFile()
+    with _loading(generations, notices, parsing) as (registered, collected):
+        if path.endswith(".zip"):
+            modules = list(_import_archive(path))
+        else:
+            modules = [execute_file(path, module_name(path), code)]
+        for dag in _dags_in(modules, registered):
+            if not path.endswith(".zip"):
+                dag.fileloc = path
+            _admit(dag, loaded, check=notices)
+    if notices:
+        general = [Notice(message, file, 1, "plugin") for file, message in plugins.problems]
+        for dag in loaded.dags.values():
+            own = [notice for about, notice in collected if about is None or about is dag]
+            dag.notices = tuple(dict.fromkeys(own + general))
+    return loaded
+
+
+@contextmanager
+def _loading(
+    pins: Mapping[str, Generation], notices: bool, parsing: tuple[str | None, str | None]
+) -> Iterator[tuple[list[DAG], list[tuple[DAG | None, Notice]]]]:
+    """A file may load others through a `DagBag`, so what was there before comes back."""
+    global _parsing
+    before = generation.pins, scope.registered, notice_log.collected, _parsing
+    registered: list[DAG] = []
+    collected: list[tuple[DAG | None, Notice]] = []
+    generation.pins, scope.registered, _parsing = pins, registered, ParsingContext(*parsing)
+    notice_log.collected = collected if notices else None
+    if notices:
+        linecache.checkcache()
+    try:
+        with scope.nothing_open():
+            yield registered, collected
+    finally:
+        generation.pins, scope.registered, notice_log.collected, _parsing = before
+
+
+def _import_archive(path: str) -> Iterator[ModuleType]:
+    """Import the modules at the top of a zip file. Its packages become importable."""
+    import zipfile
+    from importlib import invalidate_caches
+
+    if path not in sys.path:
+        sys.path.insert(0, path)
+    invalidate_caches()
+    with zipfile.ZipFile(path) as archive:
+        for name in archive.namelist():
+            is_candidate = name.endswith(".py") and "/" not in name and name != "__init__.py"
+            if is_candidate and (
+                not settings.current().safe_mode or mentions_dags(archive.read(name))
+            ):
+                sys.modules.pop(name.removesuffix(".py"), None)
+                yield import_module(name.removesuffix(".py"))
+
+
+def _dags_in(modules: list[ModuleType], registered: list[DAG]) -> list[DAG]:
+    named = [
+        one for module in modules for one in vars(module).values() if issubclass(type(one), DAG)
+    ]
+    found = {id(dag): dag for dag in registered + named}
+    for dag in list(found.values()):
+        for task in dag.task_dict.values():
+            if task.subdag is not None:
+                found |= _adopt(dag, task.subdag)
+    return list(found.values())
+
+
+def _adopt(parent: DAG, subdag: DAG) -> dict[int, DAG]:
+    subdag.parent_dag = parent
+    for nested in subdag.subdags:
+        nested.parent_dag = nested.parent_dag or subdag
+    return {id(one): one for one in (subdag, *subdag.subdags)}
+
+
+def _admit(dag: DAG, loaded: LoadedFile, check: bool) -> None:
+    try:
+        policies.apply(dag)
+        if check:
+            validation.validate(dag)
+            validation.advise(dag)
+    except AirflowClusterPolicySkipDag:
+        return
+    except Exception as error:
+        setattr(error, _PLACE, dag.place)
+        loaded.errors.append(error)
+        return
+    if earlier := loaded.dags.get(dag.dag_id):
+        message = f"DAG id {dag.dag_id!r} is also used on line {earlier.place[1]}; this one wins."
+        notice_log.note(message, "repeated-dag-id", dag, dag.place)
+    loaded.dags[dag.dag_id] = dag
+
+
+def users_traceback(error: BaseException) -> traceback.TracebackException:
+    """The traceback without tidewheel's own frames."""
+    shown = traceback.TracebackException.from_exception(error)
+    link: traceback.TracebackException | None = shown
+    while link is not None:
+        link.stack[:] = [one for one in link.stack if not notice_log.is_own_code(one.filename)]
+        link = link.__cause__ or link.__context__
+    return shown
+
+
+def one_line(error: BaseException) -> str:
+    text = error.msg if isinstance(error, SyntaxError) else str(error)
+    text = " ".join(str(text).split())[:2000]
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+def explain_error(error: BaseException, path: str) -> tuple[str, str, int | None, str]:
+    """One line, the user's file and line that it points to, and the traceback."""
+    shown = users_traceback(error)
+    places: list[tuple[str, int | None]] = [(os.fspath(path), None)]
+    places += [(one.filename, one.lineno) for one in shown.stack if _is_users(one.filename, path)]
+    if isinstance(error, SyntaxError) and error.filename and os.path.exists(error.filename):
+        places.append((error.filename, error.lineno))
+    file, line = getattr(error, _PLACE, places[-1])
+    return one_line(error), file, line, "".join(shown.format())
+
+
+def _is_users(filename: str, path: str) -> bool:
+    return filename == path or (notice_log.is_users_code(filename) and filename[0] != "<")

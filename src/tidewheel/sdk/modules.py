@@ -1,0 +1,29 @@
+"""Running a file as a module."""
+
+import os
+import sys
+import zlib
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from types import CodeType, ModuleType
+
+from tidewheel import settings
+
+
+def module_name(path: str) -> str:
+    """A name that clashes with no import, and is the same wherever the DAG folder is mounted."""
+    relative = path.removeprefix(f"{settings.current().dags_folder}{os.sep}")
+    stem = os.path.splitext(os.path.basename(path))[0].replace(".", "_")
+    return f"unusual_prefix_{zlib.crc32(os.fsencode(relative)):08x}_{stem}"
+
+
+def execute_file(path: str, name: str, code: CodeType | None = None) -> ModuleType:
+    if code is None:
+        with open(path, "rb") as file:
+            code = compile(file.read(), path, "exec", dont_inherit=True)
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = path
+    module.__loader__ = SourceFileLoader(name, path)
+    module.__spec__ = ModuleSpec(name, module.__loader__, origin=path)
+    module.__package__ = ""
+    exec(code, vars(module))
+    return module

@@ -1,0 +1,238 @@
+"""Filling in an operator's templated fields."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from jinja2 import Environment, Template, TemplateNotFound
+from jinja2.nativetypes import NativeEnvironment as JinjaNativeEnvironment
+
+from tidewheel.sdk import environments
+from tidewheel.sdk.callables import parameters_of
+from tidewheel.sdk.environments import NativeEnvironment as NativeEnvironment
+from tidewheel.sdk.environments import SandboxedEnvironment as SandboxedEnvironment
+
+if TYPE_CHECKING:
+    from tidewheel.sdk.dag import DAG
+
+_UNCHANGING = frozenset({int, float, bool, type(None)})
+
+
+class Resolvable:
+    """In a templated field, it is replaced by its value, which is not rendered further."""
+
+    def resolve(self, context: Mapping[str, Any], **_: Any) -> Any:
+        raise NotImplementedError
+
+
+class LiteralValue(Resolvable):
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def resolve(self, context: Mapping[str, Any], **_: Any) -> Any:
+        return self.value
+
+
+def literal(value: Any) -> LiteralValue:
+    """Keep `value` from being read as a template, or as the name of one."""
+    return LiteralValue(value)
+
+
+def has_markers(text: str) -> bool:
+    return "{" in text and ("{{" in text or "{%" in text or "{#" in text)
+
+
+class _Names(Mapping[str, Any]):
+    """What a template can see. Unlike a merged dict, it leaves the context's values lazy."""
+
+    def __init__(self, *layers: Mapping[str, Any]) -> None:
+        self._layers = layers
+
+    def __contains__(self, name: object) -> bool:
+        return any(name in layer for layer in self._layers)
+
+    def __getitem__(self, name: str) -> Any:
+        for layer in self._layers:
+            if name in layer:
+                return layer[name]
+        raise KeyError(name)
+
+    def __iter__(self) -> Any:
+        return iter({name for layer in self._layers for name in layer})
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def render_pieces(template: Template, context: Mapping[str, Any], dag: DAG | None) -> list[Any]:
+    """The template's output, with each fixed text and each `{{ }}` as a piece of its own."""
+    macros = (dag and dag.user_defined_macros) or {}
+    names: Any = _Names(context, macros, template.globals, getattr(context, "template_only", {}))
+    try:
+        return list(template.root_render_func(template.new_context(names, shared=True)))
+    except Exception:
+        template.environment.handle_exception()
+
+
+class Templater:
+    template_fields: Collection[str] = ()
+    template_ext: Sequence[str] = ()
+    # The fields that a shell will run, where a value given at trigger time must stay data.
+    shell_fields: Collection[str] = ()
+    allow_trigger_values_as_code = False
+    render_template_as_native_obj: bool | None = None
+
+    def get_dag(self) -> DAG | None:
+        return None
+
+    def _renders_natively(self, dag: DAG | None) -> bool:
+        if self.render_template_as_native_obj is not None:
+            return self.render_template_as_native_obj
+        return dag is not None and dag.render_template_as_native_obj
+
+    def get_template_env(self, dag: DAG | None = None) -> Environment:
+        dag = dag or self.get_dag()
+        return environments.environment_for(dag, self._renders_natively(dag))
+
+    def prepare_template(self) -> None:
+        """Runs once template files are read, before they are rendered."""
+
+    def resolve_template_files(self) -> None:
+        """Replace the names of template files by their content."""
+        if self.template_ext:
+            for field in self.template_fields:
+                value = getattr(self, field, None)
+                if isinstance(value, list):
+                    value[:] = map(self._file_content, value)
+                elif self._names_file(value):
+                    setattr(self, field, self._file_content(value))
+        self.prepare_template()
+
+    def _names_file(self, value: object) -> bool:
+        return isinstance(value, str) and value.endswith(tuple(self.template_ext))
+
+    def _file_content(self, value: Any) -> Any:
+        if self._names_file(value) and (environment := self.get_template_env()).loader:
+            with suppress(TemplateNotFound):  # rendering will report it
+                return environment.loader.get_source(environment, value)[0]
+        return value
+
+    def uses_shared_templates(self, source: str) -> bool:
+        dag = self.get_dag()
+        return (
+            type(self).get_template_env is Templater.get_template_env
+            and not self._renders_natively(dag)
+            and environments.is_ordinary(dag, source)
+        )
+
+    def compile_template(self, text: str, jinja_env: Environment | None) -> Template | str:
+        """The template that `text` is or names, or the finished text if Jinja has no part in it."""
+        if self._names_file(text):
+            return self._load_file(text, jinja_env or self.get_template_env())
+        if jinja_env is not None or not self.uses_shared_templates(text):
+            return (jinja_env or self.get_template_env()).from_string(text)
+        if has_markers(text) or "\r" in text:
+            return environments.ordinary_template(text)
+        return text.removesuffix("\n")  # as Jinja would
+
+    def _load_file(self, name: str, environment: Environment) -> Template:
+        folders = ", ".join(getattr(environment.loader, "searchpath", ())) or "no folder"
+        with suppress(TemplateNotFound):
+            if environment.loader is not None:
+                return environment.get_template(name)
+        raise TemplateNotFound(
+            name,
+            f"{name!r} ends in {os.path.splitext(name)[1]}, so it is read as a template file, but "
+            f"it is not in {folders}. Add its folder to template_searchpath or, if it is not a "
+            "template, end the text with a space.",
+        )
+
+    def render_template(
+        self,
+        content: Any,
+        context: Mapping[str, Any],
+        jinja_env: Environment | None = None,
+        seen_oids: set[int] | None = None,
+    ) -> Any:
+        """Render every string in `content`. Objects whose ids are in `seen_oids` are left alone."""
+        seen = set() if seen_oids is None else seen_oids
+        if type(content) in _UNCHANGING or id(content) in seen:
+            return content
+        if isinstance(content, str):
+            return self._render_text(content, context, jinja_env)
+        if isinstance(content, Resolvable):
+            return content.resolve(context)
+        if isinstance(content, dict):
+            return {
+                k: self.render_template(v, context, jinja_env, seen) for k, v in content.items()
+            }
+        if isinstance(content, list | tuple | set):
+            items = [self.render_template(item, context, jinja_env, seen) for item in content]
+            if hasattr(content, "_fields"):
+                return type(content)(*items)
+            return next(kind for kind in (list, tuple, set) if isinstance(content, kind))(items)
+        self._render_nested_template_fields(content, context, jinja_env, seen)
+        return content
+
+    def _render_text(self, text: str, context: Mapping[str, Any], env: Environment | None) -> Any:
+        template = self.compile_template(text, env)
+        if isinstance(template, str):
+            return template
+        pieces = render_pieces(template, context, self.get_dag())
+        if isinstance(template.environment, JinjaNativeEnvironment):
+            return template.environment.concat(pieces)
+        return "".join(pieces)
+
+    def _render_nested_template_fields(
+        self, value: Any, context: Mapping[str, Any], jinja_env: Any, seen_oids: set[int]
+    ) -> None:
+        if not isinstance(value, type) and (fields := getattr(value, "template_fields", None)):
+            seen_oids.add(id(value))
+            self._do_render_template_fields(value, fields, context, jinja_env, seen_oids)
+
+    def _do_render_template_fields(
+        self,
+        parent: Any,
+        template_fields: Iterable[str],
+        context: Mapping[str, Any],
+        jinja_env: Environment | None,
+        seen_oids: set[int],
+    ) -> None:
+        for field in template_fields:
+            if not hasattr(parent, field):
+                raise AttributeError(
+                    f"{type(parent).__name__}.template_fields names {field!r}, "
+                    f"but __init__ does not set self.{field}."
+                )
+            value = getattr(parent, field)
+            if value is None or (type(value) in (dict, list, tuple) and not value):
+                continue
+            try:
+                rendered = self._render_field(parent, field, context, jinja_env, seen_oids)
+            except Exception as error:
+                error.add_note(f"This happened while rendering the field {field!r}.")
+                raise
+            setattr(parent, field, rendered)
+
+    def _render_field(
+        self, parent: Any, field: str, context: Mapping[str, Any], env: Any, seen: set[int]
+    ) -> Any:
+        value = getattr(parent, field)
+        if callable(value) and not hasattr(value, "template_fields") and _takes_context(value):
+            return value(context=context, jinja_env=env or self.get_template_env())
+        if field in self.shell_fields and parent is self and id(value) not in seen:
+            from tidewheel.sdk import shell_safety
+
+            if shell_safety.is_needed(self, context):
+                return shell_safety.render_checked(self, value, context, env)
+        return self.render_template(value, context, env, seen)
+
+
+def _takes_context(function: Any) -> bool:
+    parameters = parameters_of(function)
+    return "jinja_env" in parameters.names or (
+        parameters.takes_any_keyword and parameters.required <= {"context"}
+    )
