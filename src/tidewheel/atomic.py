@@ -38,7 +38,7 @@ def _staging_place(destination: Path) -> Path:
     """A folder on the same file system, if possible out of reach of recursive globs."""
     device = destination.stat().st_dev
     for folder in filter(None, (tempfile.gettempdir(), try_folder)):
-        os.makedirs(folder, exist_ok=True)
+        os.makedirs(folder, 0o700, exist_ok=True)
         if os.stat(folder).st_dev == device:
             return Path(folder)
     return destination
@@ -49,7 +49,7 @@ def _scratch_folder(parent: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=parent) as name:
         scratch = Path(name)
         if try_folder:
-            os.makedirs(try_folder, exist_ok=True)
+            os.makedirs(try_folder, 0o700, exist_ok=True)
             Path(try_folder, f"{scratch.name}.link").symlink_to(scratch)
         yield scratch
 

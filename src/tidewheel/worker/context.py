@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from urllib.parse import quote
 
 from tidewheel import settings
 from tidewheel.model.messages import Ask, Configure, Reply, ToWorker
@@ -35,8 +36,19 @@ def holds_dags() -> bool:
 
 def may_fork() -> bool:
     """macOS's system libraries do not survive a fork, but a DAG in memory leaves no choice."""
-    method = settings.current().start_method or ("spawn" if sys.platform == "darwin" else "fork")
+    method = os.environ.get("TIDEWHEEL_START_METHOD") or (
+        "spawn" if sys.platform == "darwin" else "fork"
+    )
     return method == "fork" or holds_dags()
+
+
+def _journals_folder(name: str | None) -> str:
+    """Named, it is where the next worker of that name looks. It is made when first needed."""
+    current = settings.current()
+    if name:
+        return f"{current.make_home()}/journals/worker-{quote(name, safe='')}"
+    place = current.home if current.home.is_dir() else os.environ.get("TMPDIR", "/tmp")
+    return f"{place}/tidewheel-journals-{os.urandom(8).hex()}"
 
 
 class Context:
@@ -47,6 +59,7 @@ class Context:
         self.name = configure.name
         self.forwards_logs = configure.forward_logs
         self.generations = configure.generations
+        self.journals = _journals_folder(configure.name)
         self._tokens = itertools.count(1)
         self._askers: dict[int, Callable[[Reply], None]] = {}
 

@@ -41,7 +41,7 @@ class Entry:
         return cls(f"{journal}/{zlib.crc32(name):08x}{zlib.crc32(name[::-1]):08x}.entry")
 
     def begin(self, path: str, previous: os.stat_result | None) -> None:
-        os.makedirs(os.path.dirname(self.location), exist_ok=True)
+        os.makedirs(os.path.dirname(self.location), 0o700, exist_ok=True)
         if previous:
             copy_content(path, self.backup)
             os.utime(self.backup, ns=(previous.st_atime_ns, previous.st_mtime_ns))

@@ -16,7 +16,7 @@ from tidewheel.worker.context import Context, holds_dags, prepare_environment
 from tidewheel.worker.errands import CallbackJob, TimetableJob
 from tidewheel.worker.loop import Channel, Loop
 from tidewheel.worker.scanner import Scanner
-from tidewheel.worker.tries import TryJob, journals_folder, replay_journals
+from tidewheel.worker.tries import TryJob, replay_journals
 from tidewheel.worker.triggers import Triggers
 from tidewheel.worker.warmth import Warmth
 
@@ -62,7 +62,6 @@ class Worker:
         self._scanner = Scanner(context, self._warmth)
         self._triggers = Triggers(context, self._warmth)
         self._tries: dict[int, TryJob] = {}
-        self._journals = journals_folder(context)
         self._serial = itertools.count()
         if context.name:
             kernel.succeed_namesake(f"{context.settings.home.resolve()}\0{context.name}")
@@ -106,11 +105,11 @@ class Worker:
             job.abandon()
         replay_journals(self._context)
         with suppress(OSError):
-            os.rmdir(self._journals)
+            os.rmdir(self._context.journals)
 
     def _start_try(self, start: StartTry) -> None:
         parent, on_costs = self._warmth.for_dag(start.dag, start.task.task_id)
-        journal = f"{self._journals}/{start.attempt}-{next(self._serial)}"
+        journal = f"{self._context.journals}/{start.attempt}-{next(self._serial)}"
         job = TryJob(self._context, start, journal, on_costs, self._tries.pop)
         self._tries[start.attempt] = job
         parent.run(job)

@@ -13,6 +13,7 @@ from tidewheel.model.messages import (
     Reply,
     StartCallback,
     StartTry,
+    StopTry,
     TimetableAnswer,
     TriggerFired,
     WatchTrigger,
@@ -49,7 +50,7 @@ class BecomeParent(Message):
 
     imports: tuple[str, ...]
     file: str | None = None
-    generations: dict[str, Generation] = {}
+    generations: dict[str, Generation] | None = None
 
 
 class BecomeTriggerer(Message):
@@ -66,6 +67,7 @@ ToChild = (
     | WatchTrigger
     | CancelTrigger
     | Reply
+    | StopTry
 )
 
 

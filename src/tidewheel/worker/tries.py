@@ -5,9 +5,8 @@ import signal
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from urllib.parse import quote
 
-from tidewheel.model.messages import Outcome, Rendered, StartTry, TryEnded
+from tidewheel.model.messages import Outcome, Rendered, StartTry, StopTry, TryEnded
 from tidewheel.worker import journal
 from tidewheel.worker.context import Context
 from tidewheel.worker.errands import CALLBACK_SECONDS
@@ -19,14 +18,9 @@ from tidewheel.worker.protocol import Concluded, Costs, Finished, FromChild, Run
 _BRIEF_SECONDS = 0.04
 
 
-def journals_folder(context: Context) -> str:
-    owner = f"worker-{quote(context.name, safe='')}" if context.name else f"helper-{os.getpid()}"
-    return f"{context.settings.home}/journals/{owner}"
-
-
 def replay_journals(context: Context) -> None:
     """Undo the torn writes of the tries that died with an earlier worker of this name."""
-    for folder in Path(journals_folder(context)).glob("*-*"):
+    for folder in Path(context.journals).glob("*-*"):
         attempt = int(folder.name.partition("-")[0])
         log = context.log(attempt)
         for note in journal.undo(str(folder), _torn_folder(context, attempt)):
@@ -103,6 +97,7 @@ class TryJob(Job):
         if self.process and self.stop_reason is None:
             self.process.drain_output()
             self._log.note("WARNING", f"Stopping the try: {reason}")
+            self.process.channel.send(StopTry(self.attempt, reason))
         super().stop(reason, grace)
 
     def abandon(self) -> None:
@@ -133,7 +128,8 @@ class TryJob(Job):
         assert self.process
         self._is_finished = True
         outcome.callbacks_ran = message.callbacks_ran
-        if outcome.result == "success":
+        # Forwarded output must all come before the result.
+        if outcome.result == "success" and not self.context.forwards_logs:
             self.process.drain_output()
             self.flush_output()
             self._report(outcome)

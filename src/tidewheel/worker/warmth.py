@@ -159,7 +159,7 @@ class Warmth:
     def _derive(self, imports: Iterable[str], file: str | None = None) -> DerivedParent | None:
         if not may_fork() or not self._make_room():
             return None
-        order = BecomeParent(tuple(imports), file, self._context.generations if file else {})
+        order = BecomeParent(tuple(imports), file, self._context.generations if file else None)
         derived = DerivedParent(self._context, order, self._on_derived_gone)
         self._derived[derived.recipe] = derived
         self._import_debts.pop(derived.recipe, None)

@@ -13,7 +13,6 @@ from typing import NoReturn
 from tidewheel import settings
 from tidewheel.model.messages import AskTimetable, StartCallback
 from tidewheel.sdk import channel
-from tidewheel.sdk.warm import newly_compiled
 from tidewheel.worker import kernel
 from tidewheel.worker.inside import modules, protection, work
 from tidewheel.worker.inside.link import Link
@@ -74,7 +73,6 @@ def _run_try(link: Link, order: RunTry) -> None:
     atexit._run_exitfuncs()
     _flush_streams()
     costs.task_imports = modules.take_imports()
-    costs.templates = newly_compiled()
     link.send(Finished(callbacks_ran, costs))
 
 

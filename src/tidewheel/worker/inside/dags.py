@@ -32,7 +32,7 @@ def load(
     generations: Mapping[str, Generation],
     *,
     notices: bool,
-    parsing: tuple[str, str | None] | None = None,
+    parsing: tuple[str | None, str | None] = (None, None),
 ) -> loading.LoadedFile:
     path = path_of(file)
     os.chdir(settings.current().working_dir)

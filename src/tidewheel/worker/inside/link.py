@@ -13,11 +13,11 @@ from typing import Any, TypeVar, cast
 from msgspec import msgpack
 
 from tidewheel.model.errors import ERRORS_BY_NAME, Unavailable, UserError
-from tidewheel.model.messages import Ask, Outcome, Rendered, Reply
+from tidewheel.model.messages import Ask, Outcome, Rendered, Reply, StopTry
 from tidewheel.model.requests import BaseRequest, Request
 from tidewheel.model.wire import Wire
 from tidewheel.worker.inside import protection
-from tidewheel.worker.protocol import Concluded, Mask, ToChild, encodable
+from tidewheel.worker.protocol import Concluded, Finished, Mask, ToChild, encodable
 
 Answer = TypeVar("Answer")
 
@@ -47,6 +47,7 @@ class Link:
         self._wire: Wire[ToChild] = Wire(sock, _decoder)
         self._received: deque[ToChild] = deque()
         self._asked = 0
+        self._has_seen_stop = False
 
     def receive(self) -> ToChild:
         while not self._received:
@@ -82,12 +83,23 @@ class Link:
         outcome.error = outcome.error and encodable(outcome.error)
         self.send(Concluded(outcome))
         self.has_concluded = True
+        if outcome.result.startswith("failed") and self._was_stopped():
+            # Whoever stopped the try decides what became of it, and so which callbacks are due.
+            self.send(Finished(callbacks_ran=False))
+            os._exit(0)
+
+    def _was_stopped(self) -> bool:
+        with suppress(BlockingIOError, EOFError):
+            self._wire.socket.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+            self._received += self._wire.receive()
+        return self._has_seen_stop or any(isinstance(one, StopTry) for one in self._received)
 
     def _await_reply(self, token: int) -> Reply:
         while True:
             reply = self.receive()
             if isinstance(reply, Reply) and reply.token == token:
                 return reply
+            self._has_seen_stop |= isinstance(reply, StopTry)
 
     @contextmanager
     def _undisturbed(self) -> Iterator[None]:

@@ -20,6 +20,8 @@ from tidewheel.worker.journal import Entry
 from tidewheel.worker.logs import log_line
 
 _usual_open, _usual_os_open, _usual_os_close = io.open, os.open, os.close
+# These keep `open` under a name of their own, and may have been imported already.
+_EARLY_REFERENCES = (("bz2", "_builtin_open"), ("lzma", "_builtin_open"), ("tarfile", "bltn_open"))
 
 _journal: str | None = None  # set while a try runs
 _protected: tuple[str, ...] = ()  # the working folder, as given and as resolved
@@ -48,6 +50,9 @@ def install() -> None:
     os.open = _wrap(_usual_os_open, _os_open, "os")
     os.close = _wrap(_usual_os_close, _os_close, "os")
     os.supports_dir_fd.add(os.open)
+    for module, name in _EARLY_REFERENCES:
+        if getattr(sys.modules.get(module), name, None) is _usual_open:
+            setattr(sys.modules[module], name, builtins.open)
 
 
 def _wrap(usual: Callable[..., Any], wrapper: Callable[..., Any], module: str) -> Wrapper:

@@ -109,7 +109,7 @@ def _execute(file: str, order: BecomeParent, refuser: Refuser) -> Inputs:
     path = dags.path_of(file)
     stamp = fingerprints.stamp(path)
     with Trace(on_telltale=refuser.refuse) as trace:
-        loaded = dags.load(file, order.generations, notices=False)
+        loaded = dags.load(file, order.generations or {}, notices=False)
     sys.stdout.flush()
     sys.stderr.flush()
     if (

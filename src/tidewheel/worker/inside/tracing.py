@@ -101,8 +101,11 @@ class Trace:
             self._library_import, self._is_active = None, True
             sys.setprofile(self._on_call)
         elif event == "call" and frame.f_code.co_name == "<module>":
-            if not is_library(frame.f_code.co_filename):  # such as a library's config module
-                self._on_volatile()
+            self._on_nested_module(frame.f_code.co_filename)
+
+    def _on_nested_module(self, file: str) -> None:
+        if not is_library(file):  # user code that a library imports is not traced
+            self._on_volatile()
 
     def _on_notable(self, frame: FrameType, name: str, owner: object) -> None:
         caller = frame.f_globals.get("__name__", "")

@@ -1,0 +1,123 @@
+"""What the worker alone costs, with no scheduler and no store, beside a bare fork.
+
+Run from the checkout: `python -m benchmarks.worker`. Prints one JSON line per workload.
+"""
+
+import json
+import os
+import shutil
+import statistics
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+
+from benchmarks.floor import tasks_per_second
+from tests.support.project import Project, wait_until
+from tests.worker.driver import Driver
+from tidewheel.model.messages import TryEnded
+
+DAGS = Path(__file__).with_name("dags")
+WIDTH = 16
+
+
+@contextmanager
+def worker_with(*files: str, size: int = 3) -> Iterator[Driver]:
+    with tempfile.TemporaryDirectory() as folder:
+        sizes = {f"RACE_SIZE_{file.upper()}": str(size) for file in files}
+        project = Project(folder, RACE_LOG=f"{folder}/race.log", **sizes)
+        for file in (*files, "race_log"):
+            shutil.copy(DAGS / f"{file}.py", project.dags)
+        worker = Driver(project)
+        try:
+            yield worker
+        finally:
+            worker.close()
+
+
+def usage(worker: Driver) -> tuple[float, float, int]:
+    """CPU seconds of the worker's process and of all the others, and their minor faults."""
+    own = psutil.Process(worker.process.pid).cpu_times()
+    seconds = faults = 0.0
+    for process in worker.descendants():
+        fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+        faults += int(fields[7]) + int(fields[8])
+        seconds += sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+    return own.user + own.system, seconds, int(faults)
+
+
+def run_many(worker: Driver, dag_id: str, task_id: str, count: int) -> None:
+    for number in range(count + WIDTH):
+        if number >= WIDTH:
+            outcome = worker.expect(TryEnded).outcome
+            assert outcome.result == "success", outcome.error
+            worker.inbox = [one for one in worker.inbox if isinstance(one, TryEnded)]
+        if number < count:
+            worker.start(dag_id, task_id)
+    time.sleep(0.05)  # for the last ones to exit
+
+
+def start_delay(worker: Driver, dag_id: str, task_id: str) -> float:
+    """From `StartTry` to the task's first line, with the machine otherwise idle."""
+    time.sleep(0.01)
+    asked = time.time_ns()
+    worker.end_of(worker.start(dag_id, task_id))
+    last = Path(worker.project.env["RACE_LOG"]).read_text().splitlines()[-1]
+    return (int(last.split(",")[3]) - asked) / 1e6
+
+
+def measure_tries(dag_id: str, task_id: str, size: int, count: int = 500) -> dict[str, object]:
+    with worker_with(dag_id, size=size) as worker:
+        run_many(worker, dag_id, task_id, 80)
+        before, began = usage(worker), time.perf_counter()
+        run_many(worker, dag_id, task_id, count)
+        elapsed = time.perf_counter() - began - 0.05
+        own, others, faults = ((b - a) / count for a, b in zip(before, usage(worker), strict=True))
+        delay = statistics.median(start_delay(worker, dag_id, task_id) for _ in range(30))
+    return {
+        "workload": f"{dag_id} of {size}",
+        "tries_per_s": round(count / elapsed),
+        "worker_cpu_ms": round(own * 1000, 2),
+        "process_cpu_ms": round(others * 1000, 2),
+        "faults": round(faults),
+        "start_ms": round(delay, 2),
+    }
+
+
+def measure_files(count: int = 500, idle_seconds: int = 5) -> dict[str, object]:
+    with worker_with() as worker:
+        for number in range(count):
+            shutil.copy(DAGS / "idle.py", worker.project.dags / f"idle_{number}.py")
+        began = time.perf_counter()
+        parsed = worker.scan(watch=True)
+        listed = time.perf_counter() - began
+        assert sum(len(result.dags) for result in parsed.values()) == count
+        wait_until(lambda: len(worker.descendants()) == 1)
+        before = usage(worker)
+        time.sleep(idle_seconds)
+        idle = sum(usage(worker)[:2]) - sum(before[:2])
+        processes = [psutil.Process(worker.process.pid), *worker.descendants()]
+        memory = sum(process.memory_full_info().pss for process in processes)
+    return {
+        "workload": f"{count} files",
+        "listed_s": round(listed, 2),
+        "cpu_ms_per_file": round(sum(before[:2]) * 1000 / count, 2),
+        "idle_cpu_percent": round(100 * idle / idle_seconds, 2),
+        "idle_pss_mib": round(memory / 2**20),
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps({"workload": "floor", "tries_per_s": round(tasks_per_second(800, WIDTH))}))
+    for workload in (
+        ("catchup", "extract", 2),
+        ("catchup_bash", "extract", 2),
+        ("chain", "step_1", 30),
+        ("fanout", "part_1", 200),
+        ("fanout", "part_1", 5000),
+    ):
+        print(json.dumps(measure_tries(*workload)))
+    print(json.dumps(measure_files()))

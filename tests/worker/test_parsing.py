@@ -1,0 +1,170 @@
+import os
+import shutil
+
+import pytest
+
+from tests.worker.driver import dag_source
+from tidewheel.model import messages
+from tidewheel.worker import fingerprints
+
+DESCRIBED = "from airflow import DAG\n{}\ndag = DAG('d', schedule=None, description=str({}))\n"
+
+
+def known(parsed):
+    return {file: result.file.fingerprint for file, result in parsed.items()}
+
+
+def await_description(worker, text):
+    worker.expect(messages.Parsed, lambda parsed: [d.description for d in parsed.dags] == [text])
+
+
+def test_each_kind_of_broken_file_has_its_file_and_line(start_worker, project):
+    broken = {
+        "raises": ("1 / 0", "ZeroDivisionError"),
+        "syntax": ("def (", "SyntaxError"),
+        "exits": ("sys.exit(0)", "SystemExit"),
+        "vanishes": ("os._exit(4)", "exited with code 4"),
+        "kills": ("os.kill(os.getpid(), 9)", "SIGKILL"),
+        "crashes": ("ctypes.string_at(0)", "SIGSEGV"),
+        "spins": ("while True: time.sleep(0.01)", "did not load within 1.5 seconds"),
+        **{f"hängt{n}": ("time.sleep(600)", "did not load within") for n in range(4)},
+    }
+    for name, (line, _) in broken.items():
+        project.write(
+            f"{name}.py", f"import ctypes, os, sys, time\nfrom airflow import DAG\n{line}"
+        )
+    project.write("sound.py", dag_source("pass"))
+    parsed = start_worker(env={"TIDEWHEEL_PARSE_TIMEOUT": "1.5"}).scan()
+    for name, (_, error) in broken.items():
+        file = parsed[f"{name}.py"].file
+        assert error in file.error
+        assert (file.error_file, file.error_line) == (str(project.dags / f"{name}.py"), 3)
+    assert parsed["sound.py"].file.source == dag_source("pass")
+    assert [dag.dag_id for dag in parsed["sound.py"].dags] == ["d"]
+
+
+def test_hanging_files_hold_up_no_other_and_may_be_mended(start_worker, project):
+    for n in range(6):
+        project.write(f"a{n}.py", DESCRIBED.format("import time; time.sleep(600)", 0))
+    project.write("z.py", DESCRIBED.format("", 1))
+    worker = start_worker(env={"TIDEWHEEL_PARSE_TIMEOUT": "600"})
+    worker.send(messages.Scan(1, watch=True))
+    await_description(worker, "1")
+    project.write("a0.py", DESCRIBED.format("", 2))
+    await_description(worker, "2")
+
+
+def test_a_scan_with_no_change_starts_no_process(start_worker, project):
+    project.write("d.py", dag_source("pass"))
+    first = start_worker(None).scan()
+    worker = start_worker(None)
+    assert worker.scan(known=known(first) | {"gone.py": b""}) == {}
+    assert worker.scanned.files == ("d.py",)
+    assert worker.expect(messages.FileGone).file == "gone.py"
+    assert worker.descendants() == []
+    assert list(worker.scan(only=("d.py",))) == ["d.py"]
+    assert list(worker.scan(generations={"d": 3})) == ["d.py"]
+
+
+def test_only_the_readers_of_what_changed_are_parsed_again(start_worker, project):
+    readers = {
+        "module": ("import helper", "helper.VALUE"),
+        "config": ("", "open('config.txt').read()"),
+        "listing": ("import glob", "glob.glob('tables/*')"),
+        "probe": ("import os", "os.path.exists('flag')"),
+        "missing": ("import later", 0),
+        "variable": ("from airflow.models import Variable", "Variable.get('size', 0)"),
+        "environment": ("import os", "os.environ.get('REGION')"),
+    }
+    for name, parts in readers.items():
+        project.write(f"{name}_dag.py", DESCRIBED.format(*parts))
+    (project.folder / "tables").mkdir()
+    (project.folder / "config.txt").write_text("1")
+    os.utime(project.write("helper.py", "VALUE = 1"), (1e9, 1e9))
+    worker = start_worker(None)
+    parsed = worker.scan()
+    changes = {
+        "module": lambda: os.utime(project.write("helper.py", "VALUE = 2"), (1e9, 1e9)),
+        "config": lambda: (project.folder / "config.txt").write_text("2"),
+        "listing": (project.folder / "tables/new").touch,
+        "probe": (project.folder / "flag").touch,
+        "missing": lambda: project.write("later.py", ""),
+        "variable": lambda: worker.variables.update(size="2"),
+    }
+    for name, change in changes.items():
+        change()
+        again = worker.scan()
+        assert list(again) == [f"{name}_dag.py"]
+        assert again[f"{name}_dag.py"].dags != parsed[f"{name}_dag.py"].dags
+        parsed |= again
+    elsewhere = start_worker(None, env={"REGION": "eu", "UNREAD": "1"})
+    elsewhere.variables = worker.variables
+    assert list(elsewhere.scan(known=known(parsed))) == ["environment_dag.py"]
+    worker.send(messages.ReparseReaders(("size", "unread")))
+    assert worker.expect(messages.Parsed).file.file == "variable_dag.py"
+
+
+@pytest.mark.parametrize(
+    ("setup", "value", "is_volatile"),
+    [
+        ("from datetime import datetime", "datetime(2020, 1, 1).strftime('%Y')", False),
+        ("import logging, uuid; logging.warning('loaded')", 0, False),
+        ("from datetime import datetime\ndef later(): datetime.now()", 0, False),
+        ("from datetime import datetime", "datetime.now()", True),
+        ("from time import time as clock", "clock()", True),
+        ("import pendulum", "pendulum.today()", True),
+        ("from airflow.utils.dates import days_ago", "days_ago(1)", True),
+        ("import socket; socket.socketpair()", 0, True),
+        ("import subprocess", "subprocess.call('true')", True),
+    ],
+)
+def test_what_makes_a_file_volatile(worker, setup, value, is_volatile):
+    worker.project.write("d.py", DESCRIBED.format(setup, value))
+    file = worker.scan()["d.py"].file
+    assert file.error is None
+    assert (fingerprints.decode(file.fingerprint).expires is not None) == is_volatile
+
+
+def test_a_file_that_writes_what_it_reads_is_not_parsed_for_ever(worker):
+    setup = "import os; os.path.exists('seen'); open('seen', 'a').write('x')"
+    worker.project.write("d.py", DESCRIBED.format(setup, 0))
+    assert list(worker.scan()) == ["d.py"]
+    assert worker.scan() == {}
+
+
+def test_a_secret_is_masked_in_an_import_error(worker):
+    worker.variables["db_password"] = "hunter2-hunter2"
+    setup = "from airflow.models import Variable; int(Variable.get('db_password'))"
+    worker.project.write("d.py", DESCRIBED.format(setup, 0))
+    file = worker.scan()["d.py"].file
+    assert "***" in file.error
+    assert "hunter" not in f"{file.error}{file.traceback}{file.fingerprint}"
+
+
+def test_watching_follows_saves_modules_and_a_replaced_folder(start_worker, project):
+    project.dags.rmdir()
+    worker = start_worker(env={"TIDEWHEEL_REPARSE_INTERVAL": "600"})
+    assert worker.scan(watch=True) == {}
+    project.write("sub/d.py", DESCRIBED.format("", 1))
+    await_description(worker, "1")
+    project.write("helper.py", "VALUE = 2")
+    (project.dags / "sub/d.py").write_text(DESCRIBED.format("import helper", "helper.VALUE"))
+    await_description(worker, "2")
+    (project.folder / "outside.txt").write_text("3")
+    project.write("helper.py", "VALUE = open('outside.txt').read()")
+    await_description(worker, "3")
+    (project.folder / "outside.txt").write_text("4")
+    await_description(worker, "4")
+    shutil.rmtree(project.dags)
+    project.write("e.py", DESCRIBED.format("", 5))
+    await_description(worker, "5")
+    assert worker.expect(messages.FileGone).file == "sub/d.py"
+    project.write("e.py", DESCRIBED.format("", 6))
+    await_description(worker, "6")
+
+
+def test_the_periodic_pass_parses_volatile_files(start_worker, project):
+    project.write("d.py", DESCRIBED.format("import time", "time.time()"))
+    worker = start_worker(env={"TIDEWHEEL_REPARSE_INTERVAL": "0.1"})
+    first = worker.scan(watch=True)["d.py"]
+    assert worker.expect(messages.Parsed).dags != first.dags

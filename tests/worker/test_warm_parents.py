@@ -1,0 +1,105 @@
+"""Work is shared between tries only where no try could tell."""
+
+import json
+
+import psutil
+import pytest
+
+from tests.support.project import wait_until
+from tests.worker.driver import dag_source
+
+COSTLY = "sum(range(1_000_000))\n"
+
+
+def results(worker, count, dag_id="d"):
+    outcomes = [worker.run(dag_id) for _ in range(count)]
+    assert all(outcome.result == "success" for outcome, _ in outcomes), outcomes[-1][1]
+    return [json.loads(outcome.xcoms["return_value"]) for outcome, _ in outcomes]
+
+
+def base_pid(worker):
+    (base,) = psutil.Process(worker.process.pid).children()
+    return base.pid
+
+
+def test_a_costly_plain_file_is_shared_until_its_module_changes(worker):
+    worker.project.write("helper.py", "VALUE = 1")
+    top = f"{COSTLY}import helper\nseen = []"
+    body = "seen.append(1); return [os.getppid(), len(seen), helper.VALUE]"
+    worker.project.write("d.py", dag_source(body, top=top))
+    parent, seen, _ = results(worker, 8)[-1]
+    assert parent != base_pid(worker)
+    assert seen == 1
+    worker.project.write("helper.py", "VALUE = 2")
+    assert results(worker, 1)[0][2] == 2
+
+
+@pytest.mark.parametrize(
+    "telltale",
+    [
+        "time.time()",
+        "time.monotonic()",
+        "__import__('datetime').datetime.now()",
+        "__import__('random').randint(0, 9)",
+        "__import__('uuid').uuid4()",
+        "os.getpid()",
+        "Variable.get('anything', 0)",
+        "print('loading')",
+        "open(__file__)",
+        "__import__('threading').Thread(target=int).start()",
+        "__import__('airflow.sdk').sdk.get_parsing_context()",
+    ],
+)
+def test_a_file_that_could_tell_is_executed_by_each_try(worker, telltale):
+    top = f"{COSTLY}value = {telltale}\nloaded = id(value)"
+    worker.project.write("d.py", dag_source("return was_loaded_here()", top=top + WITNESS))
+    assert all(results(worker, 6))
+
+
+# A handler for forks runs only if there is one between the file's execution and the task.
+WITNESS = """
+forks = []
+os.register_at_fork(after_in_child=lambda: forks.append(1))
+def was_loaded_here():
+    return not forks
+"""
+
+
+def test_the_witness_notices_sharing(worker):
+    worker.project.write("d.py", dag_source("return was_loaded_here()", top=COSTLY + WITNESS))
+    assert not results(worker, 8)[-1]
+
+
+def test_trying_to_share_a_file_adds_no_side_effect(worker):
+    top = f"{COSTLY}with open('loads', 'a') as file: file.write('x')"
+    worker.project.write("d.py", dag_source("return 1", top=top))
+    results(worker, 6)
+    assert (worker.project.folder / "loads").read_text() == "x" * 6
+
+
+def test_a_heavy_import_is_paid_once_and_only_by_its_users(start_worker, project):
+    pytest.importorskip("numpy")
+    top = "was_ready = 'numpy' in sys.modules\nimport numpy.random"
+    project.write("heavy.py", dag_source("return [was_ready, numpy.random.rand()]", "heavy", top))
+    project.write("light.py", dag_source("return 'numpy' in sys.modules", "light"))
+    worker = start_worker()
+    worker.scan()
+    ready, drawn = zip(*results(worker, 4, "heavy"), strict=True)
+    assert all(ready)
+    assert len(set(drawn)) == 4
+    assert results(worker, 1, "light") == [False]
+
+
+@pytest.mark.parametrize(("before", "is_shared"), [("", True), ("os.environ['X'] = '1'", False)])
+def test_an_import_within_a_task_is_learnt(worker, before, is_shared):
+    pytest.importorskip("numpy")
+    body = f"{before}\nwas_ready = 'numpy' in sys.modules\nimport numpy\nreturn was_ready"
+    worker.project.write("d.py", dag_source(body))
+    assert results(worker, 2) == [False, is_shared]
+
+
+def test_spares_and_shared_files_are_dropped_when_idle(start_worker):
+    worker = start_worker()
+    worker.project.write("d.py", dag_source("return os.getppid()", top=COSTLY))
+    assert results(worker, 8)[-1] != base_pid(worker)
+    wait_until(lambda: len(worker.descendants()) == 1)
