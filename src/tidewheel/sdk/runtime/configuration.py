@@ -30,7 +30,7 @@ _DEFAULTS = {
     "core.sql_alchemy_conn": "",
     "core.unit_test_mode": "False",
     "database.sql_alchemy_conn": "",
-    "email.email_backend": "airflow.utils.email.send_email_smtp",
+    "email.email_backend": "tidewheel.sdk.runtime.email.send_email_smtp",
     "email.email_conn_id": "smtp_default",
     "email.ssl_context": "default",
     "logging.remote_base_log_folder": "",

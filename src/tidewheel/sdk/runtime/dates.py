@@ -6,18 +6,10 @@ from typing import Any
 
 from croniter import croniter
 
+from tidewheel.schedule.cron import PRESETS as cron_presets
 from tidewheel.sdk.runtime import timezone
 
 __all__ = ["cron_presets", "date_range", "datetime", "days_ago", "timedelta", "timezone"]
-
-cron_presets = {
-    "@hourly": "0 * * * *",
-    "@daily": "0 0 * * *",
-    "@weekly": "0 0 * * 0",
-    "@monthly": "0 0 1 * *",
-    "@quarterly": "0 0 1 */3 *",
-    "@yearly": "0 0 1 1 *",
-}
 
 
 def days_ago(

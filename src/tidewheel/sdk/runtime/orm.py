@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from abc import ABCMeta
 from collections.abc import Callable
 from typing import Any, NoReturn, Self, TypeVar
 
@@ -60,10 +61,28 @@ def provide_session(function: Callable[..., Result]) -> Callable[..., Result]:
 
 
 class Column:
-    def __getattr__(self, name: str) -> Any:
-        raise AttributeError(name)
+    """Part of a query, as in `DagRun.dag_id == "a"`. It can be built, but never run."""
+
+    def _combined(self, *args: Any, **kwargs: Any) -> Any:
+        return self
+
+    __call__ = __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _combined
+    __and__ = __or__ = __invert__ = __add__ = __sub__ = _combined
+    __hash__ = object.__hash__
+
+    def __getattr__(self, name: str) -> Self:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self
+
+    def __clause_element__(self) -> NoReturn:
+        refuse("A SQLAlchemy query on Airflow's models")
 
 
-class Queryable(type):
-    def __getattr__(cls, name: str) -> Any:
-        raise AttributeError(name)
+class Queryable(ABCMeta):
+    """The metaclass of what were ORM models: any public class attribute is a column."""
+
+    def __getattr__(cls, name: str) -> Column:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return Column()

@@ -1,4 +1,4 @@
-"""What provider packages add to the core: hooks, `@task.*` decorators and option defaults."""
+"""What provider packages add to the core: hooks, `@task.*` decorators and file systems."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -28,3 +28,12 @@ def hook_class(conn_type: str | None) -> Any:
     if path is None:
         raise AirflowException(f"No installed provider has a hook for the type {conn_type!r}.")
     return import_string(path)
+
+
+def filesystem(protocol: str, conn_id: str | None, options: Mapping[str, Any]) -> Any:
+    """The fsspec file system behind an ObjectStoragePath."""
+    import fsspec
+
+    if conn_id and protocol != "file":
+        raise AirflowException(f"No installed provider can open {protocol}:// with a connection.")
+    return fsspec.filesystem(protocol, **options)

@@ -19,15 +19,20 @@ from tidewheel.sdk.standard.subprocess_hook import (
 
 BASH = shutil.which("bash") or "bash"
 _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_FOR_THE_COMMAND = (
+    "TIDEWHEEL_PYTHON",
+    "TIDEWHEEL_PROJECT",
+    "TIDEWHEEL_HOME",
+    "TIDEWHEEL_DATABASE_URL",
+)
 _LONGEST_INLINE_COMMAND = 30_000  # characters; Linux refuses an argument of 128 KiB
 
 
 def replaced_environment(env: Mapping[str, Any]) -> dict[str, Any]:
     """The user's variables, and only what else the `airflow` command needs to find this project."""
-    ours = {name: value for name, value in os.environ.items() if name.startswith("TIDEWHEEL_")}
-    merged = ours | dict(env)
-    if command := shutil.which("airflow"):
-        merged["PATH"] = f"{merged.get('PATH', _SYSTEM_PATH)}{os.pathsep}{os.path.dirname(command)}"
+    merged = {name: os.environ[name] for name in _FOR_THE_COMMAND if name in os.environ} | dict(env)
+    if folder := os.environ.get("TIDEWHEEL_BIN"):
+        merged["PATH"] = f"{folder}{os.pathsep}{merged.get('PATH', _SYSTEM_PATH)}"
     return merged
 
 
@@ -74,11 +79,8 @@ class BashOperator(BaseOperator):
         cwd: str | None = None,
         output_processor: Callable[[str], Any] = str,
         skip_exit_code: int | None = None,
-        xcom_push: bool | None = None,
         **kwargs: Any,
     ) -> None:
-        if xcom_push is not None:  # Airflow 1.10's spelling
-            kwargs["do_xcom_push"] = xcom_push
         super().__init__(**kwargs)
         self.bash_command = bash_command
         self.env = env

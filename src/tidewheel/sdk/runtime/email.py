@@ -1,0 +1,221 @@
+"""`airflow.utils.email`: sending mail over SMTP, or through the `email_backend` that is set."""
+
+import re
+import smtplib
+import ssl
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from email import policy
+from email.message import Message
+from email.mime.application import MIMEApplication
+from email.mime.multipart import MIMEMultipart
+from email.mime.text import MIMEText
+from email.utils import formatdate, make_msgid
+from pathlib import Path
+from typing import Any
+
+from tidewheel import settings
+from tidewheel.sdk.callables import as_list
+from tidewheel.sdk.exceptions import AirflowException, AirflowNotFoundException
+from tidewheel.sdk.logs import get_logger
+from tidewheel.sdk.runtime.configuration import conf
+from tidewheel.sdk.runtime.connections import Connection
+from tidewheel.sdk.runtime.helpers import to_boolean
+
+Addresses = str | Iterable[str] | None
+
+DEFAULT_CONN_ID = "smtp_default"
+_ADDRESS = re.compile(r'(?:"[^"]*"|[^,;])+')
+
+
+@dataclass(frozen=True)
+class _Server:
+    host: str
+    port: int
+    uses_ssl: bool
+    uses_starttls: bool
+    login: str
+    password: str
+    sender: str
+
+
+def _server(conn_id: str | None) -> _Server:
+    """The settings name the server. A Connection gives the login, and the server if they don't."""
+    given = settings.current()
+    server = _Server(
+        given.smtp_host,
+        given.smtp_port,
+        given.smtp_ssl,
+        given.smtp_starttls and not given.smtp_ssl,
+        given.smtp_user,
+        given.smtp_password,
+        given.smtp_mail_from,
+    )
+    try:
+        found = Connection.get(conn_id or DEFAULT_CONN_ID)
+    except AirflowNotFoundException:
+        if conn_id not in (None, DEFAULT_CONN_ID):
+            raise
+        return server
+    if found.login:
+        server = replace(server, login=found.login, password=found.password or "")
+    defaults = settings.Settings
+    if not found.host or (server.host, server.port) != (defaults.smtp_host, defaults.smtp_port):
+        return server
+    extra = found.extra_dejson
+    is_starttls_port = found.port in (25, 587)
+    uses_ssl = not (to_boolean(str(extra.get("disable_ssl"))) or is_starttls_port)
+    return replace(
+        server,
+        host=found.host,
+        port=found.port or 0,
+        uses_ssl=uses_ssl,
+        uses_starttls=not (uses_ssl or to_boolean(str(extra.get("disable_tls")))),
+        sender=extra.get("from_email") or server.sender,
+    )
+
+
+def get_email_address_list(addresses: Addresses) -> list[str]:
+    """Addresses given as a list, or as one text with commas or semicolons between them."""
+    texts = [addresses] if isinstance(addresses, str) else addresses or ()
+    found = (address.strip() for text in texts for address in _ADDRESS.findall(text))
+    return [address for address in found if address]
+
+
+def build_mime_message(
+    mail_from: str | None,
+    to: Addresses,
+    subject: str,
+    html_content: str,
+    files: Iterable[str] | None = None,
+    cc: Addresses = None,
+    bcc: Addresses = None,
+    mime_subtype: str = "mixed",
+    mime_charset: str = "utf-8",
+    custom_headers: Mapping[str, Any] | None = None,
+) -> tuple[Message, list[str]]:
+    """The message, and everyone it goes to. A line break in a header is refused by the policy."""
+    shown, copied, hidden = map(get_email_address_list, (to, cc, bcc))
+    message = MIMEMultipart(mime_subtype, policy=policy.default.clone(cte_type="7bit"))
+    headers = {
+        "Subject": " ".join(str(subject).split()),
+        "From": mail_from,
+        "To": ", ".join(shown),
+        "Cc": ", ".join(copied),
+        "Date": formatdate(localtime=True),
+        "Message-ID": make_msgid(domain="tidewheel"),
+    }
+    for name, value in (headers | dict(custom_headers or {})).items():
+        if value:
+            del message[name]
+            message[name] = str(value)
+    message.attach(MIMEText(html_content, "html", mime_charset))
+    for path in map(Path, as_list(files)):
+        attachment = MIMEApplication(path.read_bytes())
+        attachment.add_header("Content-Disposition", "attachment", filename=path.name)
+        attachment["Content-ID"] = f"<{path.name}>"
+        message.attach(attachment)
+    return message, shown + copied + hidden
+
+
+def _tls_context() -> ssl.SSLContext | None:
+    return None if conf.get("email", "ssl_context") == "none" else ssl.create_default_context()
+
+
+def _connect(server: _Server) -> smtplib.SMTP:
+    timeout = settings.current().smtp_timeout
+    if server.uses_ssl:
+        return smtplib.SMTP_SSL(server.host, server.port, timeout=timeout, context=_tls_context())
+    return smtplib.SMTP(server.host, server.port, timeout=timeout)
+
+
+def send_mime_email(
+    e_from: str,
+    e_to: str | list[str],
+    mime_msg: Message,
+    conn_id: str | None = DEFAULT_CONN_ID,
+    dryrun: bool = False,
+) -> None:
+    if dryrun:
+        return
+    server = _server(conn_id)
+    try:
+        with _connect(server) as smtp:
+            if server.uses_starttls:
+                smtp.starttls(context=_tls_context())
+            if server.login and server.password:
+                smtp.login(server.login, server.password)
+            refused = smtp.sendmail(e_from, e_to, mime_msg.as_string())
+    except OSError as error:
+        raise AirflowException(
+            f"Mail could not be sent through {server.host}:{server.port}: {error} "
+            "(check the settings smtp_host, smtp_port, smtp_starttls and smtp_ssl)."
+        ) from error
+    log = get_logger(__name__)
+    log.info("Sent mail to %s.", ", ".join(as_list(e_to)))
+    if refused:
+        log.warning("The mail server refused %s.", ", ".join(refused))
+
+
+def send_email_smtp(
+    to: Addresses,
+    subject: str,
+    html_content: str,
+    files: Iterable[str] | None = None,
+    dryrun: bool = False,
+    cc: Addresses = None,
+    bcc: Addresses = None,
+    mime_subtype: str = "mixed",
+    mime_charset: str = "utf-8",
+    conn_id: str | None = DEFAULT_CONN_ID,
+    from_email: str | None = None,
+    custom_headers: Mapping[str, Any] | None = None,
+    **kwargs: Any,
+) -> None:
+    sender = from_email or _server(conn_id).sender
+    message, recipients = build_mime_message(
+        sender,
+        to,
+        subject,
+        html_content,
+        files,
+        cc,
+        bcc,
+        mime_subtype,
+        mime_charset,
+        custom_headers,
+    )
+    send_mime_email(sender, recipients, message, conn_id, dryrun)
+
+
+def send_email(
+    to: Addresses,
+    subject: str,
+    html_content: str,
+    files: Iterable[str] | None = None,
+    dryrun: bool = False,
+    cc: Addresses = None,
+    bcc: Addresses = None,
+    mime_subtype: str = "mixed",
+    mime_charset: str = "utf-8",
+    conn_id: str | None = None,
+    custom_headers: Mapping[str, Any] | None = None,
+    from_email: str | None = None,
+    **kwargs: Any,
+) -> None:
+    backend = conf.getimport("email", "email_backend") or send_email_smtp
+    backend(
+        ", ".join(get_email_address_list(to)),
+        subject,
+        html_content,
+        files=files,
+        dryrun=dryrun,
+        cc=cc,
+        bcc=bcc,
+        mime_subtype=mime_subtype,
+        mime_charset=mime_charset,
+        conn_id=conn_id or conf.get("email", "email_conn_id"),
+        from_email=from_email or conf.get("email", "from_email", fallback=None),
+        custom_headers=custom_headers,
+        **kwargs,
+    )

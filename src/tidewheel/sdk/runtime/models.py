@@ -1,0 +1,117 @@
+"""Airflow's database models. `DagModel` can be read; the others only import."""
+
+from typing import Any, NoReturn, Self
+
+from tidewheel.model import records
+from tidewheel.model.commands import Clear, Selection, SetPaused, SetPools
+from tidewheel.model.requests import FindRuns, GetDag, Submit
+from tidewheel.model.spec import DEFAULT_POOL
+from tidewheel.model.states import RunType
+from tidewheel.sdk import channel
+from tidewheel.sdk.dag_run import DagRun
+from tidewheel.sdk.runtime.orm import Queryable, refuse
+
+
+class Base(metaclass=Queryable):
+    def __init__(self, **columns: Any) -> None:
+        vars(self).update(columns)
+
+
+class _Unreadable(Queryable):
+    """A class method such as `SerializedDagModel.get(...)` would have run a query."""
+
+    def __getattr__(cls, name: str) -> Any:
+        if name.startswith(("get", "read", "find", "has_")):
+            return lambda *args, **kwargs: refuse(f"{cls.__name__}.{name}()")
+        return super().__getattr__(name)
+
+
+class _Table(Base, metaclass=_Unreadable):
+    pass
+
+
+class DagModel(_Table):
+    dag_id: str
+
+    @classmethod
+    def get_dagmodel(cls, dag_id: str, session: Any = None) -> Self | None:
+        if (found := channel.ask(GetDag(dag_id))) is None:
+            return None
+        record, spec = found
+        return cls(
+            dag_id=dag_id,
+            is_paused=record.is_paused,
+            is_active=not record.is_stale,
+            is_stale=record.is_stale,
+            relative_fileloc=record.file,
+            description=record.description,
+            owners=", ".join(record.owners),
+            max_active_runs=spec.max_active_runs,
+            next_dagrun=record.next_interval and record.next_interval.start,
+        )
+
+    get_current = get_dagmodel
+
+    def get_is_paused(self, session: Any = None) -> bool:
+        return bool(self.is_paused)
+
+    def set_is_paused(self, is_paused: bool, **kwargs: Any) -> None:
+        channel.ask(Submit(SetPaused(self.dag_id, is_paused)))
+        self.is_paused = is_paused
+
+    def get_last_dagrun(
+        self, session: Any = None, include_externally_triggered: bool = False
+    ) -> Any:
+        return get_last_dagrun(self.dag_id, session, include_externally_triggered)
+
+
+class Pool(_Table):
+    DEFAULT_POOL_NAME = DEFAULT_POOL
+
+    @classmethod
+    def create_or_update_pool(
+        cls,
+        name: str,
+        slots: int,
+        description: str | None = None,
+        include_deferred: bool = False,
+        session: Any = None,
+    ) -> Self:
+        channel.ask(Submit(SetPools((records.Pool(name, slots, description, include_deferred),))))
+        return cls(pool=name, slots=slots, description=description)
+
+
+def get_last_dagrun(
+    dag_id: str, session: Any = None, include_externally_triggered: bool = False
+) -> DagRun | None:
+    kinds = tuple(kind for kind in RunType if include_externally_triggered or kind != "manual")
+    found = channel.ask(FindRuns((dag_id,), run_types=kinds, newest_first=True, limit=1))
+    return DagRun(found[0]) if found else None
+
+
+def clear_task_instances(tis: Any, session: Any = None, *args: Any, **kwargs: Any) -> None:
+    selections = (Selection(ti.record.run, ((ti.task_id, ti.map_index),)) for ti in tis)
+    channel.ask(Submit(Clear(tuple(selections))))
+
+
+def merge_conn(conn: Any, session: Any = None) -> NoReturn:
+    refuse("merge_conn()")
+
+
+# fmt: off
+class AssetModel(_Table): ...
+class DagCode(_Table): ...
+class DagPickle(_Table): ...
+class DagTag(_Table): ...
+class DagWarning(_Table): ...
+class DatasetEvent(_Table): ...
+class DatasetModel(_Table): ...
+class Job(_Table): ...
+class Log(_Table): ...
+class ParseImportError(_Table): ...
+class RenderedTaskInstanceFields(_Table): ...
+class SerializedDagModel(_Table): ...
+class SlaMiss(_Table): ...
+class TaskFail(_Table): ...
+class TaskReschedule(_Table): ...
+class Trigger(_Table): ...

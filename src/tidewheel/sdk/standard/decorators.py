@@ -1,0 +1,72 @@
+"""`@task.branch`, `@task.short_circuit`, `@task.bash` and `@task.sensor`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tidewheel.sdk import shell_safety
+from tidewheel.sdk.callables import determine_kwargs, finish
+from tidewheel.sdk.decorators import (
+    DecoratedOperator,
+    PythonDecoratedOperator,
+    get_unique_task_id,
+    task_decorator_factory,
+)
+from tidewheel.sdk.markers import SET_DURING_EXECUTION
+from tidewheel.sdk.standard.bash import BashOperator
+from tidewheel.sdk.standard.branching import BranchPythonOperator, ShortCircuitOperator
+from tidewheel.sdk.standard.code_sensors import PythonSensor
+
+
+def decorator_for(operator_class: type[Any], **fixed: Any) -> Callable[..., Any]:
+    def decorate(python_callable: Callable[..., Any] | None = None, **kwargs: Any) -> Any:
+        return task_decorator_factory(
+            python_callable, decorated_operator_class=operator_class, **kwargs | fixed
+        )
+
+    return decorate
+
+
+class _BranchPythonDecoratedOperator(PythonDecoratedOperator, BranchPythonOperator):
+    custom_operator_name = "@task.branch"
+
+
+class _ShortCircuitDecoratedOperator(PythonDecoratedOperator, ShortCircuitOperator):
+    custom_operator_name = "@task.short_circuit"
+
+
+class _BashDecoratedOperator(DecoratedOperator, BashOperator):
+    """Runs the command that its function returns, after rendering it."""
+
+    custom_operator_name = "@task.bash"
+    template_fields: Sequence[str] = ("op_args", "op_kwargs", *BashOperator.template_fields)
+    overwrite_rtif_after_execution = True
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(bash_command=SET_DURING_EXECUTION, **kwargs)
+
+    def execute(self, context: Any) -> Any:
+        offered = context.copy()
+        offered.update(self.op_kwargs)
+        kwargs = determine_kwargs(self.python_callable, self.op_args, offered)
+        command = finish(self.python_callable(*self.op_args, **kwargs))
+        if not (isinstance(command, str) and command.strip()):
+            raise TypeError(f"A @task.bash function must return a command, not {command!r}.")
+        shell_safety.check_built_command(self, command, context)
+        self.bash_command = command
+        self._do_render_template_fields(self, ["bash_command"], context, None, set())
+        return super().execute(context)
+
+
+class DecoratedSensorOperator(PythonSensor):
+    custom_operator_name = "@task.sensor"
+    template_fields: Sequence[str] = ("op_args", "op_kwargs")
+
+    def __init__(self, *, task_id: str, **kwargs: Any) -> None:
+        unique_id = get_unique_task_id(task_id, kwargs.get("dag"), kwargs.get("task_group"))
+        super().__init__(task_id=unique_id, **kwargs)
+
+
+branch_task = decorator_for(_BranchPythonDecoratedOperator)
+short_circuit_task = decorator_for(_ShortCircuitDecoratedOperator)
+bash_task = decorator_for(_BashDecoratedOperator, multiple_outputs=False)
+sensor_task = decorator_for(DecoratedSensorOperator, multiple_outputs=False)

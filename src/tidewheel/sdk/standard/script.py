@@ -1,0 +1,78 @@
+"""The script that calls a function in another interpreter, which may have nothing installed.
+
+Its arguments are four files: the pickled call, the pickled result, the lines of
+`virtualenv_string_args`, and the error. The Docker provider runs the same script.
+"""
+
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+
+class _OnDemand:
+    """A module that need not be installed until it is used."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> Any:
+        if attribute.startswith("_"):
+            raise AttributeError(attribute)
+        return getattr(import_module(self._name), attribute)
+
+
+SERIALIZERS = {name: _OnDemand(name) for name in ("pickle", "dill", "cloudpickle")}
+
+_SCRIPT = """\
+from __future__ import annotations
+
+import os
+import sys
+
+import {serializer}
+
+virtualenv_string_args = []
+
+{source}
+
+
+def _tidewheel_call(function):
+    call = {{"args": [], "kwargs": {{}}}}
+    if {has_arguments}:
+        with open(sys.argv[1], "rb") as file:
+            call = {serializer}.load(file)
+    if {has_string_args}:
+        with open(sys.argv[3]) as file:
+            virtualenv_string_args.extend(line.strip() for line in file)
+    try:
+        for name in call.get("dates", ()):
+            call["kwargs"][name] = __import__("pendulum").instance(call["kwargs"][name])
+    except ImportError:
+        pass
+    try:
+        result = function(*call["args"], **call["kwargs"])
+    except Exception as error:
+        with open(sys.argv[4], "w") as file:
+            file.write(type(error).__name__ + ": " + str(error))
+        raise
+    with open(sys.argv[2], "wb") as file:
+        if result is not None:
+            {serializer}.dump(result, file, 4)
+
+
+_tidewheel_call({name})
+"""
+
+
+def write_python_script(
+    jinja_context: Mapping[str, Any], filename: str, render_template_as_native_obj: bool = False
+) -> None:
+    script = _SCRIPT.format(
+        serializer=jinja_context["pickling_library"],
+        source=jinja_context["python_callable_source"],
+        name=jinja_context["python_callable"],
+        has_arguments=bool(jinja_context.get("op_args") or jinja_context.get("op_kwargs")),
+        has_string_args=bool(jinja_context.get("string_args_global", True)),
+    )
+    Path(filename).write_text(script, encoding="utf-8")

@@ -1,0 +1,123 @@
+import importlib
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+from tidewheel.compat import activate, table
+
+activate()
+
+
+def run_python(source, **options):
+    command = [sys.executable, "-c", textwrap.dedent(source)]
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
+
+
+def test_every_name_in_the_table_exists():
+    missing = []
+    for module in table.MODULES:
+        loaded = importlib.import_module(module)
+        missing += [
+            f"{module}.{name}" for name in table.names_in(module) if not hasattr(loaded, name)
+        ]
+    assert missing == []
+
+
+def test_every_home_is_reached_from_some_module():
+    reached = {
+        table.locate(module, name)[1] for module in table.MODULES for name in table.names_in(module)
+    }
+    assert set(table.HOMES) - reached == set()
+
+
+def test_spellings_give_one_object_except_for_the_two_that_tell_the_generation():
+    import airflow.models
+    import airflow.sdk
+    from airflow.operators.bash import BashOperator
+    from airflow.operators.bash_operator import BashOperator as Oldest
+    from airflow.providers.standard.operators.bash import BashOperator as Newest
+
+    assert Oldest is BashOperator is Newest
+    shared = set(airflow.models.__all__) & set(airflow.sdk.__all__)
+    assert {n for n in shared if getattr(airflow.models, n) is not getattr(airflow.sdk, n)} == {
+        "DAG"
+    }
+    assert airflow.decorators.dag is not airflow.sdk.dag
+    assert airflow.decorators.task is airflow.sdk.task
+
+
+def test_plain_python_imports_airflow_lazily():
+    printed = run_python("""
+        import sys, airflow
+        print("pendulum" in sys.modules, airflow.__version__, airflow.utils.dates.days_ago(1).hour)
+    """)
+    assert printed == ["False", "3.4.1", "0"]
+
+
+def test_python_dash_m_airflow_is_the_command(project):
+    command = [sys.executable, "-m", "airflow", "version"]
+    done = subprocess.run(command, env=project.env, capture_output=True, text=True)
+    assert done.stdout == project.run("version").stdout != ""
+
+
+def test_importing_a_submodule_does_not_hide_the_name_it_shares():
+    import airflow.decorators.task_group  # noqa: F401
+    from airflow.decorators import task_group
+
+    assert callable(task_group)
+
+
+def test_patches_reach_the_code_that_users_import():
+    from airflow.models import Variable
+    from airflow.utils import dates, timezone
+
+    with mock.patch("airflow.models.Variable.get", return_value="patched"):
+        assert Variable.get("absent") == "patched"
+    with mock.patch("airflow.models.Variable") as stand_in:
+        assert importlib.import_module("airflow.models").Variable is stand_in
+    assert importlib.import_module("airflow.models").Variable is Variable
+    with mock.patch("airflow.utils.timezone.utcnow", return_value=timezone.datetime(2026, 5, 3, 9)):
+        assert dates.days_ago(2) == timezone.datetime(2026, 5, 1)
+
+
+def test_what_airflow_lacks_fails_to_import():
+    with pytest.raises(ModuleNotFoundError, match=r"airflow\.operators\.bsah"):
+        import airflow.operators.bsah  # noqa: F401
+    with pytest.raises(ImportError, match="PythonOperator"):
+        from airflow.operators.bash import PythonOperator  # noqa: F401
+
+
+@pytest.fixture
+def installed_airflow(tmp_path):
+    """A folder shaped like site-packages with Apache Airflow and one provider in it."""
+    for name in ("__init__", "leaked", "providers/shop/hook", "providers/standard/operators/bash"):
+        path = Path(tmp_path, "airflow", f"{name}.py")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("origin = 'installed'\n")
+    return tmp_path
+
+
+def test_an_installed_airflow_wins_until_we_are_activated_and_then_shares_only_providers(
+    installed_airflow,
+):
+    source = """
+        from importlib.util import find_spec
+        import airflow
+        print(airflow.origin)
+
+        from tidewheel.compat import activate
+        activate()
+        import airflow
+        import airflow.providers.shop.hook as hook
+        import airflow.providers.standard.operators.bash as bash
+        print(hasattr(airflow, "origin"), hook.origin, hasattr(bash, "origin"))
+        print(find_spec("airflow.leaked"))
+    """
+    printed = run_python(source, cwd=installed_airflow)
+    assert printed == ["installed", "False", "installed", "False", "None"]
