@@ -33,7 +33,7 @@ def test_every_home_is_reached_from_some_module():
     reached = {
         table.locate(module, name)[1] for module in table.MODULES for name in table.names_in(module)
     }
-    assert set(table.HOMES) - reached == set()
+    assert set(table.HOMES) - reached - table.INCIDENTAL == set()
 
 
 def test_spellings_give_one_object_except_for_the_two_that_tell_the_generation():

@@ -16,7 +16,7 @@ HOMES = {
         AssetWatcher Dataset DatasetAlias DatasetAll DatasetAny Model Metadata""",
     "sdk.callables": """KeywordParameters context_merge determine_kwargs is_async_callable
         make_kwargs_callable""",
-    "sdk.context": """Context get_current_context get_parsing_context context_to_airflow_vars
+    "sdk.context": """Context get_current_context context_to_airflow_vars
         AIRFLOW_VAR_NAME_FORMAT_MAPPING""",
     "sdk.dag": "DAG SdkDAG",
     "sdk.dag_decorator": "dag sdk_dag",
@@ -32,6 +32,7 @@ HOMES = {
     "sdk.group_decorator": "task_group",
     "sdk.imports": "import_string qualname",
     "sdk.links": "BaseOperatorLink",
+    "sdk.loading": "get_parsing_context",
     "sdk.logs": "LoggingMixin",
     "sdk.mapped": "MappedOperator OperatorPartial",
     "sdk.markers": """NOTSET ArgNotSet is_arg_set SET_DURING_EXECUTION XCOM_RETURN_KEY WeightRule

@@ -61,28 +61,32 @@ def provide_session(function: Callable[..., Result]) -> Callable[..., Result]:
 
 
 class Column:
-    """Part of a query, as in `DagRun.dag_id == "a"`. It can be built, but never run."""
+    """Part of a query, as in `DagRun.dag_id == "a"`. It can be built, but never gives a value."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
 
     def _combined(self, *args: Any, **kwargs: Any) -> Any:
         return self
 
-    __call__ = __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _combined
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        refuse(self._name)
+
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _combined
     __and__ = __or__ = __invert__ = __add__ = __sub__ = _combined
+    __call__ = __iter__ = __clause_element__ = _refuse
     __hash__ = object.__hash__
 
-    def __getattr__(self, name: str) -> Self:
+    def __getattr__(self, name: str) -> Callable[..., Self]:
         if name.startswith("_"):
             raise AttributeError(name)
-        return self
-
-    def __clause_element__(self) -> NoReturn:
-        refuse("A SQLAlchemy query on Airflow's models")
+        return self._combined  # .in_(), .desc() and the like
 
 
 class Queryable(ABCMeta):
-    """The metaclass of what were ORM models: any public class attribute is a column."""
+    """The metaclass of what were ORM models: a public class attribute that we lack is a column."""
 
     def __getattr__(cls, name: str) -> Column:
         if name.startswith("_"):
             raise AttributeError(name)
-        return Column()
+        return Column(f"{cls.__name__}.{name}")

@@ -1,4 +1,4 @@
-"""Airflow's collectors of metrics and lineage. tidewheel has neither, so they discard their input."""
+"""Collectors of metrics and lineage. tidewheel has neither, so these discard their input."""
 
 from typing import Any, Self
 

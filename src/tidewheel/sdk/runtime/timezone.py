@@ -1,4 +1,4 @@
-"""`airflow.utils.timezone`. Where no zone is given, that of the `default_timezone` setting holds."""
+"""`airflow.utils.timezone`. A zone that is left out is the `default_timezone` setting."""
 
 import datetime as dt
 from typing import Any

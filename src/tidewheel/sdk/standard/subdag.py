@@ -45,7 +45,6 @@ class SubDagOperator(BaseSensorOperator):
         self.subdag = subdag
         self.conf = conf
         self.propagate_skipped_state = propagate_skipped_state
-        subdag.parent_dag = self.dag
         if not self.reschedule:
             self.poke_interval = min(self.poke_interval, 0.5)
 

@@ -46,11 +46,10 @@ class _MomentSensor(BaseSensorOperator):
 
     def execute(self, context: Any) -> Any:
         if not self.deferrable:
-            return super().execute(context)
-        if self.poke(context):
-            return None
-        target = self._target(context)
-        self._defer_to(DateTimeTrigger(target, end_from_trigger=self.end_from_trigger))
+            super().execute(context)
+        elif not self.poke(context):
+            target = self._target(context)
+            self._defer_to(DateTimeTrigger(target, end_from_trigger=self.end_from_trigger))
 
     def execute_complete(self, context: Any, event: Any = None) -> None:
         self.log.info("The time has come.")
