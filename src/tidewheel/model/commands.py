@@ -58,6 +58,7 @@ class TriggerRun(BaseCommand, frozen=True):
     conf: dict[str, Any] = {}
     note: str | None = None
     only_tasks: tuple[str, ...] | None = None
+    via: str = "cli"  # or "ui" or "rest_api"
     parent_run: int | None = None  # the run whose task asked for it
 
 

@@ -89,6 +89,7 @@ class Run(Record):
     redo: Redo | None = None
     is_owed: bool = False  # it must finish in full even if its backfill stops
     fails_anyway: bool = False  # it was marked failed, and only its teardown tasks are left
+    triggered_via: str | None = None  # of a manual run: "cli", "ui", "rest_api" or "operator"
 
 
 class Deferral(Struct, frozen=True, omit_defaults=True):

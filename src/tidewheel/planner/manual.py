@@ -41,6 +41,7 @@ def trigger(state: State, command: TriggerRun, id_is_taken: bool, actor: str) ->
     record = draft(dag, command, state.now)
     _check(dag, record.run_id, id_is_taken)
     record.triggered_by = actor
+    record.triggered_via = "operator" if command.parent_run else command.via
     run = runs.create(state, dag, record)
     parent = state.runs.get(command.parent_run or 0)
     run.started_by_backfill = parent is not None and parent.serves_backfill

@@ -1,7 +1,5 @@
 """Giving a run the tasks of its DAG's current version."""
 
-from collections.abc import Iterable
-
 from tidewheel.model.reasons import Reason
 from tidewheel.model.records import UNMAPPED, TaskInstance
 from tidewheel.model.states import FINISHED_TASK_STATES, RunType, TaskState
@@ -11,10 +9,14 @@ from tidewheel.planner.live import LiveRun, Node
 from tidewheel.planner.state import State
 
 
-def load(state: State, run: LiveRun, stored: Iterable[TaskInstance]) -> None:
+def load(state: State, run: LiveRun, stored: list[TaskInstance]) -> None:
     """Index a run's tasks: new ones are added, and those gone from the file are marked removed."""
     dag, record = run.dag, run.record
-    selected = None if record.only_tasks is None else set(record.only_tasks)
+    # A task that is under way is seen through, even if it has been left out since.
+    under_way = (each for each in stored if each.state and each.state not in FINISHED_TASK_STATES)
+    selected = None
+    if record.only_tasks is not None:
+        selected = {*record.only_tasks, *(each.task_id for each in under_way)}
     run.nodes = {
         task_id: Node(run, spec, selected is None or task_id in selected)
         for task_id, spec in dag.graph.tasks.items()

@@ -60,12 +60,6 @@ def _apply_here(store: Store, lease: Lease, until: Callable[[], object]) -> None
         lease.release()
 
 
-def follow_backfill(store: Store, backfill_id: int, on_progress: Callable[[], None]) -> bool:
-    from tidewheel.scheduler.following import follow
-
-    return follow(store, backfill_id, on_progress)
-
-
 @contextmanager
 def exclusive(store: Store) -> Iterator[None]:
     """Be the only writer of run state, with no engine running."""

@@ -61,7 +61,7 @@ def airflow_option(section: str, key: str) -> str | None:
     return value
 
 
-def _given(setting: Field[Any]) -> tuple[str, str] | None:
+def given_by_user(setting: Field[Any]) -> tuple[str, str] | None:
     """Where the user set it, and to what."""
     own = f"TIDEWHEEL_{setting.name.upper()}"
     if text := os.environ.get(own):
@@ -96,7 +96,7 @@ def current() -> Settings:
     project = project_folder()
     values = {}
     for setting in fields(Settings)[1:]:
-        given = _given(setting)
+        given = given_by_user(setting)
         value = _convert(setting, *given) if given else setting.default
         if setting.type is Path:
             value = project / os.path.expanduser(os.path.expandvars(value))

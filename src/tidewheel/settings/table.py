@@ -126,6 +126,11 @@ class Settings:
     kill_grace: float = setting(
         5, "Seconds from a try's SIGTERM to its SIGKILL.", "core.killed_task_cleanup_time"
     )
+    start_method: str = setting(
+        "",
+        "How a try gets its process. Empty is `fork`, or `spawn` on macOS.",
+        choices=("", "fork", "spawn"),
+    )
     protect_outputs: bool = setting(True, "Undo writes that a failed Python task left torn.")
     broker_url: str = setting("", "Celery's broker.", "celery.broker_url")
     worker_concurrency: int = setting(
