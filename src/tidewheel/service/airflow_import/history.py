@@ -7,11 +7,11 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, Table
 
-from tidewheel.model.records import Run
-from tidewheel.model.spec import Interval
+from tidewheel.model.records import UNMAPPED, Run
+from tidewheel.model.spec import Interval, TaskSpec
 from tidewheel.model.states import FINISHED_RUN_STATES, INTERVAL_RUN_TYPES, RunState, RunType
 from tidewheel.service.airflow_import import convert, values
-from tidewheel.service.airflow_import.outline import Outline
+from tidewheel.service.airflow_import.outline import Outline, outline_task
 from tidewheel.service.airflow_import.report import Report
 from tidewheel.service.airflow_import.source import Rows, Source
 from tidewheel.store import history_import, rows, tables
@@ -50,7 +50,7 @@ class History:
         self._job, self._dag_id, self._outline = job, dag_id, outline
         self.position: Interval | None = None
         self.horizon: datetime | None = None
-        self.operators: dict[str, str] = {}  # by task id
+        self.tasks: dict[str, TaskSpec] = {}
 
     def copy(self, page_size: int) -> None:
         for page in self._job.source.runs(self._dag_id, page_size):
@@ -148,8 +148,10 @@ class History:
         for page in self._job.source.task_instances(self._dag_id, list(ids)):
             tasks = [convert.to_task_instance(row, ids[row[0]]) for row in page]
             for task, row in zip(tasks, page, strict=True):
-                if task.task_id not in self.operators:
-                    self.operators[task.task_id] = row.operator or ""
+                known, is_mapped = self.tasks.get(task.task_id), task.map_index != UNMAPPED
+                if known is None or (is_mapped and not known.map_length):
+                    spec = outline_task(task.task_id, row.operator, is_mapped=is_mapped)
+                    self.tasks[task.task_id] = spec
                 if task.state:
                     address = task.run, task.task_id, task.map_index
                     task.output_length = outputs.lengths.get(address)

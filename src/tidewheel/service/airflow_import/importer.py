@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Row
 
 from tidewheel.model.records import Dag
-from tidewheel.model.spec import DagSpec, TimetableSpec
+from tidewheel.model.spec import DagSpec, TaskSpec, TimetableSpec
 from tidewheel.scheduler.client import exclusive
 from tidewheel.service import words
 from tidewheel.service.airflow_import.convert import IMPORTED_VERSION
@@ -82,8 +82,8 @@ def _copy_dag(
     job: Job, dag_id: str, row: Row[Any] | None, outline: Outline, history: History
 ) -> None:
     earlier = history_import.find_version(job.db, dag_id, IMPORTED_VERSION)
-    operators = {task.task_id: task.operator for task in (earlier.tasks if earlier else ())}
-    spec = _outline_spec(job, dag_id, row, outline, operators | history.operators)
+    tasks = {task.task_id: task for task in (earlier.tasks if earlier else ())}
+    spec = _outline_spec(job, dag_id, row, outline, tasks | history.tasks)
     dag = history_import.find_dag(job.db, dag_id) or _new_dag(spec)
 
     # On a repeat, Airflow's flag counts only if it has changed and the DAG has not moved here yet.
@@ -115,7 +115,7 @@ def _pin_generation(job: Job, dag: Dag) -> None:
 
 
 def _outline_spec(
-    job: Job, dag_id: str, row: Row[Any] | None, outline: Outline, operators: dict[str, str]
+    job: Job, dag_id: str, row: Row[Any] | None, outline: Outline, tasks: dict[str, TaskSpec]
 ) -> DagSpec:
     """It has no file and no schedule, so nothing is ever run from it."""
     known = row._asdict() if row else {}
@@ -127,7 +127,7 @@ def _outline_spec(
         generation=generation,
         generation_reason=f"its history was imported from Airflow {generation}",
         timetable=TimetableSpec("NullTimetable", {}, summary or "", description or ""),
-        tasks=outline.task_specs(operators),
+        tasks=outline.task_specs(tasks),
         is_paused_upon_creation=known.get("is_paused") not in (False, 0),
         display_name=known.get("dag_display_name"),
         description=known.get("description"),

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from typing import Any
 
-from tidewheel.model.spec import TaskSpec
+from msgspec.structs import replace
+
+from tidewheel.model.spec import MapLength, TaskSpec
 from tidewheel.service.airflow_import.source import Source
 from tidewheel.service.airflow_import.values import Unreadable, as_bytes, read_json
 
@@ -17,17 +19,23 @@ class Outline:
     timetable: str = ""  # the name of its class
     tags: tuple[str, ...] = ()
 
-    def task_specs(self, operators: Mapping[str, str]) -> tuple[TaskSpec, ...]:
+    def task_specs(self, tasks: Mapping[str, TaskSpec]) -> tuple[TaskSpec, ...]:
         """The tasks that have history, with the edges between them, parents first."""
-        upstream: dict[str, list[str]] = {task_id: [] for task_id in sorted(operators)}
+        upstream: dict[str, list[str]] = {task_id: [] for task_id in sorted(tasks)}
         for parent in upstream:
             for child in self.downstream.get(parent, ()):
                 if child in upstream:
                     upstream[child].append(parent)
         return tuple(
-            TaskSpec(task_id, operators[task_id], tuple(upstream[task_id]))
+            replace(tasks[task_id], upstream=tuple(upstream[task_id]))
             for task_id in TopologicalSorter(upstream).static_order()
         )
+
+
+def outline_task(task_id: str, operator: str | None, *, is_mapped: bool) -> TaskSpec:
+    """What a task was mapped over is unknown. Naming itself keeps it from expanding afresh."""
+    length = MapLength("output", task_id=task_id) if is_mapped else None
+    return TaskSpec(task_id, operator or "", map_length=length)
 
 
 def read_outline(source: Source, dag_id: str) -> Outline:
