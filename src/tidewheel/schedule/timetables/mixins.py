@@ -4,7 +4,7 @@ Custom timetables call and override these underscored methods, so they keep Airf
 """
 
 from datetime import UTC, datetime, timedelta, tzinfo
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import pendulum
@@ -69,12 +69,14 @@ class OverridableTicks(Ticks):
 
 
 class CronMixin(TickMixin):
+    # Worked out on demand: every try builds its DAG's timetable, and none reads this.
+    description: Any = cached_property(lambda self: cron_description(self._expression))
+
     def __init__(self, cron: str, timezone: Zone) -> None:
         if not isinstance(cron, str):
             raise AirflowTimetableInvalid(f"A cron expression is a string, not {cron!r}.")
         self._expression = PRESETS.get(cron, cron)
         self._timezone = to_pendulum_zone(timezone)
-        self.description = cron_description(self._expression)
 
     @property
     def summary(self) -> str:
@@ -101,9 +103,10 @@ class CronMixin(TickMixin):
 
 
 class DeltaMixin(TickMixin):
+    description: Any = cached_property(lambda self: delta_in_words(self._delta))
+
     def __init__(self, delta: Delta) -> None:
         self._delta = checked_delta(delta, "delta")
-        self.description = delta_in_words(delta)
 
     @property
     def summary(self) -> str:
