@@ -89,4 +89,5 @@ def count_active(
     """How many instances are in each of these unfinished states, by DAG and task."""
     keys = (run.c.dag_id, _task.task_id, _task.state)
     query = select(*keys, func.count()).join_from(task_instance, run, run.c.id == _task.run)
-    return list(db.execute(query.where(*_in_states(states)).group_by(*keys)).tuples())
+    found = db.execute(query.where(*_in_states(states)).group_by(*keys))
+    return [(dag_id, task_id, state, count) for dag_id, task_id, state, count in found]

@@ -1,0 +1,155 @@
+from datetime import timedelta
+
+import pytest
+
+from tests.service.history import DAY, may
+from tidewheel.model.errors import Conflict, NotFound, UserError
+from tidewheel.model.listing import (
+    AuditFilter,
+    DagFilter,
+    Page,
+    Range,
+    RunFilter,
+    TaskFilter,
+    XComFilter,
+)
+from tidewheel.model.spec import AssetCondition, AssetSpec, GroupSpec, TaskSpec
+from tidewheel.model.states import RunState, TaskState
+from tidewheel.service import assets, audit, dags, pools, runs, tasks, xcoms
+
+
+@pytest.fixture
+def three_dags(history):
+    history.dag("etl", record={"tags": ["daily", "core"], "owners": ["ann"], "is_paused": False})
+    history.dag("Etl_2", record={"tags": ["Daily", "50%"], "owners": ["annie"]})
+    history.dag("gone", record={"is_stale": True})
+    history.run("etl", may(1))
+    history.run("etl", may(2), state="failed")
+    history.run("Etl_2", may(1), state="failed")
+    history.run("Etl_2", may(2))
+
+
+@pytest.mark.parametrize(
+    ("wanted", "ids"),
+    [
+        (DagFilter(), ["Etl_2", "etl"]),
+        (DagFilter(include_stale=True), ["Etl_2", "etl", "gone"]),
+        (DagFilter(dag_id_pattern="ETL"), ["Etl_2", "etl"]),
+        (DagFilter(dag_id_pattern="e%2|nothing"), ["Etl_2"]),
+        (DagFilter(tags=("daily",)), ["etl"]),
+        (DagFilter(tags=("5",)), []),
+        (DagFilter(tags=("50%", "core")), ["Etl_2", "etl"]),
+        (DagFilter(tags=("50%", "core"), all_tags=True), []),
+        (DagFilter(owners=("ann",)), ["etl"]),
+        (DagFilter(paused=True), ["Etl_2"]),
+        (DagFilter(last_run_state=RunState.FAILED), ["etl"]),
+        (DagFilter(has_run=RunFilter(states=(RunState.FAILED,))), ["Etl_2", "etl"]),
+    ],
+)
+def test_dag_filters(store, three_dags, wanted, ids):
+    assert [dag.dag_id for dag in dags.list_dags(store, wanted).items] == ids
+
+
+def test_an_unknown_dag_gets_the_nearest_name(store, three_dags):
+    with pytest.raises(NotFound, match="Did you mean 'etl'"):
+        dags.get_dag(store, "etll")
+
+
+@pytest.mark.parametrize(
+    ("page", "days", "total"),
+    [
+        (Page(2, order_by=("-sort_date",)), [5, 4], 5),
+        (Page(2, 4, ("sort_date",)), [5], 5),
+        (Page(2, 9), [], 5),
+        (Page(0), [], 5),
+        (Page(2, count=False), [1, 2], 2),
+        (Page(order_by=("-duration",)), [4, 2, 5, 3, 1], 5),
+        (Page(order_by=("duration",)), [2, 4, 1, 3, 5], 5),
+    ],
+)
+def test_paging_is_total_and_puts_nulls_last(store, history, page, days, total):
+    history.dag("etl")
+    for day in range(1, 6):
+        times = {"start_date": may(9), "end_date": may(9) + timedelta(seconds=day)}
+        history.run("etl", may(day), **({} if day % 2 else times))
+    found = runs.list_runs(store, RunFilter(), page)
+    assert ([run.logical_date.day for run in found.items], found.total) == (days, total)
+
+
+def test_run_filters(store, history):
+    history.dag("etl")
+    history.run("etl", may(1), conf={"share": "50%"}, start_date=may(9), end_date=may(9, 1))
+    history.run("etl", may(2), kind="backfill", conf={"share": "500"})
+
+    def days(**wanted):
+        return [run.logical_date.day for run in runs.list_runs(store, RunFilter(**wanted)).items]
+
+    assert days(conf_contains="50%") == [1]
+    assert days(duration=Range(gt=3599.5, lte=3600)) == [1]
+    assert days(logical_date=Range(gt=may(1))) == [2]
+    assert days(run_id_pattern="BACKFILL") == [2]
+    with pytest.raises(UserError, match="Cannot order by 'colour'"):
+        runs.list_runs(store, RunFilter(), Page(order_by=("colour",)))
+
+
+def test_a_date_names_the_scheduled_run_before_a_manual_one(store, history):
+    history.dag("etl")
+    scheduled = history.run("etl", may(1))
+    history.run("etl", may(1), kind="manual")
+    assert runs.get_run_at(store, "etl", may(1)).id == scheduled.id
+
+
+def test_task_filters_and_pool_use(store, history):
+    described = (
+        TaskSpec("g.in.a", "BashOperator", group_id="g.in", pool_slots=3),
+        TaskSpec("b", "PythonOperator", pool="db"),
+    )
+    groups = (GroupSpec("g", "g"), GroupSpec("g.in", "in", "g"))
+    history.dag("etl", tasks=described, groups=groups)
+    history.run("etl", may(2), tasks={"g.in.a": "running", "b": None})
+    history.run("etl", may(1), DAY, tasks={"g.in.a": "success", ("b", 0): "failed"})
+
+    def names(**wanted):
+        found = tasks.list_tasks(store, TaskFilter(**wanted), Page(order_by=("sort_date",)))
+        return [(view.run.logical_date.day, view.name) for view in found.items]
+
+    assert names(states=(None, TaskState.FAILED)) == [(1, "b[0]"), (2, "b")]
+    assert names(states=(TaskState.RUNNING,)) == [(2, "g.in.a")]
+    assert names(pools=("db",), is_mapped=True) == [(1, "b[0]")]
+    assert names(group_id="g") == names(operators=("BashOperator",))
+    assert names(group_id="g") == [(1, "g.in.a"), (2, "g.in.a")]
+    assert names(queues=("none",)) == []
+    default = pools.get_pool(store, "default_pool")
+    assert (default.running, default.open) == (3, 125)
+
+
+def test_xcoms_of_several_parts_come_back_whole(store, history):
+    history.dag("etl")
+    view = tasks.get_task(store, history.run("etl", may(1), tasks={"a": "success"}), "a")
+    entry = xcoms.set_xcom(store, view, "big", "x" * 600_000, "ann")
+
+    assert xcoms.read_json(store, entry) == b'"' + b"x" * 600_000 + b'"'
+    assert xcoms.read_json(store, entry, 3) == b'"xx'
+    assert xcoms.list_xcoms(store, XComFilter()).total == 1
+    with pytest.raises(Conflict):
+        xcoms.set_xcom(store, view, "big", 1, "ann", overwrite=False)
+    with pytest.raises(UserError, match="plain JSON"):
+        xcoms.set_xcom(store, view, "object", [{"__classname__": "os.system"}], "ann")
+    xcoms.delete_xcom(store, view, "big", "ann")
+    assert xcoms.list_xcoms(store, XComFilter()).total == 0
+    events = [entry.event for entry in audit.list_audit(store, AuditFilter(actor="ann")).items]
+    assert events == ["set_xcom", "delete_xcom"]
+
+
+def test_an_asset_named_by_reference_is_the_same_asset(store, history):
+    orders = AssetSpec("orders", "s3://lake/orders")
+    history.dag("writer", tasks=(TaskSpec("write", outlets=(orders,)),))
+    history.dag("reader", asset_condition=AssetCondition("all", (AssetSpec("orders"),)))
+    history.dag("other")
+
+    (view,) = assets.list_assets(store)
+    assert (view.spec, view.scheduled_dags) == (orders, ["reader"])
+    assert view.producers == [("writer", "write")]
+    assert assets.get_asset(store, view.id).spec == assets.get_asset(store, orders.uri).spec
+    waiting = dags.list_dags(store, DagFilter(has_asset_schedule=True)).items
+    assert [dag.dag_id for dag in waiting] == ["reader"]
