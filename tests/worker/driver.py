@@ -1,6 +1,7 @@
 """A real worker process, driven by a test that plays the scheduler."""
 
 import itertools
+import select
 import socket
 import subprocess
 import sys
@@ -32,7 +33,7 @@ def dag_source(body, dag_id="d", top="", arguments=""):
     """A DAG with one task, `t`, whose function has this body."""
     return (
         f"{HEADER}{textwrap.dedent(top)}\n"
-        f"def work(**context):\n{textwrap.indent(textwrap.dedent(body), '    ')}\n"
+        f"def work(given=None):\n{textwrap.indent(textwrap.dedent(body), '    ')}\n"
         f"with DAG({dag_id!r}, schedule=None):\n"
         f"    PythonOperator(task_id='t', python_callable=work, {arguments})\n"
     )
@@ -86,11 +87,14 @@ class Driver:
             for index, message in enumerate(self.inbox):
                 if isinstance(message, kind) and where(message):
                     return self.inbox.pop(index)
-            for message in self.wire.receive():
-                if isinstance(message, messages.Ask):
-                    self.send(messages.Reply(message.token, self.answer(message.request)))
-                else:
-                    self.inbox.append(message)
+            self.receive()
+
+    def receive(self):
+        for message in self.wire.receive():
+            if isinstance(message, messages.Ask):
+                self.send(messages.Reply(message.token, self.answer(message.request)))
+            else:
+                self.inbox.append(message)
 
     def answer(self, request):
         if isinstance(request, requests.GetVariable):
@@ -140,6 +144,8 @@ class Driver:
         """Wait for the task to print a line that starts with `label`, and return its numbers."""
 
         def line():
+            while select.select([self.wire], [], [], 0)[0]:
+                self.receive()
             lines = self.log(attempt).splitlines()
             return next((line for line in lines if line.startswith(label)), None)
 
