@@ -4,7 +4,7 @@ from tests.service.history import may
 from tidewheel.model.errors import NotFound, UserError
 from tidewheel.model.listing import TaskChoice
 from tidewheel.model.spec import MapLength, TaskSpec
-from tidewheel.service import clearing
+from tidewheel.service import clearing, tasks, xcoms
 
 MIDDLE = "scheduled__2024-05-02T00:00:00+00:00"
 B = (("b", -1),)
@@ -78,3 +78,16 @@ def test_clearing_takes_along_setups_and_teardowns_but_marking_does_not(store, h
     history.run("etl", may(1), tasks=dict.fromkeys("abc", "success"))
     assert chosen(store, tasks=B) == "1a 1b 1c"
     assert len(clearing.choose(store, TaskChoice("etl", tasks=B), to_mark=True).tasks) == 1
+
+
+def test_clearing_follows_markers_into_other_dags_and_round_a_cycle(store, history):
+    for dag_id, target in (("etl", "report"), ("report", "etl")):
+        history.dag(dag_id)
+        run = history.run(dag_id, may(1), tasks=dict.fromkeys("abc", "success"))
+        marker = {"dag_id": target, "task_id": "b", "logical_date": may(1).isoformat()}
+        xcoms.set_xcom(store, tasks.get_task(store, run, "c"), "external_clear_target", marker, "")
+
+    assert chosen(store, tasks=(("a", -1),)) == "1a"
+    found = clearing.choose(store, TaskChoice("etl", tasks=(("c", -1),))).tasks
+    named = sorted(f"{view.run.dag_id}.{view.name}" for view in found)
+    assert named == ["etl.b", "etl.c", "report.b", "report.c"]

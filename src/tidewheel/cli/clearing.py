@@ -90,15 +90,12 @@ def _list(chosen: Chosen) -> str:
         say(f"  {view.run.dag_id}  {view.run.run_id}  {view.name}  {view.task.state or 'none'}")
     if len(chosen.tasks) > _LISTED:
         say(f"  and {len(chosen.tasks) - _LISTED} more")
-    runs = words.count(len(chosen.selections), "run")
+    runs = words.count(len({view.run.id for view in chosen.tasks}), "run")
     return f"{words.count(len(chosen.tasks), 'task instance')} in {runs}"
 
 
 def _clear(store: Store, each: list[Chosen], dry_run: bool, yes: bool) -> None:
-    chosen = Chosen(
-        [view for one in each for view in one.tasks],
-        tuple(selection for one in each for selection in one.selections),
-    )
+    chosen = clearing.together(each)
     if not chosen.tasks:
         say("Nothing to clear: no task instance matches.")
         return

@@ -1,22 +1,27 @@
 """Choosing task instances, then clearing or marking them. The preview is the choice itself."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import groupby
 
+import msgspec
+
 from tidewheel.model.commands import Clear, MarkTasks, Selection
-from tidewheel.model.errors import UserError
-from tidewheel.model.listing import Page, Range, RunFilter, TaskChoice, TaskFilter
+from tidewheel.model.errors import NotFound, UserError
+from tidewheel.model.listing import Page, Range, RunFilter, TaskChoice, TaskFilter, XComFilter
 from tidewheel.model.records import UNMAPPED, TaskKey
 from tidewheel.model.spec import DagSpec
 from tidewheel.model.states import FAILED_TASK_STATES, TaskState
 from tidewheel.planner.graph import Graph
-from tidewheel.service import dags, runs, tasks
+from tidewheel.service import dags, runs, tasks, xcoms
 from tidewheel.service.commands import submit
 from tidewheel.service.tasks import TaskView
 from tidewheel.store.database import Store
 
 MARKABLE = (TaskState.SUCCESS, TaskState.FAILED, TaskState.SKIPPED)
+_MARKER_KEY = "external_clear_target"  # the XCom that an ExternalTaskMarker leaves
 
 
 @dataclass(frozen=True)
@@ -26,9 +31,52 @@ class Chosen:
 
 
 def choose(store: Store, choice: TaskChoice, *, to_mark: bool = False) -> Chosen:
-    """What `choice` covers. Clearing takes along the setups and teardowns that its tasks need."""
+    """What `choice` covers.
+
+    Clearing takes along the setups and teardowns that its tasks need, and the tasks in other DAGs
+    that an ExternalTaskMarker among them points to.
+    """
+    if to_mark:
+        return _in_one_dag(store, choice, with_setups=False)
+    parts, waiting, seen = [], [choice], {choice}
+    while waiting:
+        parts.append(part := _in_one_dag(store, waiting.pop(), with_setups=True))
+        onward = set(_marked_elsewhere(store, part)) - seen
+        seen |= onward
+        waiting += onward
+    return together(parts)
+
+
+def together(parts: Sequence[Chosen]) -> Chosen:
+    views = {(view.run.id, view.key): view for part in parts for view in part.tasks}
+    return Chosen([*views.values()], tuple(each for part in parts for each in part.selections))
+
+
+class _Marker(msgspec.Struct):
+    dag_id: str
+    task_id: str
+    logical_date: datetime
+
+
+def _marked_elsewhere(store: Store, chosen: Chosen) -> Iterator[TaskChoice]:
+    if not chosen.tasks:
+        return
+    first, last = chosen.tasks[0].run, chosen.tasks[-1].run
+    in_runs = RunFilter((first.dag_id,), sort_date=Range(first.sort_date, last.sort_date))
+    entries = xcoms.list_xcoms(store, XComFilter(in_runs, key=_MARKER_KEY)).items
+    keys = {(view.run.id, *view.key) for view in chosen.tasks} if entries else set()
+    for entry in entries:
+        if (entry.run, entry.task_id, entry.map_index) in keys:
+            with suppress(msgspec.MsgspecError, NotFound):  # what it points to may be gone
+                to = msgspec.json.decode(xcoms.read_json(store, entry), type=_Marker)
+                dags.require_task(dags.get_spec(store, to.dag_id), to.task_id)
+                date, named = to.logical_date, ((to.task_id, UNMAPPED),)
+                yield TaskChoice(to.dag_id, None, date, date, named, downstream=True)
+
+
+def _in_one_dag(store: Store, choice: TaskChoice, *, with_setups: bool) -> Chosen:
     spec = dags.get_spec(store, choice.dag_id)
-    keys = _related_keys(spec, choice, with_setups=not to_mark)
+    keys = _related_keys(spec, choice, with_setups=with_setups)
     if keys == set():
         return Chosen([], ())
     states = _states(choice)

@@ -37,7 +37,8 @@ def find_gaps(
     """Oldest first, with logical dates from `since` to `until`. A manual run fills no gap."""
     spec = dags.get_spec(store, dag_id)
     with store.read() as db:
-        covers, cleaned = run_queries.covers(db, dag_id), run_queries.cleaned_spans(db, dag_id)
+        covers = run_queries.covers(db, dag_id, since, until)
+        cleaned = run_queries.cleaned_spans(db, dag_id)
     now = datetime.now(UTC)
     begin = spec.start_date or (covers[0].logical_date if covers else now)
     first, last = since or begin, min(until or now, now)
@@ -86,10 +87,15 @@ class _Search:
         for interval, following in pairwise(chain(self._from(self.begin, self.last), [None])):
             assert interval is not None
             place = bisect_left(dates, interval.start)
-            limit = following.start if following else self.last + _TICK
+            limit = following.start if following else self._after(interval)
             has_run = place < len(dates) and dates[place] < limit
             if not has_run and not any(a <= interval.start <= b for a, b in cleaned):
                 yield interval
+
+    def _after(self, interval: Interval) -> datetime:
+        now = datetime.now(UTC)
+        later = (each.start for each in self._between(interval.start, now))
+        return next((date for date in later if date > interval.start), now + _TICK)
 
     def by_time(self, covers: Sequence[Cover], cleaned: Sequence[Span]) -> Iterator[Interval]:
         spans = [self._span(each.logical_date, each.logical_date, each.end) for each in covers]

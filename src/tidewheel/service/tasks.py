@@ -150,17 +150,25 @@ def open_questions(
 
 
 def respond(
-    store: Store, view: TaskView, chosen: Sequence[str], params_input: dict[str, Any], actor: str
+    store: Store,
+    view: TaskView,
+    chosen: Sequence[str],
+    params_input: dict[str, Any],
+    actor: str,
+    *,
+    has_account: bool = True,
 ) -> None:
-    """Answer the question that a task waits on."""
+    """Answer the question that a task waits on.
+
+    Whoever has the state folder needs no account, and may answer what is assigned to anyone.
+    """
     question = view.open_question
     if question is None:
         raise Conflict(f"Task {view.name} is not waiting for an answer.")
-    options = question.get("options") or []
-    if not chosen or any(option not in options for option in chosen):
-        raise UserError(f"Choose from: {', '.join(options)}.")
-    if len(chosen) > 1 and not question.get("multiple"):
-        raise UserError(f"Choose only one of: {', '.join(options)}.")
+    assigned = question.get("assigned_users") or []
+    if has_account and assigned and not any(actor in user.values() for user in assigned):
+        names = words.some([user["name"] for user in assigned])
+        raise UserError(f"This question is assigned to {names}. Ask one of them to answer it.")
     params = question.get("params") or {}
     if unknown := [name for name in params_input if name not in params]:
         raise UserError(f"The question has no param {unknown[0]!r}.")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select, text
 
-from tidewheel.model.listing import Listing, Page, RunFilter
+from tidewheel.model.listing import Listing, Page, Range, RunFilter
 from tidewheel.model.records import Run
 from tidewheel.model.states import BackfillState, RunState
 from tidewheel.store import rows
@@ -81,8 +81,16 @@ class Cover(NamedTuple):
     is_interrupted: bool  # its backfill is paused
 
 
-def covers(db: Connection, dag_id: str, since: datetime | None = None) -> list[Cover]:
-    """Oldest first."""
+def covers(
+    db: Connection, dag_id: str, since: datetime | None = None, until: datetime | None = None
+) -> list[Cover]:
+    """Oldest first. The nearest one beyond each bound comes too, as it may reach inside."""
+    date = run.c.logical_date
+    own = (run.c.dag_id == dag_id, text(COVERS_INTERVAL), date.is_not(None))
+    if since:
+        since = db.scalar(select(func.max(date)).where(*own, date < since)) or since
+    if until:
+        until = db.scalar(select(func.min(date)).where(*own, date > until)) or until
     paused = select(backfill.c.id).where(backfill.c.state == BackfillState.PAUSED)
     query = select(
         run.c.logical_date,
@@ -92,9 +100,7 @@ def covers(db: Connection, dag_id: str, since: datetime | None = None) -> list[C
         run.c.only_tasks.is_not(None),
         run.c.run_id,
         func.coalesce(run.c.backfill_id, 0).in_(paused),
-    ).where(run.c.dag_id == dag_id, text(COVERS_INTERVAL), run.c.logical_date.is_not(None))
-    if since:
-        query = query.where(run.c.logical_date >= since)
+    ).where(*own, *within(date, Range(since, until)))
     return [Cover(*row) for row in db.execute(query.order_by(run.c.logical_date))]
 
 
