@@ -35,7 +35,9 @@ class Context(MutableMapping[str, Any]):
     @classmethod
     def of(cls, ti: TaskInstance) -> Context:
         dag = ti.dag_run.dag
-        made = cls(_STARTS[ti.run.logical_date is not None, dag is None or dag.generation == 2])
+        made = cls(
+            _STARTS[ti.dag_run.record.logical_date is not None, dag is None or dag.generation == 2]
+        )
         made.ti = ti
         return made
 
@@ -110,7 +112,7 @@ class _Connections:
 
 def _formatted(key: str, style: str, days: int = 0) -> Source:
     def source(context: Context) -> str | None:
-        moment = context.ti.run.logical_date if key == "logical_date" else context[key]
+        moment = context.ti.dag_run.record.logical_date if key == "logical_date" else context[key]
         return FILTERS[style](moment and moment + timedelta(days=days))
 
     return source
@@ -148,7 +150,7 @@ _ALWAYS: dict[str, Source] = {
     "dag": lambda c: c.ti.dag_run.dag,
     "dag_run": lambda c: c.ti.dag_run,
     "run_id": lambda c: c.ti.run_id,
-    "params": lambda c: process_params(c.ti.dag_run.dag, c.ti.task, c.ti.run.conf),
+    "params": lambda c: process_params(c.ti.dag_run.dag, c.ti.task, c.ti.dag_run.record.conf),
     "macros": lambda c: macros,
     "var": lambda c: {"json": _Variables(True), "value": _Variables(False)},
     "conn": lambda c: _Connections(),
@@ -163,8 +165,12 @@ _ALWAYS: dict[str, Source] = {
     "outlets": lambda c: getattr(c.ti.task, "outlets", []),
     "inlet_events": lambda c: InletEventsAccessors(c["inlets"]),
     "outlet_events": lambda c: c.ti.outlet_events,
-    "triggering_asset_events": lambda c: TriggeringEvents(c.ti.run.asset_events, by_uri=False),
-    "triggering_dataset_events": lambda c: TriggeringEvents(c.ti.run.asset_events, by_uri=True),
+    "triggering_asset_events": lambda c: TriggeringEvents(
+        c.ti.dag_run.record.asset_events, by_uri=False
+    ),
+    "triggering_dataset_events": lambda c: TriggeringEvents(
+        c.ti.dag_run.record.asset_events, by_uri=True
+    ),
     "prev_start_date_success": _of_last_success("start_date"),
     "prev_end_date_success": _of_last_success("end_date"),
 }
@@ -241,7 +247,7 @@ def context_to_airflow_vars(
     ti = context.get("task_instance") or context.get("ti")
     values: dict[str, Any] = dict(policies.extra_context_variables(context))
     if ti is not None and isinstance(getattr(ti, "record", None), records.TaskInstance):
-        date = FILTERS["ts"](ti.run.logical_date)
+        date = FILTERS["ts"](ti.dag_run.record.logical_date)
         email = ",".join(map(str, as_list(ti.task.email)))
         identity = (
             email,

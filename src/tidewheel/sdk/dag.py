@@ -277,7 +277,7 @@ class DAG(DagHistory, LoggingMixin):
             )
         if len(self.task_dict) >= MAX_TASKS_PER_DAG:
             raise InvalidValue(
-                f"DAG {self.dag_id!r} has over {MAX_TASKS_PER_DAG:,} tasks. Split it, or map a task."
+                f"DAG {self.dag_id!r} has over {MAX_TASKS_PER_DAG:,} tasks. Split it up."
             )
         task._dag = self
         task.task_group = task.task_group or self.task_group
@@ -303,6 +303,10 @@ class DAG(DagHistory, LoggingMixin):
 
     def has_task_group(self, task_group_id: str) -> bool:
         return task_group_id in self.task_group_dict
+
+    def add_result(self, output: Any) -> Any:
+        notices.note("A DAG's result is not kept apart; read it as its task's XCom.", dag=self)
+        return output
 
     def set_dependency(self, upstream_task_id: str, downstream_task_id: str) -> None:
         self.get_task(upstream_task_id).set_downstream(self.get_task(downstream_task_id))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from tidewheel import settings
 from tidewheel.model import records
 from tidewheel.model.commands import MarkRuns
-from tidewheel.model.requests import FindRuns, FindTasks, Submit
+from tidewheel.model.requests import Answer, BaseRequest, FindRuns, FindTasks, Submit
 from tidewheel.model.states import RunState, RunType
 from tidewheel.schedule import run_id_for
 from tidewheel.sdk import channel
@@ -71,6 +71,10 @@ class DagRun(FromRecord, metaclass=Queryable):
     @property
     def url(self) -> str:
         return f"{settings.current().public_url}/dags/{self.dag_id}/runs/{quoted(self.run_id)}"
+
+    def ask(self, request: BaseRequest[Answer]) -> Answer:
+        """Every question about this run's tasks and XComs goes through here."""
+        return channel.ask(request)
 
     def get_state(self) -> RunState:
         return self.record.state
@@ -140,15 +144,13 @@ class DagRun(FromRecord, metaclass=Queryable):
         return self._previous(run_types=self.AUTOMATED_TYPES)
 
     def _previous(self, **filters: Any) -> DagRun | None:
-        if not channel.is_connected():
-            return None
         request = FindRuns(
             (self.dag_id,), before=self.record.sort_date, newest_first=True, limit=1, **filters
         )
-        return next(iter(find_runs(request, self.dag)), None)
+        return next((DagRun(record, self.dag) for record in self.ask(request)), None)
 
     def _task_records(self, task_ids: tuple[str, ...] | None) -> list[records.TaskInstance]:
-        return channel.ask(FindTasks((self.record.id,), task_ids))
+        return self.ask(FindTasks((self.record.id,), task_ids))
 
     def _instances(self, task_ids: tuple[str, ...] | None) -> list[TaskInstance]:
         from tidewheel.sdk.task_instance import TaskInstance

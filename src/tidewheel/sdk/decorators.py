@@ -334,3 +334,8 @@ def teardown(func: Any = None, *, on_failure_fail_dagrun: bool = False) -> Any:
         return decorated
 
     return decorate if func is None else decorate(func)
+
+
+def result(decorated: Task) -> Task:
+    notices.note("@result is not kept apart; read the value as its task's XCom.")
+    return decorated

@@ -1,4 +1,4 @@
-"""Which files in a folder may define DAGs. This module is light to import, and runs none of them."""
+"""Which files in a folder may define DAGs. It is light to import, and runs none of them."""
 
 import os
 import re

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import jinja2
@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from tidewheel.sdk.dag import DAG
 
 _reads_other_templates = re.compile(r"\{%[-+]?\s*(?:include|import|from|extends)\b").search
+
+_MOST_KEPT = 2048
+_templates: dict[str, jinja2.Template] = {}
+# Sources that this process had to compile itself.
+compiled_here: list[str] = []
 
 
 def _formatter(pattern: str) -> Callable[[Any], str | None]:
@@ -77,6 +82,10 @@ def _shared_environment() -> jinja2.Environment:
     return environment_for(None, native=False)
 
 
-@lru_cache(maxsize=2048)
 def ordinary_template(source: str) -> jinja2.Template:
-    return _shared_environment().from_string(source)
+    if source not in _templates:
+        if len(_templates) >= _MOST_KEPT:
+            del _templates[next(iter(_templates))]
+        _templates[source] = _shared_environment().from_string(source)
+        compiled_here.append(source)
+    return _templates[source]

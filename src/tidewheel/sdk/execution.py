@@ -11,20 +11,17 @@ from typing import Any
 from tidewheel.model.messages import Outcome, StartTry
 from tidewheel.model.records import Deferral
 from tidewheel.model.states import CallbackKind, TaskState
-from tidewheel.sdk import channel, outputs, reporting, serde
+from tidewheel.sdk import channel, endings, outputs, reporting, serde
 from tidewheel.sdk.assets import Metadata
 from tidewheel.sdk.callables import finish
-from tidewheel.sdk.callbacks import call_each, log, log_error, task_callbacks
+from tidewheel.sdk.callbacks import call_each, log, task_callbacks
 from tidewheel.sdk.callbacks import run_callback as run_callback
 from tidewheel.sdk.context import Context, context_to_airflow_vars, set_current_context
 from tidewheel.sdk.dag import DAG
 from tidewheel.sdk.dag_run import DagRun
-from tidewheel.sdk.dates import as_utc, now
+from tidewheel.sdk.dates import now
 from tidewheel.sdk.exceptions import (
     AirflowException,
-    AirflowFailException,
-    AirflowRescheduleException,
-    AirflowSensorTimeout,
     AirflowSkipException,
     AirflowTaskTerminated,
     AirflowTaskTimeout,
@@ -32,7 +29,6 @@ from tidewheel.sdk.exceptions import (
     TaskDeferred,
 )
 from tidewheel.sdk.imports import import_string
-from tidewheel.sdk.loading import one_line
 from tidewheel.sdk.mapped import MappedOperator
 from tidewheel.sdk.operator import FAILED_DEFERRAL, TRIGGER_TIMEOUT, BaseOperator
 from tidewheel.sdk.params import ParamsDict
@@ -46,10 +42,18 @@ def run_try(dag: DAG, start: StartTry) -> bool:
     attempt = _Try(dag, start)
     with set_current_context(attempt.context):
         outcome = attempt.run()
+        while start.mode == "test" and _wait_out(outcome, start):
+            outcome = attempt.run()
         due = attempt.settle(outcome)
         channel.outcome(outcome)
         call_each(due, attempt.context)
     return bool(due)
+
+
+def _wait_out(outcome: Outcome, start: StartTry) -> bool:
+    from tidewheel.sdk.standalone import wait_out
+
+    return wait_out(outcome, start.task)
 
 
 class _Try:
@@ -197,23 +201,9 @@ class _Try:
             raise error
         if isinstance(error, _OnlyRendering):
             return Outcome("success")
-        if isinstance(error, AirflowSkipException):
-            log.info("Skipped. %s", error)
-            return Outcome("skipped", error=str(error) or None)
-        if isinstance(error, AirflowRescheduleException):
-            log.info("Rescheduled for %s.", error.reschedule_date)
-            return Outcome("rescheduled", wake_at=as_utc(error.reschedule_date))
-        if isinstance(error, TaskDeferred):
-            try:
-                return Outcome("deferred", deferral=_describe_deferral(error))
-            except Exception as unfit:
-                error = unfit
         if isinstance(error, AirflowTaskTimeout):
             self._kill()
-        log_error("The task failed.", error)
-        self.context["exception"] = error
-        is_final = isinstance(error, AirflowFailException | AirflowSensorTimeout)
-        return Outcome("failed_for_good" if is_final else "failed", error=one_line(error))
+        return endings.outcome_of(error, self.context)
 
     def settle(self, outcome: Outcome) -> list[Any]:
         """Show the outcome on `ti`, and give the callbacks that it calls for."""
@@ -248,17 +238,4 @@ def _deferral_at_start(task: BaseOperator) -> TaskDeferred:
         method_name=given.next_method,
         kwargs=given.next_kwargs,
         timeout=given.timeout,
-    )
-
-
-def _describe_deferral(deferred: TaskDeferred) -> Deferral:
-    name, arguments = deferred.trigger.serialize() if deferred.trigger else (None, {})
-    log.info("Deferred until %s.", f"{name} fires" if name else "someone answers")
-    return Deferral(
-        method=deferred.method_name,
-        kwargs=serde.dumps(deferred.kwargs or {}).decode(),
-        trigger_class=name,
-        trigger_kwargs=serde.dumps(arguments).decode(),
-        question=deferred.question,
-        timeout_at=None if deferred.timeout is None else as_utc(now() + deferred.timeout),
     )

@@ -50,16 +50,13 @@ def prepare() -> None:
     configured = settings.current()
     if _prepared_for is configured:
         return
+    dags, plugin_folder = str(configured.dags_folder), str(configured.plugins_folder)
+    folders = list(filter(os.path.isdir, (dags, f"{configured.project}/config", plugin_folder)))
+    policies.is_installed()
+    sys.path += [folder for folder in folders if folder not in sys.path]
+    policies.load(folders)
+    plugins.load(plugin_folder if plugin_folder in folders else None)
     _prepared_for = configured
-    for folder in (
-        configured.dags_folder,
-        configured.project / "config",
-        configured.plugins_folder,
-    ):
-        if str(folder) not in sys.path and folder.is_dir():
-            sys.path.append(str(folder))
-    policies.load()
-    plugins.load(configured.plugins_folder)
 
 
 def load_file(
@@ -68,12 +65,12 @@ def load_file(
     code: CodeType | None = None,
     *,
     notices: bool = True,
-    parsing: tuple[str | None, str | None] = (None, None),
+    parsing: tuple[str | None, str | None] | None = None,
 ) -> LoadedFile:
     """Without `notices`, the file is taken to have been parsed before, and is not checked."""
     path = os.fspath(path)
     loaded = LoadedFile()
-    with _loading(generations, notices, parsing) as (registered, collected):
+    with _loading(generations, notices, parsing or (None, None)) as (registered, collected):
         if path.endswith(".zip"):
             modules = list(_import_archive(path))
         else:

@@ -27,7 +27,7 @@ def success(ti: TaskInstance, result: Any) -> Outcome:
     task = ti.task
     if not task.do_xcom_push:
         result = None
-    outcome = Outcome("success", skips=ti.skips, output_length=_output_length(task, result))
+    outcome = Outcome("success", skips=ti.skips, output_length=_output_length(ti, result))
     room = XCOM_PART_BYTES
     for key, value in _values(task, result).items():
         data = ti.encode_xcom(key, value)
@@ -35,7 +35,7 @@ def success(ti: TaskInstance, result: Any) -> Outcome:
             outcome.xcoms[key] = data
             room -= len(data)
         else:
-            xcom.write(ti.run.id, ti.task_id, ti.map_index, key, data)
+            xcom.write(ti.dag_run, ti.task_id, ti.map_index, key, data)
     if vars(task).get("outlets"):
         outcome.assets = ti.outlet_events.updates()
     return outcome
@@ -53,11 +53,11 @@ def _values(task: AbstractOperator, result: Any) -> dict[str, Any]:
     return {**result, XCOM_RETURN_KEY: result}
 
 
-def _output_length(task: AbstractOperator, result: Any) -> int | None:
+def _output_length(ti: TaskInstance, result: Any) -> int | None:
     """How many instances the result makes of the tasks that map over it."""
-    if not _is_mapped_over(task):
+    if not _is_mapped_over(ti.task):
         return None
-    if task.get_needs_expansion():  # each instance gives one item
+    if ti.map_index >= 0:  # each instance gives one item
         return None if result is None else 1
     if result is None:
         raise XComForMappingNotPushed("A task maps over this one, which returned nothing.")

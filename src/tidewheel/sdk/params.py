@@ -57,9 +57,13 @@ def _problem_with(value: Any, schema: dict[str, Any]) -> str | None:
     if not schema:
         return None
     import jsonschema
+    from referencing import Registry
 
     try:
-        jsonschema.validate(value, schema, format_checker=jsonschema.FormatChecker())
+        # An empty registry keeps a `$ref` from fetching a URL.
+        jsonschema.validate(
+            value, schema, format_checker=jsonschema.FormatChecker(), registry=Registry()
+        )
     except jsonschema.ValidationError as error:
         return error.message
     except jsonschema.SchemaError as error:

@@ -1,4 +1,4 @@
-"""Plugins: classes in the plugins folder, or in installed packages, that add macros and links."""
+"""Plugins: classes in the plugins folder, that add macros and links."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -48,11 +48,11 @@ loaded: list[type[AirflowPlugin]] = []
 problems: list[tuple[str, str]] = []
 
 
-def load(folder: Path) -> None:
+def load(folder: str | None) -> None:
     """A plugin that fails to load is reported, and stops nothing else."""
     loaded.clear()
     problems.clear()
-    for file in _files_with_plugins(folder):
+    for file in _files_with_plugins(Path(folder)) if folder else ():
         try:
             module = execute_file(file, module_name(file))
             for value in list(vars(module).values()):
@@ -64,7 +64,7 @@ def load(folder: Path) -> None:
 
 def _files_with_plugins(folder: Path) -> Iterator[str]:
     """The folder also holds users' own libraries, which no try should pay to import."""
-    for relative in unignored_files(folder, (".py",)) if folder.is_dir() else ():
+    for relative in unignored_files(folder, (".py",)):
         if b"AirflowPlugin" in (folder / relative).read_bytes():
             yield str(folder / relative)
 

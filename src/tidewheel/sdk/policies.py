@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import os
+import sys
+from collections.abc import Callable, Iterable
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
@@ -20,9 +23,16 @@ def hookimpl(function: Any = None, **options: Any) -> Any:
     return hookimpl if function is None else function
 
 
-def load() -> None:
+@cache
+def is_installed() -> bool:
+    return find_spec(_MODULE) is not None
+
+
+def load(folders: Iterable[str]) -> None:
+    """`folders` are those added to the path since `is_installed` may have looked."""
     _found.clear()
-    if find_spec(_MODULE) is not None:
+    sys.modules.pop(_MODULE, None)
+    if any(os.path.exists(f"{one}/{_MODULE}.py") for one in folders) or is_installed():
         _found.update(vars(import_module(_MODULE)))
 
 

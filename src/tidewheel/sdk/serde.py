@@ -96,8 +96,8 @@ def deserialize(o: Any) -> Any:
         return o
     if CLASSNAME not in o:
         return {key: deserialize(value) for key, value in o.items()}
-    if o[CLASSNAME] in _CODECS:
-        return _CODECS[o[CLASSNAME]][1](o[DATA])
+    if codec := _CODECS.get(_AIRFLOWS_NAMES.get(o[CLASSNAME], o[CLASSNAME])):
+        return codec[1](o[DATA])
     return _deserialize_object(o[CLASSNAME], deserialize(o.get(DATA)), o.get(VERSION, 0))
 
 
@@ -139,7 +139,11 @@ def _write_datetime(moment: datetime) -> list[str | None]:
     return [moment.isoformat(), getattr(zone, "key", None)]
 
 
-def _read_datetime(data: list[Any]) -> datetime:
+def _read_datetime(data: Any) -> datetime:
+    if isinstance(data, dict):  # as Airflow wrote it, in a history that was imported
+        zone = deserialize(data.get("tz"))
+        zone = zone[0] if isinstance(zone, tuple | list) else zone
+        return datetime.fromtimestamp(data["timestamp"], zone and pendulum.timezone(zone))
     moment = datetime.fromisoformat(data[0])
     return moment.astimezone(pendulum.timezone(data[1])) if data[1] else moment
 
@@ -191,6 +195,7 @@ _CODECS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     "pathlib.PosixPath": (PurePath.as_posix, Path),
     "pandas.DataFrame": (_write_frame, _read_frame),
 }
+_AIRFLOWS_NAMES = {"pendulum.datetime.DateTime": "pendulum.DateTime"}
 
 
 class XComEncoder(json.JSONEncoder):

@@ -174,12 +174,17 @@ def _first_syntax(piece: str, twin: str, start: int, reading: shell_lexer.Readin
         changed = (start + i for i, char in enumerate(piece) if char != twin[i])
         return next((at for at in changed if at in reading.syntax or at in reading.quoting), None)
     # A filter reshaped the value. It may have added quotes, if it closes those that it opens.
-    head = len(os.path.commonprefix([piece, twin]))
-    tail = len(os.path.commonprefix([piece[head:][::-1], twin[head:][::-1]]))
+    head = _common_start(piece, twin)
+    tail = _common_start(piece[head:][::-1], twin[head:][::-1])
     span = range(start + head, start + len(piece) - tail)
     if reading.open_quotes.get(span.start) != reading.open_quotes.get(span.stop):
         return next((at for at in span if at in reading.quoting or at in reading.syntax), None)
     return next((at for at in span if at in reading.syntax), None)
+
+
+def _common_start(one: str, other: str) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((at for at, (a, b) in pairs if a != b), min(len(one), len(other)))
 
 
 def _check_programs(command: str, supplied: Mapping[str, Any], source: str) -> None:

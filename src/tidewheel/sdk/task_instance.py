@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tidewheel.model import records
 from tidewheel.model.commands import MarkTasks, Selection
 from tidewheel.model.requests import GetDag, GetXComs, Submit
-from tidewheel.model.states import RunState, RunType, TaskState
+from tidewheel.model.states import RunState, TaskState
 from tidewheel.sdk import channel, xcom
 from tidewheel.sdk.asset_events import OutletEventAccessors
 from tidewheel.sdk.callables import as_list
-from tidewheel.sdk.context import Context
+from tidewheel.sdk.context import Context, set_current_context
 from tidewheel.sdk.dag_run import DagRun, FromRecord, quoted
-from tidewheel.sdk.dates import as_utc, now
-from tidewheel.sdk.exceptions import DagRunNotFound
+from tidewheel.sdk.exceptions import AirflowSkipException, DagRunNotFound
+from tidewheel.sdk.local_run import LocalRun
 from tidewheel.sdk.logs import LoggingMixin
 from tidewheel.sdk.markers import NOTSET, XCOM_RETURN_KEY
 from tidewheel.sdk.runtime.orm import Queryable
@@ -58,7 +58,7 @@ class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
         """The instance of `task` in an existing run or, in plain Python, in an imagined one."""
         date = execution_date or options.get("logical_date")
         found = DagRun.find(task.dag_id, run_id, date) if channel.is_connected() else []
-        run = found[0] if found and (run_id or date) else _imagined_run(task, run_id, date)
+        run = found[0] if found and (run_id or date) else LocalRun.imagined(task, run_id, date)
         run.dag = task.get_dag()
         self._bind(records.TaskInstance(run.id, task.task_id, map_index, state), run)
         self.task: Any = task
@@ -86,10 +86,6 @@ class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
     def __repr__(self) -> str:
         index = f" map_index={self.map_index}" if self.map_index >= 0 else ""
         return f"<TaskInstance: {self.dag_id}.{self.task_id} {self.run_id}{index} [{self.state}]>"
-
-    @property
-    def run(self) -> records.Run:
-        return self.dag_run.record
 
     @property
     def key(self) -> TaskInstanceKey:
@@ -159,6 +155,21 @@ class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
         self.task.render_template_fields(context or self.get_template_context(), jinja_env)
         return self.task
 
+    def run(self, **options: Any) -> None:
+        """Render and execute the task here and now, as unit tests written for Airflow 2 do."""
+        self.record.try_number += 1
+        self.task = self.task.prepare_for_execution()
+        with set_current_context(self.get_template_context()) as context:
+            self.record.state = TaskState.FAILED
+            try:
+                result = self.render_templates(context).execute(context)
+            except AirflowSkipException:
+                self.record.state = TaskState.SKIPPED
+                return
+        if result is not None and self.task.do_xcom_push:
+            self.xcom_push(XCOM_RETURN_KEY, result)
+        self.record.state = TaskState.SUCCESS
+
     def refresh_from_db(self, session: Any = None, **options: Any) -> None:
         if stored := self.dag_run.get_task_instance(self.task_id, map_index=self.map_index):
             self.record = stored.record
@@ -168,7 +179,7 @@ class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
         return stored.record.state if stored else None
 
     def set_state(self, state: str, session: Any = None) -> None:
-        selection = Selection(self.run.id, ((self.task_id, self.map_index),))
+        selection = Selection(self.dag_run.record.id, ((self.task_id, self.map_index),))
         channel.ask(Submit(MarkTasks((selection,), TaskState(state))))
         self.record.state = TaskState(state)
 
@@ -210,7 +221,7 @@ class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
     def xcom_push(
         self, key: str, value: Any, execution_date: Any = None, session: Any = None
     ) -> None:
-        xcom.write(self.run.id, self.task_id, self.map_index, key, self.encode_xcom(key, value))
+        xcom.write(self.dag_run, self.task_id, self.map_index, key, self.encode_xcom(key, value))
 
     def xcom_pull(
         self,
@@ -241,7 +252,7 @@ class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
             latest_only=task_ids is None,
         )
         is_one = is_one_task and (map_indexes is NOTSET or isinstance(map_indexes, int))
-        return (xcom.pull_as_2 if is_2 else xcom.pull_as_3)(request, is_one, default)
+        return (xcom.pull_as_2 if is_2 else xcom.pull_as_3)(self.dag_run, request, is_one, default)
 
     def pull_output(self, source: AbstractOperator, key: str) -> Any:
         """What `source` gave this instance, or NOTSET. A mapped task gives a sequence."""
@@ -252,8 +263,8 @@ class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
             indexes = (self.map_index,) if is_beside else None
         request = GetXComs(source.dag_id, self.run_id, (source.task_id,), key, indexes)
         if indexes is None:
-            return xcom.LazyXComSequence(request)
-        return next(map(xcom.read, channel.ask(request)), NOTSET)
+            return xcom.LazyXComSequence(self.dag_run, request)
+        return next(map(xcom.read, self.dag_run.ask(request)), NOTSET)
 
     # Other runs and tasks
 
@@ -312,13 +323,3 @@ def _tasks_in_group(dag_id: str, group_id: str | None) -> set[str]:
         if group.parent_id in inside:
             inside.add(group.group_id)
     return {task.task_id for task in found[1].tasks if task.group_id in inside}
-
-
-def _imagined_run(task: AbstractOperator, run_id: str | None, date: datetime | None) -> DagRun:
-    at = as_utc(date or now())
-    run_id = run_id or DagRun.generate_run_id(RunType.MANUAL, at)
-    return DagRun(
-        records.Run(
-            0, task.dag_id, run_id, RunType.MANUAL, RunState.RUNNING, "", at, at, at, at, at
-        )
-    )

@@ -37,7 +37,7 @@ def in_order(dag: DAG) -> tuple[AbstractOperator, ...]:
         return tuple(dag.task_dict[task_id] for task_id in sorter.static_order())
     except CycleError as error:
         raise AirflowDagCycleException(
-            f"DAG {dag.dag_id!r} has a cycle: {' >> '.join(error.args[1])}. Remove one of its links."
+            f"DAG {dag.dag_id!r} has a cycle: {' >> '.join(error.args[1])}. Remove one link."
         ) from None
 
 

@@ -1,20 +1,19 @@
 """Work done once in the parent process, so that no try has to do it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from importlib import import_module
-from typing import Any
 
 from jinja2 import TemplateError
 
 from tidewheel.model.records import Run, TaskInstance
 from tidewheel.model.states import RunState, RunType
-from tidewheel.sdk import environments, standard, task_instance
+from tidewheel.schedule.cron import PRESETS, read_cron
+from tidewheel.sdk import environments, policies, standard, task_instance
 from tidewheel.sdk.dag import DAG
 from tidewheel.sdk.dag_run import DagRun
 from tidewheel.sdk.python import PythonOperator
-from tidewheel.sdk.templating import has_markers
 
 _MODULES = (
     "croniter",
@@ -26,17 +25,21 @@ _MODULES = (
     "tidewheel.sdk.group_decorator",
     "tidewheel.sdk.links",
     "tidewheel.sdk.shell_safety",
+    "tidewheel.sdk.testing",
 )
 _LONGEST_TEMPLATE = 2**16
-_MOST_TEMPLATES_PER_FILE = 512
 
 
 def warm_up() -> None:
     for name in (*_MODULES, *standard.WARM_MODULES):
         import_module(name)
+    for expression in PRESETS.values():
+        read_cron(expression)
+    policies.is_installed()
     # Python specializes code as it runs, by writing to it. Done here, those pages stay shared.
     for _ in range(12):
         _rehearse()
+    precompile(())
 
 
 def _rehearse() -> None:
@@ -53,28 +56,13 @@ def _rehearse() -> None:
     task.determine_kwargs(context.copy())
 
 
-def template_sources(dags: Iterable[DAG]) -> list[str]:
-    """The templates of these DAGs that `precompile` can share among tries."""
-    found: dict[str, None] = {}
-    for dag in dags:
-        for task in dag.tasks:
-            given = getattr(task, "partial_kwargs", None) or vars(task)
-            for text in _strings([given.get(field) for field in task.template_fields], depth=5):
-                is_template = len(text) <= _LONGEST_TEMPLATE and has_markers(text)
-                if is_template and task.uses_shared_templates(text):
-                    found[text] = None
-    return list(found)[:_MOST_TEMPLATES_PER_FILE]
-
-
-def _strings(value: Any, depth: int) -> Iterator[str]:
-    if type(value) is str:
-        yield value
-    elif depth and isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item, depth - 1)
+def newly_compiled() -> list[str]:
+    """The templates that this process's parent could have compiled for it."""
+    return [one for one in environments.compiled_here if len(one) <= _LONGEST_TEMPLATE]
 
 
 def precompile(sources: Iterable[str]) -> None:
     for source in sources:
         with suppress(TemplateError, RecursionError):  # the try that renders it will report it
             environments.ordinary_template(source)
+    environments.compiled_here.clear()

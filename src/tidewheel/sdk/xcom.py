@@ -58,7 +58,7 @@ class BaseXCom(metaclass=Queryable):
     ) -> None:
         run = _find_run(dag_id, run_id, when)
         data = encode(value, key, dag_id, run.run_id, task_id, map_index)
-        write(run.id, task_id, map_index, key, data)
+        write(run, task_id, map_index, key, data)
 
     @classmethod
     def get_one(
@@ -137,11 +137,11 @@ def encode(value: Any, key: str, dag_id: str, run_id: str, task_id: str, map_ind
     return data
 
 
-def write(run: int, task_id: str, map_index: int, key: str, data: bytes) -> None:
+def write(run: DagRun, task_id: str, map_index: int, key: str, data: bytes) -> None:
     starts = range(0, len(data), XCOM_PART_BYTES)
     for part, start in reversed(list(enumerate(starts))):
         piece = data[start : start + XCOM_PART_BYTES]
-        channel.ask(SetXComPart(run, task_id, map_index, key, part, len(starts), piece))
+        run.ask(SetXComPart(run.record.id, task_id, map_index, key, part, len(starts), piece))
 
 
 def read(first: XComPart) -> Any:
@@ -157,12 +157,13 @@ def read(first: XComPart) -> Any:
 class LazyXComSequence(Sequence[Any]):
     """The values of a mapped task's instances, fetched when they are first needed."""
 
-    def __init__(self, request: GetXComs) -> None:
+    def __init__(self, run: DagRun, request: GetXComs) -> None:
+        self._run = run
         self._request = request
 
     @cached_property
     def _found(self) -> list[XComPart]:
-        return channel.ask(self._request)
+        return self._run.ask(self._request)
 
     def __len__(self) -> int:
         return len(self._found)
@@ -175,7 +176,7 @@ class LazyXComSequence(Sequence[Any]):
             return [read(one) for one in self._found[index]]
         if index >= 0 and "_found" not in vars(self):
             # An instance that maps over this needs one value, however many there are.
-            return read(channel.ask(replace(self._request, offset=index, limit=1))[0])
+            return read(self._run.ask(replace(self._request, offset=index, limit=1))[0])
         return read(self._found[index])
 
     def __eq__(self, other: object) -> bool:
@@ -197,9 +198,9 @@ def _newest(found: list[XComPart]) -> list[XComPart]:
     return [one for one in found if latest.setdefault(one.task_id, one.run) == one.run]
 
 
-def pull_as_2(request: GetXComs, is_one: bool, default: Any) -> Any:
+def pull_as_2(run: DagRun, request: GetXComs, is_one: bool, default: Any) -> Any:
     """Airflow 2 leaves out what is absent, and gives a mapped task's values as a list."""
-    found = channel.ask(request)
+    found = run.ask(request)
     if not is_one:
         tasks, indexes = request.task_ids or (), request.map_indexes or ()
         found.sort(
@@ -214,14 +215,14 @@ def pull_as_2(request: GetXComs, is_one: bool, default: Any) -> Any:
     if request.map_indexes or found[0].map_index == UNMAPPED:
         return read(found[0])
     if request.latest_only:
-        found = channel.ask(replace(request, task_ids=(found[0].task_id,), latest_only=False))
+        found = run.ask(replace(request, task_ids=(found[0].task_id,), latest_only=False))
     return [read(one) for one in _newest(found)]
 
 
-def pull_as_3(request: GetXComs, is_one: bool, default: Any) -> Any:
+def pull_as_3(run: DagRun, request: GetXComs, is_one: bool, default: Any) -> Any:
     """Airflow 3 keeps a place for what is absent, and uses `default` only with `map_indexes`."""
     by_task: dict[str, dict[int, XComPart]] = {task_id: {} for task_id in request.task_ids or ()}
-    for one in _newest(channel.ask(request)):
+    for one in _newest(run.ask(request)):
         by_task[one.task_id].setdefault(one.map_index, one)
     values: list[Any] = []
     for task_id in request.task_ids or ():
