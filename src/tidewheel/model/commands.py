@@ -135,8 +135,16 @@ class EmitAsset(BaseCommand, frozen=True):
     extra: dict[str, Any] = {}
 
 
+class WorkerReport(BaseCommand, frozen=True):
+    """A remote worker's `Report`, as MessagePack. Its row gets the `Orders` in reply."""
+
+    worker: str
+    report: bytes
+
+
 Command = (
-    Rescan
+    WorkerReport
+    | Rescan
     | VariablesChanged
     | SetPaused
     | SetGeneration

@@ -8,16 +8,21 @@ from functools import partial
 from itertools import count
 from typing import Any
 
+from msgspec import msgpack
+
 from tidewheel.model import commands as c
 from tidewheel.model import messages as m
 from tidewheel.model import requests as r
 from tidewheel.model.changes import Fetch
 from tidewheel.model.errors import UserError
+from tidewheel.model.remote import Report
 from tidewheel.model.spec import Generation
 from tidewheel.planner.planner import Planner
 from tidewheel.planner.state import Config, Scope
 from tidewheel.scheduler import audit, replies
+from tidewheel.scheduler.broker import Publisher
 from tidewheel.scheduler.lease import Lease
+from tidewheel.scheduler.remote import REVIEW_SECONDS, RemoteTries
 from tidewheel.scheduler.signals import StopRequests
 from tidewheel.scheduler.worker_process import WorkerProcess
 from tidewheel.scheduler.writer import Writer
@@ -41,6 +46,7 @@ def config_for(settings: Settings, scope: Scope) -> Config:
         settings.default_pool_slots,
         settings.max_task_retry_delay,
         settings.dags_are_paused_at_creation,
+        tries_are_claimed="Celery" in settings.executor and scope is not Scope.TRIAL,
     )
 
 
@@ -67,6 +73,10 @@ class Engine:
         self._commands_begun: set[int] = set()
         self._results: dict[int, Result] = {}  # to be committed with the next changes
         self._asks: list[m.Ask] = []
+        is_offering = config.tries_are_claimed and config.scope is not Scope.NOTHING
+        self._publisher = self.publisher() if is_offering else None
+        offer = self._publisher.offer if self._publisher else None
+        self._remote = RemoteTries(offer, store.settings.worker_timeout)
         self.planner = self._load()
         if config.scope is not Scope.NOTHING:
             self._recover()
@@ -77,9 +87,10 @@ class Engine:
         return Planner(self.config, self._read(state.load), datetime.now(UTC))
 
     def _recover(self) -> None:
-        """The last holder's tries died with its worker, or will when ours starts."""
+        """The last holder's local tries died with its worker, or will when ours starts."""
         for attempt in list(self.planner.state.tries):
-            self.planner.handle(m.TryEnded(attempt, m.Outcome("interrupted")))
+            if not self._remote.adopt(self.planner, attempt):
+                self.planner.handle(m.TryEnded(attempt, m.Outcome("interrupted")))
         self._send(None)
         if self.config.scope is Scope.EVERYTHING:
             self._watch_folder()
@@ -90,15 +101,25 @@ class Engine:
             self._send(m.Scan(next(self._tokens), only=tuple(sorted(active))))
         self._scan(lambda: None, known={}, watch=True)
 
+    def publisher(self) -> Publisher:
+        return Publisher(self.store.settings)
+
     def close(self) -> None:
+        if self._publisher:
+            self._publisher.close()
         if self._worker:
             self._worker.close()
 
+    def local_tries(self) -> list[int]:
+        """Those that end with this engine. Remote ones go on, and the next leader adopts them."""
+        tries = self.planner.state.tries
+        if self.config.tries_are_claimed:
+            return []
+        return [attempt for attempt, live in tries.items() if not live.record.worker]
+
     @property
     def is_busy(self) -> bool:
-        """Whether anything that it started is still running."""
-        live = self.planner.state
-        return bool(live.tries or live.callbacks_running or self._asks)
+        return bool(self.local_tries() or self.planner.state.callbacks_running or self._asks)
 
     # One turn of the loop
 
@@ -114,10 +135,14 @@ class Engine:
             self._answer_asks()
         if self._has_commands:
             self._apply_commands()
+        if self._remote.is_watching:
+            self._remote.review(self.planner)
         self._flush()
 
     def _wait(self, longest: float) -> list[m.FromWorker]:
-        if self._fetches or self._has_commands:
+        if self._remote.is_watching:
+            longest = min(longest, REVIEW_SECONDS)
+        if self._fetches or self._has_commands or self.planner.state.changes:
             longest = 0
         elif wake := self.planner.next_wake():
             longest = min(longest, max(0, (wake - datetime.now(UTC)).total_seconds()))
@@ -171,6 +196,10 @@ class Engine:
         for effect in effects:
             if not isinstance(effect, m.Message):
                 self._fetches.append(effect)
+            elif isinstance(effect, m.StartTry | m.StopTry) and self._remote.take(
+                self.planner, effect
+            ):
+                continue
             elif self.config.scope is not Scope.NOTHING or isinstance(effect, m.Reply):
                 self._send(effect)
         self._flush()
@@ -225,7 +254,7 @@ class Engine:
     def stop_tries(self, why: str) -> None:
         """End every running try. Each runs again later, without using up a retry."""
         self.ends_tries = True
-        for attempt in self.planner.state.tries:
+        for attempt in self.local_tries():
             self._send(m.StopTry(attempt, why))
         self._flush()
 
@@ -255,14 +284,20 @@ class Engine:
 
     def _apply_commands(self) -> None:
         self._has_commands = False
-        for pending in self._read(commands.pending):
-            if pending.id not in self._commands_begun:
-                self._commands_begun.add(pending.id)
-                try:
-                    self.apply(pending.command, pending.actor, pending.id)
-                except UserError as error:
-                    self._finish(pending.id, Result(error=replies.named(error)))
-                    self._commit()
+        for command_id, command, actor in self._read(commands.pending):
+            if command_id in self._commands_begun:
+                continue
+            self._commands_begun.add(command_id)
+            if isinstance(command, c.WorkerReport):  # it needs no history, so many share a commit
+                report = msgpack.decode(command.report, type=Report)
+                orders = self._remote.hear(self.planner, command.worker, report)
+                self._finish(command_id, Result(reply=msgpack.encode(orders)))
+                continue
+            try:
+                self.apply(command, actor, command_id)
+            except UserError as error:
+                self._finish(command_id, Result(error=replies.named(error)))
+        self._commit()
 
     def _finish(self, command_id: int | None, result: Result) -> None:
         if command_id is not None:
@@ -270,6 +305,7 @@ class Engine:
 
     def apply(self, command: c.Command, actor: str, command_id: int | None = None) -> int | None:
         """Apply a command and commit, together with its row's result if it has a row."""
+        self._commit()  # its facts must come from a store that is up to date
         self.planner.set_time(datetime.now(UTC))
         dag = self.planner.state.dags.get(getattr(command, "dag_id", ""))
         result = self._plan(command, actor)

@@ -66,8 +66,7 @@ class RowLease(Lease):
         return self._woken
 
     def wake_holder(self) -> None:
-        with self.store.write() as db:
-            db.exec_driver_sql(f"NOTIFY {WAKE_CHANNEL}")
+        """The transaction that added the command has notified it."""
 
     def scheduler_is_running(self) -> bool:
         with self.store.read() as db:

@@ -68,7 +68,7 @@ def shut_down(
     """Let running tries finish. After a signal they have a grace period; a second one ends it."""
     settings = engine.store.settings
     engine.planner.drain()
-    if signals.count and (running := len(engine.planner.state.tries)):
+    if signals.count and (running := len(engine.local_tries())):
         log.warning(
             "Stopping: waiting up to %g s for %d running %s. A second signal ends them now.",
             settings.shutdown_grace,
@@ -85,5 +85,5 @@ def shut_down(
         on_step()
     engine.stop_tries("tidewheel is shutting down")
     deadline = time.monotonic() + settings.kill_grace + 2
-    while engine.planner.state.tries and time.monotonic() < deadline and signals.count < 3:
+    while engine.local_tries() and time.monotonic() < deadline and signals.count < 3:
         engine.step(0.1)

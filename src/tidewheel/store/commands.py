@@ -3,15 +3,24 @@
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, false, select, true
 
 from tidewheel.model.commands import Command
 from tidewheel.store.tables import audit, command
 
 WAKE_CHANNEL = "tidewheel_commands"
-_KEPT_FOR = timedelta(minutes=10)  # long enough for whoever submitted it to read the result
-_PENDING = select(command.c.id, command.c.body, command.c.actor).where(~command.c.is_done)
-_RESULT = select(command.c.result, command.c.error).where(
+_KEPT_FOR = timedelta(minutes=2)  # long enough for whoever submitted it to read the result
+_ADD = command.insert().returning(command.c.id)
+_PENDING = (
+    select(command.c.id, command.c.body, command.c.actor)
+    .where(command.c.is_done == false())
+    .order_by(command.c.id)
+)
+_FINISH = command.update().where(command.c.id == bindparam("which")).values(is_done=True)
+_EXPIRE = command.delete().where(
+    command.c.is_done == true(), command.c.created_at < bindparam("before")
+)
+_RESULT = select(command.c.result, command.c.error, command.c.reply).where(
     command.c.id == bindparam("id"), command.c.is_done
 )
 
@@ -25,23 +34,28 @@ class Pending(NamedTuple):
 class Result(NamedTuple):
     value: int | None = None
     error: tuple[str, str] | None = None  # a name in `ERRORS_BY_NAME`, and the message
+    reply: bytes | None = None
 
 
 def add(db: Connection, body: Command, actor: str) -> int:
     values = {"body": body, "actor": actor, "created_at": datetime.now(UTC), "is_done": False}
-    command_id: int = db.execute(command.insert().returning(command.c.id), values).scalar_one()
+    command_id: int = db.execute(_ADD, values).scalar_one()
+    if db.dialect.name == "postgresql":
+        db.exec_driver_sql(f"NOTIFY {WAKE_CHANNEL}")
     return command_id
 
 
 def pending(db: Connection) -> list[Pending]:
-    return [Pending(*row) for row in db.execute(_PENDING.order_by(command.c.id))]
+    return [Pending(*row) for row in db.execute(_PENDING)]
 
 
 def finish(db: Connection, results: dict[int, Result], now: datetime) -> None:
-    db.execute(command.delete().where(command.c.is_done, command.c.created_at < now - _KEPT_FOR))
-    for command_id, (value, error) in results.items():
-        done = {"is_done": True, "result": value, "error": error, "created_at": now}
-        db.execute(command.update().where(command.c.id == command_id), done)
+    db.execute(_EXPIRE, {"before": now - _KEPT_FOR})
+    done = [
+        {"which": which, "result": value, "error": error, "reply": reply, "created_at": now}
+        for which, (value, error, reply) in results.items()
+    ]
+    db.execute(_FINISH, done)
 
 
 def result(db: Connection, command_id: int) -> Result | None:

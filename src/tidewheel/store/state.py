@@ -90,6 +90,11 @@ def attempts_of(db: Connection, run_id: int) -> list[Attempt]:
     return [Attempt(*row) for row in db.execute(in_order)]
 
 
+def is_running_on(db: Connection, attempt_id: int, worker: str) -> bool:
+    own = (attempt.c.id == attempt_id, attempt.c.worker == worker, attempt.c.end_date.is_(None))
+    return db.scalar(select(attempt.c.id).where(*own)) is not None
+
+
 def tasks_of(db: Connection, runs: Sequence[int]) -> dict[int, list[TaskInstance]]:
     found: dict[int, list[TaskInstance]] = {each: [] for each in runs}
     for chunk in rows.chunks(runs):

@@ -289,6 +289,8 @@ command = Table(
     required("is_done", Boolean),
     Column("result", BigInteger),
     Column("error", Json(tuple[str, str])),
+    Column("reply", LargeBinary),
+    Index("command_by_age", "is_done", "created_at"),
     sqlite_autoincrement=True,
 )
 

@@ -1,0 +1,39 @@
+"""What a remote worker and the scheduler say to each other, through the API server.
+
+A worker posts a `Parcel` and gets `Orders`. It repeats a parcel until it is answered, so every
+part of one is safe to apply twice.
+"""
+
+from msgspec import Struct
+
+from tidewheel.model.messages import Ask, LogText, Rendered, Reply, StartTry, TryEnded
+
+EXCHANGE_PATH = "/worker/exchange"
+SECRET_FILE = "worker.key"  # in the state folder
+MEDIA_TYPE = "application/msgpack"
+MAX_PARCEL_BYTES = 64 * 2**20
+
+
+class Report(Struct):
+    """The part of a parcel that the scheduler sees."""
+
+    claims: list[int] = []  # attempts that the broker offered it
+    holding: list[int] = []  # attempts that it is running
+    news: list[Rendered | TryEnded] = []
+
+
+class Parcel(Struct):
+    worker: str  # unique to one start of one worker
+    serial: int
+    report: Report | None = None
+    asks: list[Ask] = []
+    logs: list[LogText] = []
+
+
+class Orders(Struct):
+    # The scheduler gives up on a worker's tries after this long without a report from it.
+    timeout: float
+    is_answered: bool = True  # False if the report is on record, but no scheduler has read it yet
+    starts: list[StartTry] = []
+    stops: list[int] = []
+    replies: list[Reply] = []
