@@ -1,23 +1,22 @@
 # Every target does its own set-up, in .venv. It needs only Python 3.11 or later.
 
 PYTHON ?= python3
-PORT ?= 8080
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
 
 .PHONY: help demo test test-long lint
 
 help:
-	@echo "make demo       serve the DAGs in examples/ on http://localhost:$(PORT)"
+	@echo "make demo       serve the DAGs in examples/ on http://localhost:8080 (or on PORT)"
 	@echo "make test       run the tests (pass pytest arguments in ARGS)"
 	@echo "make test-long  run the slow tests"
 	@echo "make lint       check style, types and imports (needs Node.js)"
 
-# The demo keeps to its own folder and store, whatever the shell has set for another project.
+# The demo keeps to its own DAGs and store, whatever the shell has set for another project.
 demo: .venv/has-examples
-	exec env $$(env | sed -nE 's/^((AIRFLOW|TIDEWHEEL)_[A-Z0-9_]*)=.*/-u \1/p' \
-		| grep -v ADMIN_PASSWORD) AIRFLOW_HOME="$(CURDIR)/examples" \
-		$(BIN)/tidewheel standalone --port $(PORT)
+	AIRFLOW_HOME="$(CURDIR)/examples" TIDEWHEEL_DAGS_FOLDER=dags TIDEWHEEL_EXECUTOR=LocalExecutor \
+		exec env -u TIDEWHEEL_DATABASE_URL -u TIDEWHEEL_HOME \
+		$(BIN)/tidewheel standalone $(if $(PORT),--port $(PORT))
 
 test: .venv/has-dev
 	$(BIN)/pytest -n 2 -m "not slow" $(ARGS)
