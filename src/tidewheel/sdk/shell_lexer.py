@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 # A character, and where it stands in the whole command.
 Char = tuple[str, int]
 
+_REDIRECTED = -2  # among a command's blanks, marks where its redirections begin
 _BLANKS = " \t"
 _SEPARATORS = ";&|\n()"
 _EXPANDING = "*?[{}~"
@@ -41,6 +42,7 @@ class Reading:
     # The quotes that are open before each position, in the outermost reading.
     open_quotes: dict[int, str] = field(default_factory=dict)
     programs: list[Word] = field(default_factory=list)
+    heredoc_lines: int = 0
 
 
 def read(command: str) -> Reading:
@@ -98,6 +100,7 @@ class _Lexer:
                 self._read_comment()
             elif char in "<>":
                 self._read_redirection(words)
+                blanks.append(_REDIRECTED)
             else:
                 words.append(self._word(until))
         self._end_command(words, piped, blanks)
@@ -131,6 +134,7 @@ class _Lexer:
                     self._expanding_char(body, "<")
                 else:
                     body.chars.append(self._take(inside="<"))
+            self._reading.heredoc_lines += body.text.count("\n")
             if ending:
                 self._reading.syntax.add(self._chars[start - 1][1])
             while self._next < end:
@@ -214,7 +218,8 @@ class _Lexer:
         self._reading.programs += rest[:1]
         # More words for `echo` to print mean what one word with spaces does.
         if rest and rest[0].text == "echo":
-            blanks = [at for at in blanks if at < rest[0].chars[0][1]]
+            among_files = blanks[blanks.index(_REDIRECTED) :] if _REDIRECTED in blanks else []
+            blanks = [at for at in blanks if at < rest[0].chars[0][1]] + among_files
         self._reading.syntax.update(blanks)
         names = [_program_name(word) for word in words]
         for index, name in enumerate(names):

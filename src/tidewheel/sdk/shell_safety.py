@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 # to Python, so that `split()` and `strip()` treat a twin as they treat its original.
 _STAND_INS = {ord(char): 0xE000 + ord(char) for char in "!\"#$&'()*;<>?[\\]`{|}~"}
 _STAND_INS |= {ord(" "): 0x2003, ord("\t"): 0x2002, ord("\n"): 0x2028}
-_ORIGINALS = {stand_in: char for char, stand_in in _STAND_INS.items()}
+_MARK = "\ue000"  # shows where a value begins
+_ORIGINALS: dict[int, int | None] = {stand_in: char for char, stand_in in _STAND_INS.items()}
+_ORIGINALS[ord(_MARK)] = None
 _DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:[\d:.+Z-]+")
 
 
@@ -50,15 +52,16 @@ class _Twin(str):
         return [_twin(part) for part in self.translate(_ORIGINALS).split(sep, maxsplit)]
 
     def replace(self, old: str, new: str, count: Any = -1) -> Any:
-        return _twin(self.translate(_ORIGINALS).replace(old, new, count))
+        return _Twin(str.replace(self, old.translate(_STAND_INS), new, count))
 
 
-def _twin(value: Any) -> Any:
+def _twin(value: Any, mark: str = "") -> Any:
     if isinstance(value, str):
-        return value if _DATE_AND_TIME.fullmatch(value) else _Twin(value.translate(_STAND_INS))
+        is_harmless = _DATE_AND_TIME.fullmatch(value)
+        return value if is_harmless else _Twin(mark + value.translate(_STAND_INS))
     if isinstance(value, dict):
-        return {_twin(key): _twin(item) for key, item in value.items()}
-    return [_twin(item) for item in value] if isinstance(value, list) else value
+        return {_twin(key): _twin(item, mark) for key, item in value.items()}
+    return [_twin(item, mark) for item in value] if isinstance(value, list) else value
 
 
 def _strings(value: Any) -> Iterator[str]:
@@ -103,19 +106,17 @@ def render_checked(task: Templater, field: Any, context: Any, jinja_env: Environ
     pieces = render(context)
     if not all(isinstance(piece, str) for piece in pieces):
         return pieces[0]
-    if any(
-        _twin(text) is not text and text.translate(_STAND_INS) != text
-        for text in _strings(supplied)
-    ):
+    command = "".join(pieces)
+    if any(str.__ne__(_twin(text), text) for text in _strings(supplied)):
         # Both are rendered without side effects, so that they differ only by the values.
         real = _render_with(render, context, supplied, supplied)
         try:
             twin = _render_with(render, context, supplied, _twin(supplied))
         except Exception:
-            _refuse(supplied, "".join(real), None)
+            _refuse(supplied, command, None)
         _check(real, twin, supplied)
-    _check_programs("".join(pieces), supplied, str(field))
-    return "".join(pieces)
+    _check_programs(render, context, supplied, command)
+    return command
 
 
 def _render_with(render: Any, context: Any, supplied: Mapping[str, Any], values: Any) -> list[str]:
@@ -187,12 +188,18 @@ def _common_start(one: str, other: str) -> int:
     return next((at for at, (a, b) in pairs if a != b), min(len(one), len(other)))
 
 
-def _check_programs(command: str, supplied: Mapping[str, Any], source: str) -> None:
-    """A value may not be the very program that is run, unless the author names that program."""
-    values = {text.split()[0] for text in _strings(list(supplied.values())) if text.strip()}
-    for word in shell_lexer.read(command).programs:
-        if word.text in values and not re.search(rf"(?<![\w.]){re.escape(word.text)}\b", source):
-            _refuse(supplied, command, word.chars[0][1])
+def _check_programs(render: Any, context: Any, supplied: Mapping[str, Any], command: str) -> None:
+    """Even a plain word is code as the program to run, or as the end of a here-document."""
+    heredoc_lines = shell_lexer.read(command).heredoc_lines
+    for name, value in supplied.items():
+        try:
+            marked = _render_with(render, context, {name: value}, {name: _twin(value, _MARK)})
+        except Exception:  # the template parses this value, and does not paste it
+            continue
+        reading = shell_lexer.read("".join(marked))
+        is_program = any(word.text.startswith(_MARK) for word in reading.programs)
+        if is_program or reading.heredoc_lines > heredoc_lines:
+            _refuse({name: value}, command, None)
 
 
 def _refuse(supplied: Mapping[str, Any], command: str, at: int | None) -> NoReturn:
@@ -200,7 +207,11 @@ def _refuse(supplied: Mapping[str, Any], command: str, at: int | None) -> NoRetu
     suspects = [key for key, value in supplied.items() if any(char in s for s in _strings(value))]
     in_command = [key for key in suspects if any(s in command for s in _strings(supplied[key]))]
     name = next(iter(in_command or suspects or supplied))
-    how = "it cannot be told from code" if at is None else f"Bash would act on its {char!r}"
+    how = (
+        "it is placed where Bash could take it for code"
+        if at is None
+        else f"Bash would act on its {char!r}"
+    )
     raise AirflowFailException(
         f"The value of {name!r}, given when the run was triggered, would change the meaning of "
         f"the command: {how}. Nothing was run. Pass it through the environment instead: give the "

@@ -66,6 +66,10 @@ class _Names(Mapping[str, Any]):
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
+    def copy(self) -> dict[str, Any]:
+        """Jinja asks for this only as the local variables of a traceback."""
+        return {}
+
 
 def render_pieces(template: Template, context: Mapping[str, Any], dag: DAG | None) -> list[Any]:
     """The template's output, with each fixed text and each `{{ }}` as a piece of its own."""

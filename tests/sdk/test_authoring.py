@@ -1,0 +1,202 @@
+"""The shape that operators, groups and decorators give a DAG."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tidewheel.model.spec import MapLength
+from tidewheel.sdk.assets import Asset, AssetAlias, Dataset
+from tidewheel.sdk.dag import DAG, SdkDAG
+from tidewheel.sdk.decorators import setup, task, teardown
+from tidewheel.sdk.dependencies import Label, chain, chain_linear
+from tidewheel.sdk.describe import describe
+from tidewheel.sdk.exceptions import AirflowException, DuplicateTaskIdFound
+from tidewheel.sdk.group_decorator import task_group
+from tidewheel.sdk.operator import BaseOperator
+from tidewheel.sdk.python import PythonOperator
+from tidewheel.sdk.standard.empty import EmptyOperator
+from tidewheel.sdk.task_group import TaskGroup
+
+
+@pytest.fixture
+def dag():
+    with DAG("example", schedule=None) as opened:
+        yield opened
+
+
+def empties(names):
+    return [EmptyOperator(task_id=name) for name in names]
+
+
+def edges(dag):
+    return {f"{t.task_id}>{after}" for t in dag.tasks for after in t.downstream_task_ids}
+
+
+def specs(dag):
+    return {one.task_id: one for one in describe(dag, "").tasks}
+
+
+def test_lists_and_chains(dag):
+    a, b, c, d, e, f, g = empties("abcdefg")
+    chain(a, [b, c], [d, e])
+    chain_linear([d, e], [f, g])
+    [b, c] >> g << a
+    assert " ".join(sorted(edges(dag))) == "a>b a>c a>g b>d b>g c>e c>g d>f d>g e>f e>g"
+    with pytest.raises(AirflowException, match="hold 2 and 1"):
+        chain([a, b], [c])
+
+
+def test_labels_mark_edges(dag):
+    a, b, c = empties("abc")
+    a >> Label("if new") >> [b, c]
+    assert specs(dag)["c"].edge_labels == {"a": "if new"}
+
+
+def test_groups_prefix_ids_and_link_by_their_ends(dag):
+    start, end = empties(["start", "end"])
+    with TaskGroup("outer", default_args={"retries": 2}) as outer:
+        with TaskGroup("inner", default_args={"pool": "p"}) as inner:
+            chain(*empties("ab"))
+        inner >> EmptyOperator(task_id="c") >> EmptyOperator(task_id="tidy").as_teardown()
+    start >> outer >> end
+    assert {"start>outer.inner.a", "outer.inner.b>outer.c", "outer.c>end"} < edges(dag)
+    assert len(edges(dag)) == 5
+    first = specs(dag)["outer.inner.a"]
+    assert (first.retries, first.pool, first.label) == (2, "p", "a")
+
+
+def test_a_repeated_id_is_named(dag):
+    empties("a")
+    with pytest.raises(DuplicateTaskIdFound, match="'a' is used twice in DAG 'example'"):
+        empties("a")
+    with pytest.raises(DuplicateTaskIdFound, match="'a'"):
+        TaskGroup("a")
+
+
+def test_functions_called_again_are_numbered(dag):
+    @task
+    def step(value=None): ...
+
+    @task_group
+    def block():
+        return step(step())
+
+    step(block())
+    block()
+    assert edges(dag) == {
+        "block.step>block.step__1",
+        "block.step__1>step",
+        "block__1.step>block__1.step__1",
+    }
+
+
+def test_a_call_that_cannot_work_is_refused_when_it_is_written(dag):
+    @task
+    def step(table, ti): ...
+
+    with pytest.raises(TypeError, match="missing a required argument: 'table'"):
+        step()
+    with pytest.raises(TypeError, match="Did you mean 'table'"):
+        step(tabel="t")
+
+
+def test_default_args_reach_a_subclass_and_a_function():
+    class Load(BaseOperator):
+        def __init__(self, *, conn_id, table="t", **kwargs):
+            super().__init__(**kwargs)
+            self.given = conn_id, table
+
+    @task
+    def step(conn_id): ...
+
+    with DAG("d", schedule=None, default_args={"conn_id": "db", "table": "x", "retries": "3"}):
+        load = Load(task_id="load", table="mine")
+        assert (load.given, load.retries) == (("db", "mine"), 3)
+        assert step().operator.op_kwargs == {"conn_id": "db"}
+
+
+def test_a_task_made_outside_joins_the_dag_that_it_is_linked_to():
+    dag = DAG("d", schedule=None)
+    EmptyOperator(task_id="a", dag=dag) >> EmptyOperator(task_id="b")
+    assert edges(dag) == {"a>b"}
+    with pytest.raises(AirflowException, match="belongs to a DAG yet"):
+        chain(*empties("xy"))
+
+
+def test_a_block_puts_its_tasks_between_setup_and_teardown(dag):
+    @setup
+    def create(): ...
+
+    @teardown(on_failure_fail_dagrun=True)
+    def drop(): ...
+
+    with create() >> drop():
+        chain(*empties("ab"))
+    assert edges(dag) == {"create>drop", "create>a", "a>b", "b>drop"}
+    last = specs(dag)["drop"]
+    assert (last.trigger_rule, last.on_failure_fail_dagrun) == ("all_done_setup_success", True)
+
+
+def test_mapped_lengths_are_described(dag):
+    @task
+    def items(): ...
+
+    @task
+    def use(a, b=None): ...
+
+    @task_group
+    def each(item):
+        use(item)
+
+    source = items()
+    use.expand(a=source.map(str).zip(source), b=[1, 2])
+    each.expand(item=source)
+    output = MapLength("output", task_id="items")
+    zipped = MapLength("zip", parts=(output, output))
+    described = specs(dag)
+    assert described["use"].map_length.parts == (zipped, MapLength("literal", count=2))
+    assert (described["each.use"].map_length, described["each.use"].mapped_group) == (
+        output,
+        "each",
+    )
+    assert edges(dag) == {"items>use", "items>each.use"}
+
+
+def test_only_a_task_with_nothing_to_do_goes_without_a_process(dag):
+    class Busy(EmptyOperator):
+        def execute(self, context): ...
+
+    EmptyOperator(task_id="idle")
+    EmptyOperator(task_id="announces", outlets=[Asset("a")])
+    EmptyOperator(task_id="calls_back", on_success_callback=print)
+    Busy(task_id="busy")
+    assert [name for name, one in specs(dag).items() if one.is_empty] == ["idle"]
+
+
+def test_asset_conditions_nest():
+    a, b = Dataset("s3://user:secret@bucket/a/"), Asset("b")
+    condition = describe(DAG("d", schedule=(a & b) | AssetAlias("c")), "").asset_condition
+    assert (condition.needs, [one.name for one in condition.assets]) == ("any", ["c"])
+    assert [one.uri for one in condition.conditions[0].assets] == ["s3://bucket/a", "b"]
+    assert "secret" not in repr(condition)
+
+
+def test_both_entry_points_are_one_type():
+    assert isinstance(DAG("a"), SdkDAG)
+    assert isinstance(SdkDAG("a"), DAG)
+
+
+def test_the_dag_spans_its_tasks_dates():
+    start = datetime(2026, 1, 1, tzinfo=UTC)
+    with DAG("d", schedule_interval="@daily") as dag:
+        EmptyOperator(task_id="early", start_date=start)
+        EmptyOperator(task_id="late", start_date=start + timedelta(days=1))
+    spec = describe(dag, "")
+    assert (spec.generation, spec.start_date) == (2, start)
+    assert [one.start_date for one in spec.tasks] == [None, start + timedelta(days=1)]
+
+
+def test_an_operator_works_alone_in_a_unit_test():
+    operator = PythonOperator(task_id="t", python_callable=lambda day: day, op_args=["{{ ds }}"])
+    operator.render_template_fields({"ds": "2026-05-01"})
+    assert operator.execute(context={}) == "2026-05-01"
