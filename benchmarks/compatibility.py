@@ -24,8 +24,11 @@ print(importlib.metadata.version("apache-airflow"), importlib.util.find_spec("ai
 """
 RUN_ONE = """
 import sys
-from airflow.models import DagBag
-run = DagBag(sys.argv[1], safe_mode=False).dags[sys.argv[2]].test()
+probes, file, dag_id = sys.argv[1:]
+sys.path.append(probes)
+from compatibility_probe import DagBag, mount_examples
+mount_examples(file)
+run = DagBag(file, safe_mode=False).dags[dag_id].test()
 failed = [ti.task_id for ti in run.get_task_instances() if ti.state == "failed"]
 print(f"\\n{run.state}", *failed)
 """
@@ -71,7 +74,7 @@ def first_difference(theirs, ours, path=""):
 def run_once(file, dag_id):
     """The run's state, and the tasks that failed."""
     with tempfile.TemporaryDirectory() as home:
-        command = [sys.executable, "-c", RUN_ONE, file, dag_id]
+        command = [sys.executable, "-c", RUN_ONE, PROBE.parent, file, dag_id]
         try:
             done = subprocess.run(
                 command,

@@ -5,9 +5,11 @@
 Each file is loaded in a process of its own, so that none depends on another.
 """
 
+import importlib.util
 import json
 import os
 import sys
+import types
 
 from airflow.models import DagBag
 
@@ -27,7 +29,15 @@ def shape_of(dag):
     }
 
 
+def mount_examples(file):
+    """Some examples import their neighbours, as part of Airflow's own package."""
+    if importlib.util.find_spec("airflow.example_dags") is None:
+        package = sys.modules["airflow.example_dags"] = types.ModuleType("airflow.example_dags")
+        package.__path__ = [os.path.dirname(file)]
+
+
 def load(file):
+    mount_examples(file)
     bag = DagBag(dag_folder=file, safe_mode=False)
     error = next(iter(bag.import_errors.values()), None)
     return {

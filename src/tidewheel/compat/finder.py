@@ -4,31 +4,42 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from importlib import import_module
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
 from tidewheel.compat import table
 
 DOORWAY = os.path.join(os.path.dirname(__file__), "doorway", "airflow.py")
+# In Airflow 1.10 these also offered the classes of plugins, which `sdk.plugins` adds as submodules.
+_EXTENDED_BY_PLUGINS = ("airflow.operators", "airflow.sensors", "airflow.hooks")
+
+
+def _find(module: str, name: str) -> Any:
+    is_incidental = name in table.INCIDENTAL and module not in table.PACKAGES
+    if name in table.names_in(module) or is_incidental:
+        return table.resolve(module, name)
+    if f"{module}.{name}" in table.MODULES:
+        return import_module(f"{module}.{name}")
+    if name in table.UNSUPPORTED and module.startswith(("airflow.sdk", "airflow.timetables")):
+        raise ImportError(f"{name} is for {table.UNSUPPORTED[name]}, which tidewheel lacks.")
+    if module in _EXTENDED_BY_PLUGINS and not name.startswith("_"):
+        for full_name, added in list(sys.modules.items()):
+            if full_name.rpartition(".")[0] == module and full_name not in table.MODULES:
+                if full_name.endswith(f".{name}"):
+                    return added
+                if hasattr(added, name):
+                    return getattr(added, name)
+    raise AttributeError(f"module {module!r} has no attribute {name!r}", name=name)
 
 
 class AirflowModule(ModuleType):
     """A module whose names, and whose submodules, are imported on first use."""
 
     def __getattr__(self, name: str) -> Any:
-        submodule = f"{self.__name__}.{name}"
-        if name in table.names_in(self.__name__):
-            value = table.resolve(self.__name__, name)
-        elif submodule in table.MODULES:
-            value = import_module(submodule)
-        elif name == "__all__":
+        if name == "__all__":
             return list(table.names_in(self.__name__))
-        elif name in table.INCIDENTAL and not self.__path__ and self.__name__ not in table.PACKAGES:
-            value = table.resolve(self.__name__, name)
-        else:
-            raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}", name=name)
-        self.__dict__[name] = value
+        value = self.__dict__[name] = _find(self.__name__, name)
         return value
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -67,6 +78,8 @@ class Finder:
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if name not in table.MODULES:
+            return None
+        if name.startswith(table.FALLBACK_ROOT) and PathFinder.find_spec(name, path):
             return None
         spec = ModuleSpec(name, self, origin=DOORWAY, is_package=True)  # type: ignore[arg-type]
         spec.has_location = True

@@ -4,31 +4,36 @@ HOMES = {
     "model.states": "RunState TaskState RunType TriggerRule",
     "schedule.timetables": """Timetable DataInterval DagRunInfo TimeRestriction NullTimetable
         OnceTimetable ContinuousTimetable CronDataIntervalTimetable DeltaDataIntervalTimetable
-        CronTriggerTimetable DeltaTriggerTimetable MultipleCronTriggerTimetable EventsTimetable""",
+        CronTriggerTimetable DeltaTriggerTimetable MultipleCronTriggerTimetable EventsTimetable
+        CronMixin DeltaMixin""",
     # The authoring core
     "sdk.abstract_operator": """AbstractOperator DEFAULT_OWNER DEFAULT_QUEUE DEFAULT_RETRIES
         DEFAULT_RETRY_DELAY""",
-    "sdk.asset_decorator": "asset",
-    "sdk.asset_events": "OutletEventAccessor OutletEventAccessors InletEventsAccessors",
+    "sdk.asset_decorator": "asset AssetDefinition MultiAssetDefinition",
+    "sdk.asset_events": """AssetEvent OutletEventAccessor OutletEventAccessors InletEventsAccessors
+        TriggeringEvents""",
     "sdk.asset_timetables": """AssetTriggeredTimetable AssetOrTimeSchedule DatasetOrTimeSchedule
         DatasetTriggeredTimetable""",
     "sdk.assets": """Asset AssetAlias AssetAll AssetAny AssetRef AssetNameRef AssetUriRef BaseAsset
         AssetWatcher Dataset DatasetAlias DatasetAll DatasetAny Model Metadata""",
     "sdk.callables": """KeywordParameters context_merge determine_kwargs is_async_callable
         make_kwargs_callable""",
-    "sdk.context": """Context get_current_context context_to_airflow_vars
+    "sdk.context": """Context get_current_context set_current_context context_to_airflow_vars
         AIRFLOW_VAR_NAME_FORMAT_MAPPING""",
     "sdk.dag": "DAG SdkDAG",
     "sdk.dag_decorator": "dag sdk_dag",
     "sdk.dag_run": "DagRun",
     "sdk.dagbag": "DagBag check_cycle",
-    "sdk.deadlines": "DeadlineAlert DeadlineReference AsyncCallback SyncCallback",
+    "sdk.deadlines": """DeadlineAlert DeadlineReference BaseDeadlineReference AsyncCallback
+        SyncCallback""",
     "sdk.decorators": """task setup teardown Task TaskDecorator TaskDecoratorCollection
         DecoratedOperator PythonDecoratedOperator python_task task_decorator_factory
-        get_unique_task_id remove_task_decorator""",
+        get_unique_task_id remove_task_decorator result DecoratedMappedOperator""",
     "sdk.dependencies": """DAGNode DependencyMixin EdgeModifier Label chain chain_linear
         cross_downstream""",
-    "sdk.exceptions": "AirflowException AirflowFailException AirflowSkipException",
+    "sdk.exceptions": """AirflowException AirflowFailException AirflowSkipException
+        AirflowNotFoundException AirflowSensorTimeout AirflowTaskTimeout TaskDeferred
+        AirflowOptionalProviderFeatureException""",
     "sdk.group_decorator": "task_group",
     "sdk.imports": "import_string qualname",
     "sdk.links": "BaseOperatorLink",
@@ -43,9 +48,11 @@ HOMES = {
     "sdk.plugins": "AirflowPlugin",
     "sdk.policies": "hookimpl",
     "sdk.python": "PythonOperator",
+    "sdk.retry_policies": """RetryPolicy RetryRule RetryAction RetryDecision ExceptionRetryPolicy
+        ChainRetryPolicy""",
     "sdk.scope": "DagContext TaskGroupContext",
     "sdk.serde": "serialize deserialize XComEncoder XComDecoder",
-    "sdk.setup_teardown": "SetupTeardownContext",
+    "sdk.setup_teardown": "SetupTeardownContext context_wrapper",
     "sdk.skipping": "SkipMixin BranchMixIn BaseBranchOperator",
     "sdk.task_group": "TaskGroup MappedTaskGroup",
     "sdk.task_instance": "TaskInstance TaskInstanceKey",
@@ -58,12 +65,14 @@ HOMES = {
     "sdk.runtime.configuration": "conf",
     "sdk.runtime.connections": "Connection",
     "sdk.runtime.constants": """version standard_version State JobState DagRunTriggeredByType ID_LEN
-        MAX_XCOM_SIZE DagStateChangeCallback TaskStateChangeCallback ScheduleArg""",
+        MAX_XCOM_SIZE DagStateChangeCallback TaskStateChangeCallback ScheduleArg YES""",
     "sdk.runtime.helpers": """is_container as_tuple chunks reduce_in_chunks as_flattened_list
         convert_camel_to_snake merge_dicts partition exactly_one at_most_one prune_dict
         parse_template_string to_boolean get_random_string iter_namespace is_valid_dotpath
         add_deprecated_classes md5""",
     "sdk.runtime.hooks": "BaseHook",
+    "sdk.runtime.inert": """AUTO File Table Column User Tag Resources PriorityWeightStrategy Executor
+        LOCAL_EXECUTOR CELERY_EXECUTOR KUBERNETES_EXECUTOR Stats get_hook_lineage_collector""",
     "sdk.runtime.masking": "mask_secret redact should_hide_value_for_key",
     "sdk.runtime.models": """Base DagModel DagTag DagCode DagPickle DagWarning DatasetModel
         AssetModel DatasetEvent Job Log ParseImportError Pool RenderedTaskInstanceFields
@@ -76,12 +85,14 @@ HOMES = {
     "sdk.runtime.secret_files": "LocalFilesystemBackend",
     "sdk.runtime.system": """getuser get_hostname getfqdn patch_environ execute_in_subprocess
         timeout TemporaryDirectory mkdirs""",
-    "sdk.runtime.telemetry": "Stats get_hook_lineage_collector",
-    "sdk.runtime.typing_names": """Literal ParamSpec Protocol Self TypedDict TypeGuard
-        runtime_checkable cache cached_property""",
+    "sdk.runtime.python_names": """Literal ParamSpec Protocol Self TypedDict TypeGuard
+        runtime_checkable cache cached_property datetime timedelta""",
     "sdk.runtime.variables": "Variable",
     # The standard provider
-    "sdk.standard.approval": "HITLOperator ApprovalOperator HITLBranchOperator HITLEntryOperator",
+    "sdk.standard.approval": """HITLOperator ApprovalOperator HITLBranchOperator HITLEntryOperator
+        request_input""",
+    "sdk.standard.asset_sensor": """AssetEventSensor RunStart RunAfter LogicalDate DataIntervalStart
+        DataIntervalEnd""",
     "sdk.standard.bash": "BashOperator",
     "sdk.standard.branching": """BranchPythonOperator ShortCircuitOperator LatestOnlyOperator
         BranchDateTimeOperator BranchDayOfWeekOperator""",
@@ -91,20 +102,23 @@ HOMES = {
     "sdk.standard.environments": "prepare_virtualenv is_venv_installed",
     "sdk.standard.external_task": """ExternalTaskSensor ExternalTaskMarker ExternalDagLink
         WorkflowTrigger""",
-    "sdk.standard.files": "FSHook FileSensor FileTrigger FileDeleteTrigger",
+    "sdk.standard.files": """FSHook FileSensor FileTrigger FileDeleteTrigger
+        DirectoryFileDeleteTrigger""",
     "sdk.standard.isolated": """PythonVirtualenvOperator BranchPythonVirtualenvOperator
         ExternalPythonOperator BranchExternalPythonOperator virtualenv_task external_python_task
         branch_virtualenv_task branch_external_python_task""",
     "sdk.standard.package_index": "PackageIndexHook",
     "sdk.standard.script": "write_python_script SERIALIZERS",
     "sdk.standard.sensor": "BaseSensorOperator PokeReturnValue poke_mode_only",
+    "sdk.standard.client": """Client get_task_instance set_dag_run_state_to_success
+        set_dag_run_state_to_failed""",
     "sdk.standard.code_sensors": "BashSensor PythonSensor",
     "sdk.standard.subdag": "SubDagOperator SkippedStatePropagationOptions",
     "sdk.standard.subprocess_hook": "SubprocessHook SubprocessResult working_directory",
     "sdk.standard.time_sensors": """DateTimeSensor DateTimeSensorAsync TimeSensor TimeSensorAsync
         TimeDeltaSensor TimeDeltaSensorAsync WaitSensor DayOfWeekSensor""",
     "sdk.standard.trigger_run": """TriggerDagRunOperator TriggerDagRunLink DagRunOrder DagIsPaused
-        DagStateTrigger trigger_dag""",
+        DagStateTrigger trigger_dag XCOM_RUN_ID XCOM_LOGICAL_DATE_ISO""",
     "sdk.standard.triggers": "DateTimeTrigger TimeDeltaTrigger SuccessTrigger FailureTrigger",
     "sdk.standard.weekday": "WeekDay",
 }

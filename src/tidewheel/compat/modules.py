@@ -19,12 +19,24 @@ MIRRORS = {
 # Airflow's modules import these for their own use, and DAG files take them from wherever an editor
 # found them first. Any module without submodules offers them.
 INCIDENTAL = """AirflowException AirflowSkipException AirflowFailException BaseHook BaseOperator
-    BaseSensorOperator Connection Context DAG DagRun LoggingMixin State TaskInstance TriggerRule
-    Variable XCOM_RETURN_KEY apply_defaults conf provide_session settings timezone"""
+    BaseSensorOperator Connection Context DAG DagBag DagModel DagRun DagRunState DagRunType Dataset
+    LoggingMixin NOTSET Param State TaskGroup TaskInstance TaskInstanceState TriggerRule Variable
+    XCOM_RETURN_KEY XCom XComArg apply_defaults conf create_session datetime provide_session
+    settings timedelta timezone"""
 
 _CHAINS = "chain chain_linear cross_downstream"
 _ASSETS = "Asset AssetAlias AssetAll AssetAny AssetWatcher"
 _STATES = "DagRunState TaskInstanceState TriggerRule WeightRule"
+_RETRY_POLICIES = """RetryPolicy RetryRule RetryAction RetryDecision ExceptionRetryPolicy
+    ChainRetryPolicy"""
+_SDK = f"""DAG=SdkDAG dag=sdk_dag task task_group setup teardown result asset {_CHAINS} {_ASSETS}
+    {_STATES} {_RETRY_POLICIES} Metadata BaseOperator BaseAsyncOperator BaseBranchOperator
+    BranchMixIn SkipMixin BaseSensorOperator PokeReturnValue BaseHook BaseNotifier BaseOperatorLink
+    BaseXCom Connection Variable Context get_current_context get_parsing_context EdgeModifier Label
+    Param ParamsDict TaskGroup TaskInstance XComArg ObjectStoragePath literal conf macros
+    DeadlineAlert DeadlineReference BaseDeadlineReference AsyncCallback SyncCallback
+    AssetOrTimeSchedule AssetTriggeredTimetable CronDataIntervalTimetable DeltaDataIntervalTimetable
+    CronTriggerTimetable DeltaTriggerTimetable MultipleCronTriggerTimetable EventsTimetable"""
 
 CORE = {
     ".": "DAG Asset Dataset XComArg AirflowException conf __version__",
@@ -33,14 +45,7 @@ CORE = {
         Connection Variable XCom BaseXCom DagRun TaskInstance Pool ID_LEN Base DagModel DagTag
         DagPickle DagWarning Log ImportError=ParseImportError RenderedTaskInstanceFields SlaMiss
         TaskFail TaskReschedule Trigger Job clear_task_instances""",
-    "sdk": f"""DAG=SdkDAG dag=sdk_dag task task_group setup teardown asset {_CHAINS} {_ASSETS}
-        {_STATES} Metadata BaseOperator BaseAsyncOperator BaseBranchOperator BranchMixIn SkipMixin
-        BaseSensorOperator PokeReturnValue BaseHook BaseNotifier BaseOperatorLink BaseXCom
-        Connection Variable Context get_current_context get_parsing_context EdgeModifier Label
-        Param ParamsDict TaskGroup TaskInstance XComArg ObjectStoragePath literal conf macros
-        DeadlineAlert DeadlineReference AsyncCallback SyncCallback AssetOrTimeSchedule
-        AssetTriggeredTimetable CronDataIntervalTimetable DeltaDataIntervalTimetable
-        CronTriggerTimetable DeltaTriggerTimetable MultipleCronTriggerTimetable EventsTimetable""",
+    "sdk": _SDK,
     # DAGs
     "models.dag": """DAG dag DagContext DagModel DagTag DagStateChangeCallback ScheduleArg
         ScheduleInterval get_last_dagrun""",
@@ -55,7 +60,7 @@ CORE = {
     "utils.edgemodifier sdk.definitions.edges": "EdgeModifier Label",
     "utils.setup_teardown sdk.definitions._internal.setup_teardown": "SetupTeardownContext",
     "models.deadline sdk.definitions.deadline": """DeadlineAlert DeadlineReference AsyncCallback
-        SyncCallback""",
+        SyncCallback BaseDeadlineReference""",
     "sdk.definitions.callback": "AsyncCallback SyncCallback",
     # Operators
     "models.baseoperator sdk.bases.operator": f"""BaseOperator BaseAsyncOperator BaseOperatorMeta
@@ -76,17 +81,18 @@ CORE = {
     "triggers.base": """BaseTrigger BaseEventTrigger TriggerEvent StartTriggerArgs TaskSuccessEvent
         TaskFailedEvent TaskSkippedEvent""",
     "notifications.basenotifier sdk.bases.notifier": "BaseNotifier",
+    "sdk.definitions.retry_policy": _RETRY_POLICIES,
     # TaskFlow
     "decorators": "dag",
-    "sdk.definitions.decorators": "dag=sdk_dag",
+    "sdk.definitions.decorators": "dag=sdk_dag result",
     "decorators sdk.definitions.decorators": """task task_group setup teardown TaskDecorator
         TaskDecoratorCollection""",
     "decorators.base sdk.bases.decorator": """DecoratedOperator Task TaskDecorator
         task_decorator_factory get_unique_task_id is_async_callable determine_kwargs
-        KeywordParameters""",
+        KeywordParameters DecoratedMappedOperator""",
     "decorators.task_group sdk.definitions.decorators.task_group": "task_group",
     "decorators.setup_teardown sdk.definitions.decorators.setup_teardown": """setup_task=setup
-        teardown_task=teardown""",
+        teardown_task=teardown context_wrapper""",
     "utils.decorators sdk.definitions._internal.decorators": "apply_defaults remove_task_decorator",
     # Schedules and assets
     "timetables.base sdk.bases.timetable": """Timetable BaseTimetable=Timetable DataInterval
@@ -97,6 +103,8 @@ CORE = {
         DeltaTriggerTimetable MultipleCronTriggerTimetable""",
     "timetables.simple sdk.definitions.timetables.simple": """NullTimetable OnceTimetable
         ContinuousTimetable AssetTriggeredTimetable DatasetTriggeredTimetable""",
+    "timetables._cron": "CronMixin",
+    "timetables._delta": "DeltaMixin",
     "timetables.events sdk.definitions.timetables.events": "EventsTimetable",
     "timetables.assets timetables.datasets sdk.definitions.timetables.assets": """
         AssetOrTimeSchedule DatasetOrTimeSchedule AssetTriggeredTimetable""",
@@ -104,15 +112,19 @@ CORE = {
     "sdk.definitions.asset": f"""{_ASSETS} Dataset Model BaseAsset AssetRef AssetNameRef
         AssetUriRef""",
     "datasets.metadata sdk.definitions.asset.metadata": "Metadata",
-    "sdk.definitions.asset.decorators": "asset",
+    "sdk.definitions.asset.decorators": "asset AssetDefinition MultiAssetDefinition",
     # Inside a task
     "utils.context sdk.definitions.context": """Context context_merge get_current_context
         get_parsing_context OutletEventAccessor OutletEventAccessors""",
     "utils.operator_helpers sdk.execution_time.context": """context_to_airflow_vars
         AIRFLOW_VAR_NAME_FORMAT_MAPPING""",
     "utils.operator_helpers": "KeywordParameters determine_kwargs make_kwargs_callable",
-    "sdk.execution_time.context": "OutletEventAccessor OutletEventAccessors InletEventsAccessors",
-    "models.taskinstance": "TaskInstance TaskInstanceKey clear_task_instances",
+    "sdk.execution_time.context": """OutletEventAccessor OutletEventAccessors InletEventsAccessors
+        TriggeringAssetEventsAccessor=TriggeringEvents set_current_context""",
+    "sdk.execution_time.comms": """AssetEventResult=AssetEvent
+        AssetEventDagRunReferenceResult=AssetEvent""",
+    "models.taskinstance": """TaskInstance TaskInstanceKey SimpleTaskInstance=TaskInstance
+        clear_task_instances set_current_context""",
     "models.taskinstancekey": "TaskInstanceKey",
     "sdk.execution_time.task_runner": "RuntimeTaskInstance=TaskInstance",
     "sdk.types": """TaskInstance TaskInstanceKey RuntimeTaskInstanceProtocol=TaskInstance
@@ -147,7 +159,8 @@ CORE = {
     "sdk.log": "mask_secret redact should_hide_value_for_key",
     # Extension points
     "plugins_manager sdk.plugins_manager": "AirflowPlugin",
-    "policies": "hookimpl",
+    "policies listeners sdk._shared.listeners": "hookimpl",
+    "task.priority_strategy": "PriorityWeightStrategy",
 }
 
 UTILITIES = {
@@ -155,6 +168,7 @@ UTILITIES = {
     "utils.helpers": f"""{_CHAINS} validate_key validate_group_key is_container as_tuple chunks
         reduce_in_chunks as_flattened_list convert_camel_to_snake merge_dicts partition
         exactly_one at_most_one prune_dict parse_template_string""",
+    "utils": "apply_defaults",
     "utils.strings": "to_boolean get_random_string",
     "utils.module_loading sdk.module_loading sdk._shared.module_loading _shared.module_loading": """
         import_string qualname iter_namespace is_valid_dotpath""",
@@ -170,7 +184,19 @@ UTILITIES = {
     "stats sdk.observability.stats observability.stats": "Stats",
     "lineage.hook sdk.lineage": "get_hook_lineage_collector",
     "io.path sdk.io sdk.io.path": "ObjectStoragePath",
+    "lineage": "AUTO",
+    "lineage.entities": "File Table Column User Tag",
+    "utils.operator_resources sdk.definitions.operator_resources": "Resources",
+    "executors.executor_constants": "LOCAL_EXECUTOR CELERY_EXECUTOR KUBERNETES_EXECUTOR",
+    "executors executors.sequential_executor executors.local_executor executors.celery_executor": (
+        "SequentialExecutor=Executor LocalExecutor=Executor CeleryExecutor=Executor"
+    ),
+    "www.utils security.utils": "",
+    "api.client.local_client": "Client",
     "api.common.trigger_dag api.common.experimental.trigger_dag": "trigger_dag",
+    "api.common.experimental.get_task_instance": "get_task_instance",
+    "api.common.mark_tasks api.common.experimental.mark_tasks": """set_dag_run_state_to_success
+        set_dag_run_state_to_failed""",
 }
 
 # There is no Airflow database. These import, so that files load, and a query says what to use.
@@ -199,6 +225,7 @@ _VIRTUALENV = """PythonVirtualenvOperator BranchPythonVirtualenvOperator Externa
 
 STANDARD = {
     "providers.standard": "__version__=standard_version",
+    "providers.standard.version_compat": " ".join(f"AIRFLOW_V_3_{n}_PLUS=YES" for n in range(5)),
     "operators.bash operators.bash_operator providers.standard.operators.bash": "BashOperator",
     "operators.python operators.python_operator providers.standard.operators.python": f"""
         PythonOperator BranchPythonOperator ShortCircuitOperator {_VIRTUALENV} get_current_context
@@ -214,13 +241,15 @@ STANDARD = {
     "providers.standard.operators.latest_only": "LatestOnlyOperator",
     "operators.trigger_dagrun operators.dagrun_operator "
     "providers.standard.operators.trigger_dagrun": """TriggerDagRunOperator TriggerDagRunLink
-        DagRunOrder DagIsPaused""",
+        DagRunOrder DagIsPaused XCOM_RUN_ID XCOM_LOGICAL_DATE_ISO""",
     "operators.subdag operators.subdag_operator": "SubDagOperator SkippedStatePropagationOptions",
     "operators.email operators.email_operator": "EmailOperator",
     "operators.smooth providers.standard.operators.smooth": "SmoothOperator",
     "providers.standard.operators.hitl": """HITLOperator ApprovalOperator HITLBranchOperator
-        HITLEntryOperator""",
+        HITLEntryOperator request_input""",
     # Sensors
+    "providers.standard.sensors.asset": """AssetEventSensor RunStart RunAfter LogicalDate
+        DataIntervalStart DataIntervalEnd""",
     "sensors.bash contrib.sensors.bash_sensor providers.standard.sensors.bash": "BashSensor",
     "sensors.python contrib.sensors.python_sensor providers.standard.sensors.python": (
         "PythonSensor"
@@ -251,7 +280,8 @@ STANDARD = {
     "hooks": "BaseHook",
     # Triggers
     "triggers.temporal providers.standard.triggers.temporal": "DateTimeTrigger TimeDeltaTrigger",
-    "triggers.file providers.standard.triggers.file": "FileTrigger FileDeleteTrigger",
+    "triggers.file providers.standard.triggers.file": """FileTrigger FileDeleteTrigger
+        DirectoryFileDeleteTrigger""",
     "triggers.external_task providers.standard.triggers.external_task": (
         "WorkflowTrigger DagStateTrigger"
     ),
@@ -285,4 +315,26 @@ STANDARD = {
     ),
 }
 
-MODULES = CORE | UTILITIES | DATABASE | STANDARD
+# Every Airflow comes with the common.compat provider, so DAG files use it without a thought. This
+# module of it is served unless the real package is installed.
+FALLBACKS = {
+    "providers.common.compat.sdk": f"""{_SDK} timezone AirflowException AirflowFailException
+        AirflowSkipException AirflowNotFoundException AirflowSensorTimeout AirflowTaskTimeout
+        AirflowOptionalProviderFeatureException TaskDeferred XCom XCOM_RETURN_KEY AirflowPlugin""",
+}
+
+MODULES = CORE | UTILITIES | DATABASE | STANDARD | FALLBACKS
+
+# Features that tidewheel lacks. Importing one of their names from `airflow.sdk` says so.
+UNSUPPORTED = {
+    "asset partitions": """AllowedKeyMapper ChainMapper FanOutMapper FixedKeyMapper IdentityMapper
+        PartitionMapper ProductMapper RollupMapper StartOfHourMapper StartOfDayMapper
+        StartOfWeekMapper StartOfMonthMapper StartOfQuarterMapper StartOfYearMapper Window
+        HourWindow DayWindow WeekWindow MonthWindow QuarterWindow YearWindow SegmentWindow
+        MinimumCount WaitForAll CronPartitionTimetable PartitionedAssetTimetable
+        PartitionedAtRuntime""",
+    "schedules that need both an asset and a time": "AssetAndTimeSchedule",
+    "teams": "AssetAccessControl",
+    "task loops": "LoopDecision",
+    "the task state store": "NEVER_EXPIRE",
+}

@@ -30,6 +30,8 @@ MIRRORS = {
 MODULES = _read_modules()
 PACKAGES = {module.rpartition(".")[0] for module in MODULES}
 INCIDENTAL = frozenset(modules.INCIDENTAL.split())
+FALLBACK_ROOT = "airflow.providers.common"
+UNSUPPORTED = {name: what for what, names in modules.UNSUPPORTED.items() for name in names.split()}
 HOMES = {name: f"tidewheel.{home}" for home, names in homes.HOMES.items() for name in names.split()}
 
 

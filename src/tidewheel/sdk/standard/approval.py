@@ -6,8 +6,9 @@ from typing import Any, NoReturn
 from urllib.parse import quote, urlencode
 
 from tidewheel import settings
-from tidewheel.sdk import dates
+from tidewheel.sdk import dates, describe, serde
 from tidewheel.sdk.callables import as_list
+from tidewheel.sdk.context import get_current_context
 from tidewheel.sdk.exceptions import (
     HITLRejectException,
     HITLTimeoutError,
@@ -59,9 +60,13 @@ class HITLOperator(BaseOperator):
 
     @property
     def serialized_params(self) -> dict[str, dict[str, Any]]:
-        return {name: self._asked_params.get_param(name).describe() for name in self._asked_params}
+        asked = self._asked_params
+        return {name: describe.describe_param(asked.get_param(name)) for name in asked}
 
     def execute(self, context: Any) -> NoReturn:
+        self.ask(context, "execute_complete")
+
+    def ask(self, context: Any, method_name: str, **kwargs: Any) -> NoReturn:
         for notifier in self.notifiers:
             notifier(context)
         question = {
@@ -76,10 +81,18 @@ class HITLOperator(BaseOperator):
         self.log.info("Waiting for an answer to: %s", self.subject)
         raise TaskDeferred(
             trigger=None,
-            method_name="execute_complete",
+            method_name=method_name,
+            kwargs=kwargs,
             question=question,
             timeout=self.response_timeout,
         )
+
+    def default_event(self) -> dict[str, Any]:
+        """What stands in for an answer that did not come in time."""
+        if not self.defaults:
+            raise HITLTimeoutError("Nobody answered in time, and there is no default.") from None
+        self.log.info("Nobody answered in time, so the defaults apply.")
+        return {"chosen_options": self.defaults}
 
     def resume_execution(
         self, next_method: str, next_kwargs: Mapping[str, Any] | None, context: Any
@@ -87,12 +100,8 @@ class HITLOperator(BaseOperator):
         try:
             return super().resume_execution(next_method, next_kwargs, context)
         except TaskDeferralTimeout:
-            if not self.defaults:
-                raise HITLTimeoutError(
-                    "Nobody answered in time, and there is no default."
-                ) from None
-        self.log.info("Nobody answered in time, so the defaults apply.")
-        return self.execute_complete(context, {"chosen_options": self.defaults})
+            event = self.default_event()
+        return self.execute_complete(context, event)
 
     def execute_complete(self, context: Any, event: Mapping[str, Any]) -> Any:
         given, when = event.get("params_input") or {}, event.get("responded_at") or dates.now()
@@ -179,3 +188,28 @@ class HITLEntryOperator(HITLOperator):
         if "options" not in kwargs:
             kwargs = {"options": [self.OK], "defaults": [self.OK], **kwargs}
         super().__init__(**kwargs)
+
+
+def request_input(
+    *, subject: str, timeout: timedelta | None = None, key: str | None = None, **question: Any
+) -> dict[str, Any]:
+    """Ask from inside a Python task, with HITLOperator's arguments.
+
+    Each answer runs the function again from its top, and this call then returns at once.
+    """
+    context = get_current_context()
+    ti, key = context["ti"], subject if key is None else key
+    asker = HITLOperator(task_id=ti.task_id, subject=subject, response_timeout=timeout, **question)
+    answers: dict[str, Any] = vars(ti).setdefault("_answers", {})
+    if key in answers:
+        raise ValueError(f"This task already asked {key!r}. Give each question its own key=.")
+    deferral = ti.record.deferral
+    earlier = serde.loads(deferral.kwargs) if deferral else {"answers": {}, "key": None}
+    if key in earlier["answers"]:
+        answers[key] = earlier["answers"][key]
+    elif key == earlier["key"]:
+        event = asker.default_event() if deferral.timed_out else serde.loads(deferral.event)
+        answers[key] = asker.execute_complete(context, event) | {"timedout": deferral.timed_out}
+    else:
+        asker.ask(context, "execute", answers=earlier["answers"] | answers, key=key)
+    return dict(answers[key])

@@ -49,12 +49,12 @@ class SubDagOperator(BaseSensorOperator):
             self.poke_interval = min(self.poke_interval, 0.5)
 
     def _run(self, context: Any) -> Run | None:
-        return find_run(self.subdag.dag_id, _run_id(context["ti"].run))
+        return find_run(self.subdag.dag_id, _run_id(context["dag_run"].record))
 
     def execute(self, context: Any) -> Any:
         run = self._run(context)
         if run is None:
-            self._start(context["ti"].run)
+            self._start(context["dag_run"].record)
         elif run.state in FINISHED_RUN_STATES and not context["ti"].reschedules:
             self._restart(run)
         super().execute(context)

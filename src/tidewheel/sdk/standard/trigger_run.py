@@ -235,7 +235,7 @@ class TriggerDagRunOperator(BaseOperator):
             self.log.warning(
                 "DAG %s is paused; its run waits until it is not.", self.trigger_dag_id
             )
-        run = self._trigger(context["ti"])
+        run = self._trigger(context["dag_run"].record)
         self.trigger_run_id = run.run_id
         self._publish(context, run)
         if not _is_true(self.wait_for_completion):
@@ -278,8 +278,8 @@ class TriggerDagRunOperator(BaseOperator):
             parent_run=parent_run,
         )
 
-    def _trigger(self, ti: Any) -> Run:
-        run, is_new = _start(self._command(ti.run.id))
+    def _trigger(self, parent: Run) -> Run:
+        run, is_new = _start(self._command(parent.id))
         if is_new:
             self.log.info("Triggered the run %s of DAG %s.", run.run_id, run.dag_id)
         elif self.reset_dag_run:

@@ -1,5 +1,6 @@
-"""What Airflow once had to backport, and Python now has."""
+"""Names of the standard library that DAG files import from Airflow modules."""
 
+from datetime import datetime, timedelta
 from functools import cache, cached_property
 from typing import Literal, ParamSpec, Protocol, Self, TypedDict, TypeGuard, runtime_checkable
 
@@ -12,5 +13,7 @@ __all__ = [
     "TypedDict",
     "cache",
     "cached_property",
+    "datetime",
     "runtime_checkable",
+    "timedelta",
 ]
