@@ -1,18 +1,75 @@
+import os
+from contextlib import closing, contextmanager
+
 import pytest
 from hypothesis import settings as hypothesis_settings
 
 from tests.support.project import Project
+from tests.support.services import NotInstalled, Postgres, Redis
 from tidewheel import settings
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--postgres", action="store_true", help="give every project a PostgreSQL store"
+    )
+
+
+@contextmanager
+def skipping_if_not_installed():
+    """In CI a missing program is a failure, so that no suite is left out unnoticed."""
+    try:
+        yield
+    except NotInstalled as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+
+
+def serve(kind):
+    with skipping_if_not_installed():
+        service = kind()
+    with closing(service):
+        yield service
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """Shared by the session: a test that stops it starts it again."""
+    yield from serve(Postgres)
+
+
+@pytest.fixture(scope="session")
+def redis():
+    """Shared by the session: a test that stops it starts it again."""
+    yield from serve(Redis)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def stores_server(request):
+    """Under `--postgres`, each Project gets a database of its own, wherever it is built."""
+    if not request.config.getoption("--postgres"):
+        yield None
+        return
+    build = Project.__init__
+    with closing(Postgres()) as server, pytest.MonkeyPatch.context() as patch:
+
+        def build_on_postgres(self, folder, **env):
+            build(self, folder, **{"TIDEWHEEL_DATABASE_URL": server.new_database(), **env})
+
+        patch.setattr(Project, "__init__", build_on_postgres)
+        yield server
+
+
 @pytest.fixture
-def project(tmp_path):
+def project(tmp_path, stores_server):
     made = Project(tmp_path / "project")
+    url = made.env.get("TIDEWHEEL_DATABASE_URL")
     yield made
     made.close()
+    if url:
+        stores_server.drop_database(url)  # each takes 8 MB
 
 
 @pytest.fixture

@@ -1,0 +1,130 @@
+"""A private PostgreSQL and a private Redis, on loopback ports."""
+
+import os
+import pwd
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+import psycopg
+
+from tests.support.project import free_port, wait_until
+
+
+class NotInstalled(Exception):
+    pass
+
+
+def find_program(name, package):
+    """Debian keeps PostgreSQL's server programs off the path."""
+    versions = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    path = os.pathsep.join([os.environ["PATH"], *map(str, versions)])
+    if found := shutil.which(name, path=path):
+        return Path(found)
+    raise NotInstalled(f"{name} is not installed (on Debian: apt-get install {package})")
+
+
+class Service:
+    """Running once it is made. It keeps its port and its files until `close`."""
+
+    process = None
+    stop_signal = signal.SIGTERM
+
+    def __init__(self, owner=None):
+        self.port = free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="tidewheel-test-"))
+        self.options = {"cwd": self.folder}
+        if owner:
+            user, group = owner.pw_uid, owner.pw_gid
+            os.chown(self.folder, user, group)
+            self.options |= {"user": user, "group": group, "extra_groups": []}
+
+    def start(self):
+        if self.process:
+            return
+        output = self.folder / "output"
+        with output.open("ab") as file:
+            self.process = subprocess.Popen(self.command, stdout=file, stderr=file, **self.options)
+
+        def is_ready():
+            assert self.process.poll() is None, output.read_text()
+            return self.answers()
+
+        wait_until(is_ready, type(self).__name__)
+
+    def stop(self):
+        """Cut every client off at once, with no orderly goodbye."""
+        if self.process:
+            self.process.send_signal(self.stop_signal)
+            self.process.wait()
+            self.process = None
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def close(self):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+
+class Postgres(Service):
+    stop_signal = signal.SIGQUIT  # the next start recovers as from a crash
+
+    def __init__(self, durable=False):
+        """Unless `durable`, commits survive `restart` but are not flushed to the disk."""
+        initdb = find_program("initdb", "postgresql").resolve()
+        # PostgreSQL refuses to run as root.
+        super().__init__(pwd.getpwnam("nobody") if os.geteuid() == 0 else None)
+        self.password = secrets.token_hex(8)
+        self._numbers = count(1)
+        (self.folder / "password").write_text(self.password)
+        (self.folder / "password").chmod(0o644)
+        options = "-U tidewheel -E UTF8 --no-locale --no-sync --auth=md5 --pwfile=password"
+        command = [initdb, *options.split(), "data"]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **self.options)
+        self.command = [initdb.with_name("postgres"), "-D", "data", "-h", "127.0.0.1"]
+        self.command += ["-p", str(self.port), "-k", "", f"--fsync={durable}"]
+        self.start()
+
+    def url(self, database):
+        return f"postgresql://tidewheel:{self.password}@127.0.0.1:{self.port}/{database}"
+
+    def _execute(self, statement):
+        with psycopg.connect(self.url("postgres"), autocommit=True) as db:
+            db.execute(statement)
+
+    def answers(self):
+        with suppress(psycopg.OperationalError):
+            self._execute("SELECT 1")
+            return True
+
+    def new_database(self):
+        """The URL of an empty database."""
+        name = f"test_{next(self._numbers)}"
+        self._execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def drop_database(self, url):
+        self._execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+
+class Redis(Service):
+    """Saves nothing, so a restart loses every message."""
+
+    def __init__(self):
+        program = find_program("redis-server", "redis-server")
+        super().__init__()
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self.command = [program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        self.start()
+
+    def answers(self):
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
+            return True
