@@ -25,7 +25,9 @@ def list_accounts(db: Connection) -> list[Account]:
 
 
 def password_hash(db: Connection, username: str) -> str | None:
-    return db.scalar(select(account.c.password_hash).where(account.c.username == username))
+    query = select(account.c.password_hash).where(account.c.username == username)
+    hashed: str | None = db.scalar(query)
+    return hashed
 
 
 def add_account(db: Connection, new: Account, hashed: str) -> None:

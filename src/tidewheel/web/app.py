@@ -1,4 +1,4 @@
-"""The two apps behind the front: the REST API, and the pages."""
+"""The apps behind the front: the REST API, the pages, and the route of remote workers."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -16,7 +16,7 @@ from tidewheel.web.gate import GatedRoute, GatedSocket
 def create_api(store: Store, logins: Logins) -> FastAPI:
     from tidewheel.web.api import ROUTERS
 
-    return _create(store, logins, ROUTERS, _as_json)
+    return assemble(store, logins, ROUTERS)
 
 
 def create_pages(store: Store, logins: Logins) -> FastAPI:
@@ -30,19 +30,30 @@ def create_pages(store: Store, logins: Logins) -> FastAPI:
             return RedirectResponse("/login", 303)
         return pages.error_page(request, problem.status, problem.message)
 
-    return _create(store, logins, [assets.router, pages.router], explain)
+    return assemble(store, logins, [assets.router, pages.router], explain)
+
+
+def create_workers(store: Store, logins: Logins) -> FastAPI:
+    from tidewheel.web import workers
+
+    return assemble(store, logins, [workers.router])
+
+
+FACTORIES = {"api": create_api, "pages": create_pages, "workers": create_workers}
 
 
 def _as_json(request: Request, problem: Problem) -> Response:
     return JSONResponse({"detail": problem.detail}, problem.status, problem.headers)
 
 
-def _create(
+def assemble(
     store: Store,
     logins: Logins,
     routers: Iterable[APIRouter],
-    explain: Callable[[Request, Problem], Response],
+    explain: Callable[[Request, Problem], Response] = _as_json,
 ) -> FastAPI:
+    """An app of these routers, all of whose routes must be behind the gate."""
+
     async def handle(request: Request, error: Exception) -> Response:
         return explain(request, problem_of(error))
 

@@ -1,6 +1,6 @@
 """What every request meets first: the checks on where it came from, and the protective headers.
 
-The API and the pages are each built when first asked for, so a server that nobody visits
+Each app behind it is built when first asked for, so a server that nobody visits
 neither imports FastAPI nor holds its tables.
 """
 
@@ -20,7 +20,7 @@ from tidewheel.service.logins import Logins
 from tidewheel.settings import Settings
 from tidewheel.web.health import HEALTH_PATH, health_report
 
-API_PREFIXES = ("/api/", "/auth/", "/metrics", "/openapi.json")
+_PARTS = (("api", ("/api/", "/auth/", "/metrics", "/openapi.json")), ("workers", ("/worker/",)))
 READING_METHODS = ("GET", "HEAD", "OPTIONS")
 MAX_URL_BYTES = 32 * 2**10
 
@@ -124,7 +124,7 @@ class Front:
         path = request.scope["path"]
         if path == HEALTH_PATH and request.scope.get("method") == "GET":
             return JSONResponse(await asyncio.to_thread(health_report, self._store))
-        part = "api" if path.startswith(API_PREFIXES) else "pages"
+        part = next((part for part, prefixes in _PARTS if path.startswith(prefixes)), "pages")
         if part not in self._apps:
             async with self._building:
                 if part not in self._apps:
@@ -132,6 +132,6 @@ class Front:
         return self._apps[part]
 
     def _build(self, part: str) -> ASGIApp:
-        from tidewheel.web.app import create_api, create_pages
+        from tidewheel.web.app import FACTORIES
 
-        return (create_api if part == "api" else create_pages)(self._store, self._logins)
+        return FACTORIES[part](self._store, self._logins)

@@ -123,7 +123,8 @@ def list_dag_warnings(
 @allow(Role.OPERATOR)
 def reparse_dag_file(store: CurrentStore, user: CurrentUser, token: str) -> None:
     """Parse the DAG folder again, given any `file_token`. A saved file needs no such request."""
-    known = [*dags.list_dags(store).items, *dags.list_import_errors(store).items]
-    if not any(file_token(each.file) == token for each in known):
+    files = {dag.file for dag in dags.list_dags(store).items}
+    files |= {broken.file for broken in dags.list_import_errors(store).items}
+    if token not in map(file_token, files):
         raise NotFound(f"No DAG file has the token {token!r}.")
     dags.rescan(store, user.username, force=True)

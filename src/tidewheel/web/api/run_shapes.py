@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from uuid import NAMESPACE_URL, UUID, uuid5
 
 from fastapi import Depends
@@ -20,8 +20,7 @@ from tidewheel.web.gate import CurrentStore
 RUN_PATH = PREFIX + "/dags/{dag_id}/dagRuns/{dag_run_id}"
 TASK_PATH = RUN_PATH + "/taskInstances/{task_id}"
 
-Cause = Literal["cli", "operator", "rest_api", "timetable", "asset", "backfill"]
-_CAUSES: dict[RunType, Cause] = {
+_CAUSES: dict[RunType, str] = {
     RunType.SCHEDULED: "timetable",
     RunType.BACKFILL_JOB: "backfill",
     RunType.ASSET_TRIGGERED: "asset",
@@ -43,7 +42,7 @@ class DAGRunResponse(BaseModel):
     run_after: datetime
     run_type: RunType
     state: RunState
-    triggered_by: Cause | None
+    triggered_by: str | None
     triggering_user_name: str | None
     conf: dict[str, Any]
     note: str | None
@@ -142,7 +141,7 @@ def describe_runs(store: Store, found: Sequence[Run]) -> list[DAGRunResponse]:
 
 
 def _describe_run(run: Run, version: DagVersionResponse | None) -> DAGRunResponse:
-    cause = _CAUSES.get(run.run_type)
+    cause = _CAUSES.get(run.run_type, run.triggered_via)
     return DAGRunResponse(
         dag_run_id=run.run_id,
         dag_id=run.dag_id,

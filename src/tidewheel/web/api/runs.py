@@ -94,6 +94,7 @@ class RunOptions(Body):
             interval=Interval(start, end, self.run_after or end) if start and end else None,
             conf=self.conf or {},
             note=self.note,
+            via="rest_api",
         )
 
 
@@ -175,8 +176,7 @@ def get_list_dag_runs_batch(
 def trigger_dag_run(
     store: CurrentStore, user: CurrentUser, dag_id: str, body: TriggerDAGRunPostBody
 ) -> DAGRunResponse:
-    run = runs.trigger(store, body.command(dag_id), user.username)
-    return get_dag_run(store, run).model_copy(update={"triggered_by": "rest_api"})
+    return get_dag_run(store, runs.trigger(store, body.command(dag_id), user.username))
 
 
 @router.get("/{dag_run_id}")

@@ -1,0 +1,60 @@
+from datetime import UTC, datetime
+
+import airflow_client.client as airflow
+import pytest
+from airflow_client.client.exceptions import ConflictException
+
+from tests.api.server import wait_for_state
+from tests.support.project import wait_until
+
+
+def days(dag_id, first, last, **options):
+    start, end = (datetime(2024, 1, day, tzinfo=UTC) for day in (first, last))
+    return airflow.BackfillPostBody(dag_id=dag_id, from_date=start, to_date=end, **options)
+
+
+def test_a_backfill_runs_its_dry_run(client, api):
+    backfills, body = airflow.BackfillApi(client), days("daily", 2, 4, run_backwards=True)
+    plan = backfills.create_backfill_dry_run(body).backfills
+    assert [step.logical_date.day for step in plan] == [4, 3, 2]
+
+    made = backfills.create_backfill(body)
+    wait_for_state(api, f"/backfills/{made.id}", "completed")
+    runs = api.get(f"/backfills/{made.id}/dag_runs").json()["backfill_dag_runs"]
+    assert [run["logical_date"][8:10] for run in runs] == ["04", "03", "02"]
+    assert [each.id for each in backfills.list_backfills("daily").backfills] == [made.id]
+    assert backfills.create_backfill_dry_run(body).total_entries == 0
+    with pytest.raises(ConflictException):
+        backfills.pause_backfill(made.id)
+
+
+def test_pause_resume_and_cancel(client, api):
+    airflow.PoolApi(client).post_pool(airflow.PoolBody(name="closed", slots=0))
+    backfills = airflow.BackfillApi(client)
+    made = backfills.create_backfill(days("stuck", 1, 1))
+    (run,) = airflow.DagRunApi(client).get_dag_runs("stuck", run_type=["backfill"]).dag_runs
+    wait_for_state(api, f"/dags/stuck/dagRuns/{run.dag_run_id}/taskInstances/wait", "scheduled")
+    tasks = airflow.TaskInstanceApi(client)
+    (held,) = tasks.get_task_instance_dependencies("stuck", run.dag_run_id, "wait").dependencies
+    assert "closed" in held.reason
+    assert airflow.PoolApi(client).get_pool("closed").scheduled_slots == 1
+
+    assert backfills.pause_backfill(made.id).is_paused
+    assert not backfills.unpause_backfill(made.id).is_paused
+    backfills.cancel_backfill(made.id)
+    assert api.get(f"/backfills/{made.id}").json()["state"] == "cancelled"
+
+
+def test_filling_gaps(client, api):
+    made = airflow.BackfillApi(client).create_backfill(days("gappy", 2, 8))
+    wait_for_state(api, f"/backfills/{made.id}", "completed")
+    page = api.get("/dags/gappy/gaps", params={"limit": 2}).json()
+    assert [(gap["logical_date"][8:10], gap["kind"]) for gap in page["gaps"]] == [
+        ("01", "missing"),
+        ("09", "missing"),
+    ]
+    assert page["next_since"] == "2024-01-10T00:00:00Z"
+
+    assert api.post("/dags/gappy/gaps/fill").json()["total_runs"] == 3
+    wait_until(lambda: not api.get("/dags/gappy/gaps").json()["gaps"], "the gaps to close")
+    assert api.post("/dags/gappy/gaps/fill").status_code == 409

@@ -1,0 +1,154 @@
+"""Every route, pages included, against every role and against none."""
+
+import re
+
+import pytest
+from fastapi import APIRouter
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+from tests.api.server import PASSWORD
+from tidewheel.model.accounts import Role
+from tidewheel.web import app
+from tidewheel.web.gate import COOKIE, GatedRoute, GatedSocket, Router, anyone
+from tidewheel.web.workers import has_worker_secret
+
+ROLES = [None, *Role]
+# What follows is the rule, written apart from the routes' own declarations.
+OPEN = re.compile(
+    r"GET (/api/v2/monitor/health|/api/v2/version|(/api/v2)?/openapi.json|/login|/static/.*)"
+    r"|POST (/auth/token(/cli)?|/login)"
+)
+LOGOUTS = {"DELETE /auth/token", "POST /logout"}
+ADMINS_ONLY = re.compile(
+    r"GET /api/v2/eventLogs.*|(POST|PATCH|DELETE) /api/v2/connections.*|DELETE /api/v2/dags/[^/]+"
+)
+
+
+def all_routes(kind):
+    apps = [create(None, None) for create in app.FACTORIES.values()]
+    return [route for each in apps for route in each.routes if isinstance(route, kind)]
+
+
+@pytest.fixture(scope="module")
+def calls():
+    routes = all_routes(GatedRoute)
+    return {f"{method} {r.path}": r.policy.who for r in routes for method in r.methods}
+
+
+@pytest.fixture(scope="module")
+def tokens(server):
+    server.add_user("viewer", "Viewer")
+    server.add_user("operator", "Op")
+    return {role: role and server.token(role) for role in ROLES}
+
+
+def test_routes_declare_what_the_rule_demands(calls):
+    assert len(calls) > 100
+    for call, who in calls.items():
+        reads = call.startswith("GET") or call.endswith("/list") or call in LOGOUTS
+        if call.startswith("POST /worker/"):
+            assert who is has_worker_secret, call
+        elif OPEN.fullmatch(call):
+            assert who is anyone, call
+        elif ADMINS_ONLY.fullmatch(call):
+            assert who is Role.ADMIN, call
+        elif not reads or re.search("variables|connections", call):
+            assert who in (Role.OPERATOR, Role.ADMIN), call
+        else:
+            assert isinstance(who, Role), call
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_every_route_enforces_its_role(server, calls, tokens, role):
+    usual = server.client(tokens[role])
+    for call, who in calls.items():
+        method, path = call.split()
+        client = server.client(server.token(role)) if role and call in LOGOUTS else usual
+        status = client.request(method, re.sub(r"{[^}]*}", "999999", path)).status_code
+        if who is has_worker_secret:
+            assert status == 401, call
+        elif who is anyone or ROLES.index(role) >= ROLES.index(who):
+            assert status < 500, call
+            assert status not in (401, 403, 405) or call == "POST /login", call
+        else:
+            assert status == (403 if role else 401), call
+
+
+def test_sockets_need_a_login_and_our_origin(server, tokens):
+    cookie = {"Cookie": f"{COOKIE}={tokens[Role.VIEWER]}"}
+    routes = all_routes(GatedSocket)
+    assert routes
+    for route in routes:
+        url = f"ws://127.0.0.1:{server.port}{route.path}"
+        connect(url, origin=server.url, additional_headers=cookie, proxy=None).close()
+        for origin, headers in [(server.url, {}), ("http://evil.example", cookie)]:
+            with pytest.raises(InvalidStatus, match="403"):
+                connect(url, origin=origin, additional_headers=headers, proxy=None)
+
+
+def test_a_route_cannot_be_left_unguarded():
+    with pytest.raises(TypeError, match="who may use it"):
+        Router().get("/forgotten")(lambda: None)
+    plain = APIRouter()
+    plain.get("/plain")(lambda: None)
+    with pytest.raises(TypeError, match="bypass the gate"):
+        app.assemble(None, None, [plain])
+
+
+@pytest.mark.parametrize(
+    ("host", "status"),
+    [
+        ("localhost:1", 200),
+        ("[::1]:80", 200),
+        ("evil.example", 400),
+        ("localhost.evil.example", 400),
+    ],
+)
+def test_host_names(server, host, status):
+    response = server.anonymous.get("/api/v2/monitor/health", headers={"Host": host})
+    assert response.status_code == status
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Origin": "http://evil.example"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "cross-site"},
+    ],
+)
+def test_another_site_changes_nothing(api, headers):
+    assert api.patch("/dags/etl", json={"is_paused": True}, headers=headers).status_code == 403
+    assert not api.get("/dags/etl", headers=headers).json()["is_paused"]
+
+
+def test_a_browser_logs_in_and_out(server):
+    browser, html = server.client(), {"Accept": "text/html", "Origin": server.url}
+    assert browser.get("/?next=//evil.example", headers=html).headers["location"] == "/login"
+    form = {"username": "admin", "password": PASSWORD}
+    response = browser.post("/login?next=//evil.example", data=form, headers=html)
+    assert response.headers["location"] == "/"
+    assert {"HttpOnly", "SameSite=lax"} <= set(response.headers["set-cookie"].split("; "))
+
+    copied = server.client(browser.cookies[COOKIE])
+    assert copied.get("/api/v2/dags").is_success
+    browser.post("/logout", headers=html)
+    assert copied.get("/api/v2/dags").status_code == 401
+
+
+@pytest.mark.parametrize("path", ["/login", "/api/v2/dags", "/api/v2/monitor/health", "/nowhere"])
+def test_every_response_is_protected(server, path):
+    headers = server.anonymous.get(path).headers
+    assert "default-src 'none'" in headers["content-security-policy"]
+    assert "unsafe" not in headers["content-security-policy"]
+    assert (headers["x-content-type-options"], headers["cache-control"]) == ("nosniff", "no-store")
+
+
+def test_static_files_are_compressed_cached_and_confined(server):
+    url = re.search(r'"(/static/\w+)/app.css"', server.anonymous.get("/login").text)[1]
+    headers = server.anonymous.get(f"{url}/app.css").headers
+    assert headers["content-encoding"] == "gzip"
+    assert "immutable" in headers["cache-control"]
+    assert server.anonymous.get(f"{url}/..%2Fgate.py").status_code == 404
