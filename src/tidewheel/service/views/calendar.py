@@ -1,0 +1,87 @@
+"""A DAG's intervals by day: covered, failed, missing or still owed."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+
+from dateutil.relativedelta import relativedelta
+from msgspec import structs
+
+from tidewheel.model.records import Dag
+from tidewheel.model.spec import DagSpec
+from tidewheel.schedule import Schedule
+from tidewheel.service import gaps, runs
+from tidewheel.store.database import Store
+from tidewheel.store.queries import screens
+
+# A day shows as the first of these that it has.
+_URGENCY = ("failed", "gap", "partial", "running", "queued", "waiting", "success")
+_MOST_INTERVALS = 3000  # a page has as many months as stay near this
+_TICK = timedelta(microseconds=1)
+
+
+@dataclass(frozen=True)
+class Day:
+    date: date
+    first: datetime
+    last: datetime
+    counts: list[tuple[str, int]]  # the most urgent first
+
+
+@dataclass(frozen=True)
+class Calendar:
+    months: list[list[Day]]
+    totals: list[tuple[str, int]]
+    earlier: date  # the last months of the pages before and after
+    later: date
+
+
+def _months_per_page(spec: DagSpec) -> int:
+    schedule = Schedule(structs.replace(spec, catchup=True))
+    sample = schedule.upcoming(None, datetime.now(UTC), limit=30) if schedule.is_periodic else []
+    if len(sample) < 2:
+        return 12
+    months_each = (sample[-1].start - sample[0].start) / timedelta(days=30) / (len(sample) - 1)
+    return max(1, min(12, int(_MOST_INTERVALS * months_each)))
+
+
+def _by_urgency(counts: Counter[str]) -> list[tuple[str, int]]:
+    return [(state, counts[state]) for state in _URGENCY if counts[state]]
+
+
+def calendar(store: Store, dag: Dag, spec: DagSpec, zone: tzinfo, month: date | None) -> Calendar:
+    """The months up to `month`, or else up to that of the latest run."""
+    if month is None:
+        latest = runs.latest_run(store, dag.dag_id)
+        month = (latest.sort_date if latest else datetime.now(UTC)).astimezone(zone).date()
+    month, count = month.replace(day=1), _months_per_page(spec)
+    first, after = month - relativedelta(months=count - 1), month + relativedelta(months=1)
+
+    def midnight(day: date) -> datetime:
+        return datetime.combine(day, time(), zone).astimezone(UTC)
+
+    by_day = _tally(store, dag, zone, midnight(first), midnight(after))
+    months = defaultdict(list)
+    for day in (first + timedelta(days=offset) for offset in range((after - first).days)):
+        end = midnight(day + timedelta(days=1)) - _TICK
+        months[day.year, day.month].append(Day(day, midnight(day), end, _by_urgency(by_day[day])))
+    totals = _by_urgency(sum(by_day.values(), Counter()))
+    step = relativedelta(months=count)
+    return Calendar(list(months.values()), totals, month - step, month + step)
+
+
+def _tally(
+    store: Store, dag: Dag, zone: tzinfo, since: datetime, before: datetime
+) -> defaultdict[date, Counter[str]]:
+    by_day: defaultdict[date, Counter[str]] = defaultdict(Counter)
+    with store.read() as db:
+        for at, state in screens.states_between(db, dag.dag_id, since, before):
+            by_day[at.astimezone(zone).date()][state] += 1
+    owed_from = dag.next_interval.start if dag.next_interval else before
+    for gap in gaps.find_gaps(store, dag.dag_id, since, before - _TICK):
+        counts = by_day[gap.interval.start.astimezone(zone).date()]
+        if gap.kind == "missing":
+            counts["waiting" if gap.interval.start >= owed_from else "gap"] += 1
+        elif gap.kind == "partial":
+            counts.update(partial=1, success=-1)
+    return by_day

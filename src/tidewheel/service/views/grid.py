@@ -1,0 +1,100 @@
+"""A window on a DAG's history. Its cost follows the window's size, not the history's."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from tidewheel.model.records import Dag, Run
+from tidewheel.model.spec import Interval
+from tidewheel.model.states import FINISHED_RUN_STATES, INTERVAL_RUN_TYPES, RunState, RunType
+from tidewheel.service.views.outline import Cells, outline_of
+from tidewheel.service.views.stretches import Stretch, StretchFinder
+from tidewheel.store.database import Store
+from tidewheel.store.queries import runs as run_queries
+from tidewheel.store.queries import screens
+from tidewheel.store.queries.screens import RunMark
+
+MAX_COLUMNS = 300
+_END_OF_TIME = datetime.max.replace(tzinfo=UTC)
+
+
+class RunColumn(Struct):
+    run_id: str
+    run_type: RunType
+    state: RunState
+    revision: int
+    first: datetime
+    end: datetime
+    is_frozen: bool
+    seconds: float | None
+    cells: Cells
+    before: list[Stretch]
+    kind: Literal["run"] = "run"
+
+
+class Window(Struct):
+    total: int
+    first: int  # the index of the first of `runs`
+    runs: list[RunColumn]
+    after: list[Stretch]  # what follows the DAG's last run
+
+
+def is_frozen(dag: Dag, run: Run | RunMark) -> bool:
+    """Whether a pause holds the run. A backfill runs whether or not its DAG is paused."""
+    return dag.is_paused and run.state not in FINISHED_RUN_STATES and run.backfill_id is None
+
+
+def index_of(store: Store, dag: Dag, wanted: Run | datetime) -> int:
+    """The place in the DAG's history of a run, or of the first run from a date on."""
+    with store.read() as db:
+        if isinstance(wanted, Run):
+            return screens.index_of(db, wanted)
+        return screens.count_before(db, dag.dag_id, wanted)
+
+
+def _interval(run: RunMark | None) -> Interval | None:
+    return run and Interval(run.sort_date, run.data_interval_end or run.sort_date, run.run_after)
+
+
+def window(store: Store, dag: Dag, first: int | None, limit: int) -> Window:
+    """`limit` runs from the index `first`, or else the latest."""
+    now, outline = datetime.now(UTC), outline_of(store, dag)
+    with store.read() as db:
+        total = screens.count_runs(db, dag.dag_id)
+        skip = 0 if first is None else max(0, total - first - limit)
+        runs = screens.latest_runs(db, dag.dag_id, limit, skip)
+        cells = outline.cells(db, runs)
+        first = max(0, total - skip - len(runs))
+        last = screens.interval_run_before(db, dag.dag_id, runs[0].sort_date) if first else None
+        newest = screens.interval_run_before(db, dag.dag_id, _END_OF_TIME) if skip else None
+        cleaned = run_queries.cleaned_spans(db, dag.dag_id)
+
+    finder = StretchFinder.of(store, dag, cleaned, now)
+    columns = []
+    for run, its_cells in zip(runs, cells, strict=True):
+        before = []
+        if run.run_type in INTERVAL_RUN_TYPES:
+            before, last = finder.between(_interval(last), run.sort_date), run
+        columns.append(_column(dag, run, its_cells, before, now))
+    return Window(total, first, columns, finder.between(_interval(newest or last), None))
+
+
+def _column(
+    dag: Dag, run: RunMark, cells: Cells, before: list[Stretch], now: datetime
+) -> RunColumn:
+    frozen, seconds = is_frozen(dag, run), None
+    if run.start_date and not frozen:
+        seconds = ((run.end_date or now) - run.start_date).total_seconds()
+    return RunColumn(
+        run.run_id,
+        run.run_type,
+        run.state,
+        run.revision,
+        run.sort_date,
+        run.data_interval_end or run.sort_date,
+        frozen,
+        seconds,
+        cells,
+        before,
+    )

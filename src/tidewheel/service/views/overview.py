@@ -1,0 +1,128 @@
+"""How DAGs are doing: the rows and counts of the home page, and the heading of a DAG's pages."""
+
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+
+from tidewheel.model.listing import Page, Range, RunFilter
+from tidewheel.model.records import Backfill, Dag, TaskKey
+from tidewheel.model.spec import DagSpec, Interval
+from tidewheel.model.states import BackfillState, RunState
+from tidewheel.service import backfills, dags, runs, schedules, tasks, why
+from tidewheel.service.health import health
+from tidewheel.store.database import Store
+from tidewheel.store.queries import screens
+from tidewheel.store.queries.screens import RunMark
+
+_RECENT_RUNS = 10
+_STALE_SECONDS = 30  # words such as "2 min ago" change with time alone
+_JUST_COUNT = Page(limit=1)
+
+
+def stamp(store: Store, dag_id: str | None) -> str:
+    """Text that changes when a page about this DAG, or about all DAGs, should be drawn again."""
+    with store.read() as db:
+        changes = screens.change_stamp(db, dag_id)
+    return f"{changes} {health(store).scheduler_runs} {time.time() // _STALE_SECONDS}"
+
+
+@dataclass(frozen=True)
+class History:
+    recent: list[RunMark]
+    counts: dict[RunState, int]
+    failed_run: RunMark | None  # the one that failed last, whatever its date
+    failed_task: TaskKey | None
+
+
+@lru_cache(maxsize=2048)
+def _history(store: Store, dag_id: str, _as_of: tuple[object, ...]) -> History:
+    with store.read() as db:
+        counts = screens.count_by_state(db, dag_id)
+        recent = screens.latest_runs(db, dag_id, _RECENT_RUNS) if counts else []
+        failure = screens.last_failure(db, dag_id) if RunState.FAILED in counts else None
+    return History(recent, counts, *(failure or (None, None)))
+
+
+def history(store: Store, dag: Dag) -> History:
+    # A DAG that is deleted and found again starts its revisions afresh, but at a later time.
+    return _history(store, dag.dag_id, (dag.revision, dag.parsed_at))
+
+
+@lru_cache(maxsize=2048)
+def _owed(store: Store, dag_id: str, _as_of: tuple[str, Interval, datetime | None, float]) -> int:
+    if dags.get_spec(store, dag_id).timetable.kind == "custom":
+        return 0  # counting starts a worker, which only an unpause is worth
+    return schedules.runs_owed(store, dag_id)
+
+
+def owed(store: Store, dag: Dag) -> int:
+    """`schedules.runs_owed` for a paused DAG, worked out at most twice a minute."""
+    upcoming = dag.next_interval
+    if not (dag.is_paused and upcoming and upcoming.run_after <= datetime.now(UTC)):
+        return 0
+    as_of = (dag.version, upcoming, dag.horizon, time.time() // _STALE_SECONDS)
+    return _owed(store, dag.dag_id, as_of)
+
+
+@dataclass(frozen=True)
+class DagRow:
+    dag: Dag
+    history: History
+    owed: int
+    why: why.Explanation
+
+
+def dag_rows(store: Store, listed: list[Dag], scheduler_is_running: bool) -> list[DagRow]:
+    now = datetime.now(UTC)
+    return [
+        DagRow(
+            dag, history(store, dag), owed(store, dag), why.of_dag(dag, now, scheduler_is_running)
+        )
+        for dag in listed
+    ]
+
+
+@dataclass(frozen=True)
+class Totals:
+    active: int
+    paused: int
+    import_errors: int
+    recent_failures: int  # counted by when they failed, not by their intervals
+    questions: int
+
+
+def totals(store: Store) -> Totals:
+    with store.read() as db:
+        by_paused = screens.count_dags_by_paused(db)
+    lately = Range(gte=datetime.now(UTC) - timedelta(days=1))
+    failures = runs.count_runs(store, RunFilter(states=(RunState.FAILED,), end_date=lately))
+    return Totals(
+        by_paused.get(False, 0),
+        by_paused.get(True, 0),
+        dags.list_import_errors(store, page=_JUST_COUNT).total,
+        sum(each[RunState.FAILED] for each in failures.values()),
+        tasks.open_questions(store, page=_JUST_COUNT).total,
+    )
+
+
+@dataclass(frozen=True)
+class Heading:
+    dag: Dag
+    spec: DagSpec
+    owed: int
+    why: why.Explanation
+    backfills: list[tuple[Backfill, backfills.Progress]]  # the unfinished ones
+
+
+def heading(store: Store, dag_id: str, scheduler_is_running: bool) -> Heading:
+    dag, spec = dags.get_details(store, dag_id)
+    unfinished = (BackfillState.RUNNING, BackfillState.PAUSED)
+    active = backfills.list_backfills(store, dag_id, unfinished, Page(limit=3, count=False)).items
+    return Heading(
+        dag,
+        spec,
+        owed(store, dag),
+        why.of_dag(dag, datetime.now(UTC), scheduler_is_running),
+        [(each, backfills.progress(store, each)) for each in active],
+    )

@@ -1,0 +1,203 @@
+"""The narrow, frequent reads behind the pages. Each statement is built once and uses an index."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import Connection, bindparam, func, select, tuple_
+
+from tidewheel.model.records import Run
+from tidewheel.model.states import INTERVAL_RUN_TYPES, RunState, RunType, TaskState
+from tidewheel.store.queries.paging import as_text, seconds_taken
+from tidewheel.store.tables import attempt, dag, dag_file, run, task_instance
+
+_task = task_instance.c
+_OF_DAG = run.c.dag_id == bindparam("dag_id")
+_OLDEST_FIRST = (run.c.sort_date, run.c.id)
+_NEWEST_FIRST = (run.c.sort_date.desc(), run.c.id.desc())
+
+
+class RunMark(NamedTuple):
+    """As much of a run as a list or a chart draws."""
+
+    id: int
+    run_id: str
+    run_type: RunType
+    state: RunState
+    sort_date: datetime
+    start_date: datetime | None
+    end_date: datetime | None
+    data_interval_end: datetime | None
+    run_after: datetime
+    backfill_id: int | None
+    revision: int
+
+
+_MARKS = select(*(run.c[name] for name in RunMark._fields))
+
+_REVISION = select(dag.c.revision).where(dag.c.dag_id == bindparam("dag_id"))
+_ALL_DAGS = select(func.count(), func.sum(dag.c.revision))
+_ALL_ERRORS = select(func.count(), func.max(dag_file.c.parsed_at)).where(
+    dag_file.c.error.is_not(None)
+)
+
+
+def change_stamp(db: Connection, dag_id: str | None) -> str:
+    """Text that changes whenever a DAG does; or with no id, whenever any DAG or file does."""
+    if dag_id is not None:
+        return str(db.scalar(_REVISION, {"dag_id": dag_id}))
+    return " ".join(map(str, (*db.execute(_ALL_DAGS).one(), *db.execute(_ALL_ERRORS).one())))
+
+
+def count_dags_by_paused(db: Connection) -> dict[bool, int]:
+    query = select(dag.c.is_paused, func.count()).where(~dag.c.is_stale).group_by(dag.c.is_paused)
+    return dict(db.execute(query).tuples().all())
+
+
+_COUNT = select(func.count()).where(_OF_DAG)
+
+
+def count_runs(db: Connection, dag_id: str) -> int:
+    return db.scalar(_COUNT, {"dag_id": dag_id}) or 0
+
+
+def index_of(db: Connection, found: Run) -> int:
+    """A run's place in its DAG's history."""
+    earlier = tuple_(*_OLDEST_FIRST) < (found.sort_date, found.id)
+    return db.scalar(_COUNT.where(earlier), {"dag_id": found.dag_id}) or 0
+
+
+def count_before(db: Connection, dag_id: str, date: datetime) -> int:
+    return db.scalar(_COUNT.where(run.c.sort_date < date), {"dag_id": dag_id}) or 0
+
+
+# Skipping happens in the index alone; only the runs that are wanted are read.
+_SLICE = _MARKS.where(
+    run.c.id.in_(
+        select(run.c.id)
+        .where(_OF_DAG)
+        .order_by(*_NEWEST_FIRST)
+        .limit(bindparam("limit"))
+        .offset(bindparam("skip"))
+    )
+).order_by(*_OLDEST_FIRST)
+
+
+def latest_runs(db: Connection, dag_id: str, limit: int, skip: int = 0) -> list[RunMark]:
+    """Oldest first, leaving out the `skip` newest."""
+    rows = db.execute(_SLICE, {"dag_id": dag_id, "limit": limit, "skip": skip})
+    return [RunMark(*row) for row in rows]
+
+
+_INTERVAL_RUN_BEFORE = (
+    _MARKS.where(_OF_DAG, run.c.sort_date < bindparam("date"))
+    .where(run.c.run_type.in_(sorted(INTERVAL_RUN_TYPES)))
+    .order_by(*_NEWEST_FIRST)
+    .limit(1)
+)
+
+
+def interval_run_before(db: Connection, dag_id: str, date: datetime) -> RunMark | None:
+    row = db.execute(_INTERVAL_RUN_BEFORE, {"dag_id": dag_id, "date": date}).first()
+    return RunMark(*row) if row else None
+
+
+def states_between(
+    db: Connection, dag_id: str, since: datetime, before: datetime
+) -> Sequence[tuple[datetime, RunState]]:
+    query = select(run.c.sort_date, run.c.state)
+    query = query.where(_OF_DAG, run.c.sort_date >= since, run.c.sort_date < before)
+    return db.execute(query, {"dag_id": dag_id}).tuples().all()
+
+
+_COUNT_BY_STATE = (
+    select(run.c.state, func.count())
+    .where(run.c.state.in_(list(RunState)), _OF_DAG)
+    .group_by(run.c.state)
+)
+
+
+def count_by_state(db: Connection, dag_id: str) -> dict[RunState, int]:
+    return dict(db.execute(_COUNT_BY_STATE, {"dag_id": dag_id}).tuples().all())
+
+
+_LAST_FAILED_RUN = (
+    _MARKS.where(run.c.state == RunState.FAILED, _OF_DAG, run.c.end_date.is_not(None))
+    .order_by(run.c.end_date.desc())
+    .limit(1)
+)
+_FIRST_FAILED_TASK = (
+    select(_task.task_id, _task.map_index)
+    .where(_task.run == bindparam("run"), _task.state == TaskState.FAILED)
+    .order_by(_task.end_date)
+    .limit(1)
+)
+
+
+def last_failure(db: Connection, dag_id: str) -> tuple[RunMark, tuple[str, int] | None] | None:
+    """The run that failed most recently, and the task of it that failed first."""
+    row = db.execute(_LAST_FAILED_RUN, {"dag_id": dag_id}).first()
+    if row is None:
+        return None
+    task = db.execute(_FIRST_FAILED_TASK, {"run": row.id}).first()
+    return RunMark(*row), (task.task_id, task.map_index) if task else None
+
+
+_IN_RUNS = _task.run.in_(bindparam("runs", expanding=True))
+# One row a run: with thousands of cells in view, a row each would cost ten times as much.
+_PLAIN_STATES = (
+    select(
+        _task.run,
+        func.aggregate_strings(_task.task_id + " " + func.coalesce(as_text(_task.state), ""), "\n"),
+    )
+    .where(_IN_RUNS, _task.map_index < 0)
+    .group_by(_task.run)
+)
+_MAPPED_STATES = (
+    select(_task.run, _task.task_id, func.coalesce(as_text(_task.state), ""), func.count())
+    .where(_IN_RUNS, _task.map_index >= 0)
+    .group_by(_task.run, _task.task_id, _task.state)
+)
+
+
+def plain_states(db: Connection, runs: Sequence[int]) -> dict[int, dict[str, str]]:
+    """By run and task id. No state is the empty text."""
+    return {
+        run_number: dict(line.rsplit(" ", 1) for line in lines.split("\n"))
+        for run_number, lines in db.execute(_PLAIN_STATES, {"runs": runs})
+    }
+
+
+def mapped_states(db: Connection, runs: Sequence[int]) -> Sequence[tuple[int, str, str, int]]:
+    """How many mapped instances there are, by run, task id and state."""
+    return db.execute(_MAPPED_STATES, {"runs": runs}).tuples().all()
+
+
+class Bar(NamedTuple):
+    task_id: str
+    map_index: int
+    try_number: int
+    state: TaskState
+    start_date: datetime
+    end_date: datetime | None
+
+
+def tries_of_run(db: Connection, run_number: int, limit: int) -> list[Bar]:
+    """In the order in which they started."""
+    query = select(*(attempt.c[name] for name in Bar._fields)).where(attempt.c.run == run_number)
+    return [Bar(*row) for row in db.execute(query.order_by(attempt.c.id).limit(limit))]
+
+
+def durations(
+    db: Connection, runs: Sequence[int], task_ids: Sequence[str]
+) -> Sequence[tuple[int, str, float, bool]]:
+    """By run and task id: the seconds that its longest instance took, and whether any failed."""
+    failures = func.count().filter(_task.state == TaskState.FAILED)
+    query = (
+        select(_task.run, _task.task_id, func.max(seconds_taken(task_instance)), failures > 0)
+        .where(_IN_RUNS, _task.task_id.in_(task_ids))
+        .where(_task.state.in_((TaskState.SUCCESS, TaskState.FAILED)))
+        .where(_task.start_date.is_not(None), _task.end_date.is_not(None))
+        .group_by(_task.run, _task.task_id)
+    )
+    return db.execute(query, {"runs": runs}).tuples().all()

@@ -1,0 +1,92 @@
+"""Planning, starting and steering backfills. The dialog's preview is the plan that runs."""
+
+from collections import Counter
+from datetime import datetime
+from itertools import islice
+from typing import Annotated
+
+from fastapi import Path, Response
+
+from tidewheel.model.accounts import Role
+from tidewheel.model.errors import UserError
+from tidewheel.model.limits import MAX_BACKFILL_RUNS
+from tidewheel.model.records import BackfillRequest, Reprocess
+from tidewheel.model.states import BackfillState
+from tidewheel.service import backfills, dags, gaps, words
+from tidewheel.service.backfills import BackfillPreview
+from tidewheel.web.gate import Router, allow
+from tidewheel.web.pages.formats import dag_address
+from tidewheel.web.pages.forms import Asked, Fields, Posted, done, one_of
+from tidewheel.web.pages.rendering import CurrentVisit, Visit
+
+router = Router()
+
+_REPROCESS: dict[str, Reprocess] = {"failed": "failed", "completed": "completed"}
+
+
+def _fill(visit: Visit, dag_id: str, first: datetime, last: datetime) -> BackfillPreview:
+    found = list(islice(gaps.find_gaps(visit.store, dag_id, first, last), MAX_BACKFILL_RUNS + 1))
+    if not found:
+        raise UserError("There are no gaps in that range: every interval has a run.")
+    return gaps.plan_fill(visit.store, dag_id, found)
+
+
+def _plan(visit: Visit, dag_id: str, form: Fields) -> BackfillPreview:
+    first = visit.viewer.read_time(form.text("from"), "The start")
+    last = visit.viewer.read_time(form.text("to"), "The end")
+    if first is None or last is None:
+        raise UserError("Give a start and an end to see the plan.")
+    if form.flag("fill"):
+        return _fill(visit, dag_id, first, last)
+    request = BackfillRequest(
+        dag_id,
+        first,
+        last,
+        reprocess=_REPROCESS.get(form.text("reprocess"), "none"),
+        backwards=form.flag("backwards"),
+        mark_success=form.flag("mark_success"),
+        conf=form.json_object("conf") or None,
+        max_active_runs=form.number("max_active_runs"),
+    )
+    return backfills.preview(visit.store, request)
+
+
+@router.get("/dags/{dag_id}/backfill")
+@allow(Role.OPERATOR)
+def backfill_form(visit: CurrentVisit, dag_id: str, form: Asked) -> Response:
+    dag, spec = dags.get_details(visit.store, dag_id)
+    plan, problem = None, ""
+    try:
+        plan = _plan(visit, dag_id, form).plan
+    except UserError as error:
+        problem = str(error)
+    return visit.render(
+        "forms/backfill.html",
+        dag=dag,
+        spec=spec,
+        form=form,
+        plan=plan,
+        problem=problem,
+        actions=Counter(step.action for step in plan.steps) if plan else {},
+    )
+
+
+@router.post("/dags/{dag_id}/backfill")
+@allow(Role.OPERATOR)
+def start(visit: CurrentVisit, dag_id: str, form: Posted) -> Response:
+    started = backfills.start(visit.store, _plan(visit, dag_id, form), visit.actor)
+    waits = "" if visit.scheduler_is_running else " It waits for a scheduler to start."
+    return done(
+        f"Started backfill {started.id}, of {words.count(started.total, 'run')}.{waits}",
+        dag_address(dag_id, date=started.request.from_date.isoformat()),
+    )
+
+
+@router.post("/backfills/{backfill_id}")
+@allow(Role.OPERATOR)
+def steer(
+    visit: CurrentVisit, backfill_id: Annotated[int, Path(ge=0, le=2**62)], form: Posted
+) -> Response:
+    state = one_of(BackfillState, form.text("state"))
+    changed = backfills.set_state(visit.store, backfill_id, state, visit.actor)
+    return done(f"Backfill {backfill_id} is {changed.state}.")

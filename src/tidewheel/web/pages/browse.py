@@ -1,0 +1,132 @@
+"""Lists across all DAGs, and actions on the rows that are ticked in them."""
+
+from datetime import UTC, datetime, timedelta
+
+from fastapi import Response
+
+from tidewheel.model.accounts import Role
+from tidewheel.model.errors import UserError
+from tidewheel.model.listing import AuditFilter, Range, RunFilter, TaskFilter
+from tidewheel.model.states import RunState, RunType, TaskState
+from tidewheel.service import audit, backfills, clearing, runs, tasks, words
+from tidewheel.web.gate import Router, allow
+from tidewheel.web.pages.changes import apply_change
+from tidewheel.web.pages.formats import dag_address
+from tidewheel.web.pages.forms import Fields, Posted, done, one_of, whole_number
+from tidewheel.web.pages.rendering import CurrentVisit, Visit
+
+router = Router()
+
+_MOST_HOURS = 24 * 366
+
+
+def _given(visit: Visit, name: str) -> tuple[str, ...]:
+    return (visit.query(name),) if visit.query(name) else ()
+
+
+def _ended(visit: Visit) -> Range[datetime] | None:
+    hours = max(0, min(_MOST_HOURS, visit.number("ended", 0)))
+    return Range(gte=datetime.now(UTC) - timedelta(hours=hours)) if hours else None
+
+
+@router.get("/dag_runs")
+@allow(Role.VIEWER)
+def dag_runs(visit: CurrentVisit) -> Response:
+    stamp = visit.stamp()
+    since, until = (visit.viewer.read_time(visit.query(end), end) for end in ("since", "until"))
+    wanted = RunFilter(
+        dag_ids=_given(visit, "dag_id"),
+        dag_id_pattern=visit.query("search").strip(),
+        run_id_pattern=visit.query("run_id").strip(),
+        states=tuple(one_of(RunState, each) for each in _given(visit, "state")),
+        run_types=tuple(one_of(RunType, each) for each in _given(visit, "type")),
+        backfill_id=visit.number("backfill", 0) or None,
+        sort_date=Range(since, until),
+        end_date=_ended(visit),
+    )
+    page = visit.page("-sort_date" if wanted.dag_ids else "-id")
+    found = runs.list_runs(visit.store, wanted, page)
+    return visit.render("browse/runs.html", stamp=stamp, found=found)
+
+
+@router.get("/task_instances")
+@allow(Role.VIEWER)
+def task_instances(visit: CurrentVisit) -> Response:
+    stamp = visit.stamp()
+    states = _given(visit, "state")
+    wanted = TaskFilter(
+        RunFilter(_given(visit, "dag_id"), dag_id_pattern=visit.query("search").strip()),
+        task_id_pattern=visit.query("task").strip(),
+        states=tuple(None if each == "none" else one_of(TaskState, each) for each in states),
+        end_date=_ended(visit),
+    )
+    # Counting millions of rows would cost more than the rest of the page.
+    page = visit.page("-sort_date" if visit.query("dag_id") else "-run", count=False)
+    found = tasks.list_tasks(visit.store, wanted, page)
+    return visit.render("browse/tasks.html", stamp=stamp, found=found)
+
+
+@router.get("/backfills")
+@allow(Role.VIEWER)
+def all_backfills(visit: CurrentVisit) -> Response:
+    stamp = visit.stamp()
+    found = backfills.list_backfills(visit.store, page=visit.page("-id"))
+    progress = [backfills.progress(visit.store, each) for each in found.items]
+    return visit.render("browse/backfills.html", stamp=stamp, found=found, progress=progress)
+
+
+@router.get("/approvals")
+@allow(Role.VIEWER)
+def approvals(visit: CurrentVisit) -> Response:
+    stamp = visit.stamp()
+    found = tasks.open_questions(visit.store, page=visit.page("run"))
+    return visit.render("browse/approvals.html", stamp=stamp, found=found)
+
+
+@router.get("/audit")
+@allow(Role.ADMIN)
+def audit_log(visit: CurrentVisit) -> Response:
+    stamp = visit.stamp()
+    wanted = AuditFilter(
+        dag_id_pattern=visit.query("search").strip(),
+        actor_pattern=visit.query("actor").strip(),
+        event_pattern=visit.query("event").strip(),
+    )
+    found = audit.list_audit(visit.store, wanted, visit.page("-id", count=False))
+    return visit.render("browse/audit.html", stamp=stamp, found=found)
+
+
+def _ticked(form: Fields) -> list[str]:
+    if rows := form.texts("row"):
+        return rows
+    raise UserError("Tick at least one row.")
+
+
+@router.post("/dag_runs")
+@allow(Role.OPERATOR)
+def change_runs(visit: CurrentVisit, form: Posted) -> Response:
+    numbers = [whole_number(row, "A run's number") for row in _ticked(form)]
+    action, counted = form.text("action"), words.count(len(numbers), "run")
+    if action == "clear":
+        runs.clear_runs(visit.store, numbers, visit.actor)
+        return done(f"Cleared {counted}.")
+    if action == "delete":
+        runs.delete_runs(visit.store, numbers, visit.actor)
+        shown_in = form.text("dag_id")  # a panel cannot stay on a run that is gone
+        return done(f"Deleted {counted}.", dag_address(shown_in) if shown_in else None)
+    runs.mark_runs(visit.store, numbers, one_of(RunState, action), visit.actor)
+    return done(f"Marked {counted} {action}.")
+
+
+def _task_named(visit: Visit, row: str) -> tasks.TaskView:
+    run, _, rest = row.partition(" ")
+    map_index, _, task_id = rest.partition(" ")
+    found = runs.get_run_by_id(visit.store, whole_number(run, "A run's number"))
+    return tasks.get_task(visit.store, found, task_id, whole_number(map_index, "A map index"))
+
+
+@router.post("/task_instances")
+@allow(Role.OPERATOR)
+def change_tasks(visit: CurrentVisit, form: Posted) -> Response:
+    chosen = clearing.exactly(_task_named(visit, row) for row in _ticked(form))
+    return apply_change(visit, chosen, form.text("action"))

@@ -1,0 +1,87 @@
+"""Pausing, triggering and deleting a DAG."""
+
+from fastapi import Response
+
+from tidewheel.model.accounts import Role
+from tidewheel.model.commands import TriggerRun
+from tidewheel.model.states import RunState
+from tidewheel.service import dags, runs, schedules, words
+from tidewheel.service.views import overview
+from tidewheel.web.gate import Router, allow
+from tidewheel.web.pages.formats import dag_address
+from tidewheel.web.pages.forms import Posted, changed_params, done, needs_dialog
+from tidewheel.web.pages.rendering import CurrentVisit
+
+router = Router()
+
+_MANY_RUNS = 10  # an unpause that starts more than this asks first
+
+
+@router.post("/dags/{dag_id}/pause")
+@allow(Role.OPERATOR)
+def pause(visit: CurrentVisit, dag_id: str) -> Response:
+    dags.set_paused(visit.store, dag_id, True, visit.actor)
+    return done(f"Paused {dag_id}.")
+
+
+@router.get("/dags/{dag_id}/unpause")
+@allow(Role.OPERATOR)
+def unpause_form(visit: CurrentVisit, dag_id: str) -> Response:
+    dag, spec = dags.get_details(visit.store, dag_id)
+    counts = overview.history(visit.store, dag).counts
+    return visit.render(
+        "forms/unpause.html",
+        dag=dag,
+        spec=spec,
+        preview=schedules.preview(visit.store, dag_id, 3),
+        unfinished=counts.get(RunState.RUNNING, 0) + counts.get(RunState.QUEUED, 0),
+    )
+
+
+@router.post("/dags/{dag_id}/unpause")
+@allow(Role.OPERATOR)
+def unpause(visit: CurrentVisit, dag_id: str, form: Posted) -> Response:
+    owed = schedules.runs_owed(visit.store, dag_id)
+    if owed > _MANY_RUNS and not form.flag("confirmed"):
+        return needs_dialog(dag_address(dag_id, "unpause"))
+    dags.set_paused(visit.store, dag_id, False, visit.actor)
+    starts = f" It starts {words.count(owed, 'run')}." if owed else ""
+    return done(f"Unpaused {dag_id}.{starts}")
+
+
+@router.get("/dags/{dag_id}/trigger")
+@allow(Role.OPERATOR)
+def trigger_form(visit: CurrentVisit, dag_id: str) -> Response:
+    dag, spec = dags.get_details(visit.store, dag_id)
+    return visit.render(
+        "forms/trigger.html", dag=dag, spec=spec, owed=overview.owed(visit.store, dag)
+    )
+
+
+@router.post("/dags/{dag_id}/trigger")
+@allow(Role.OPERATOR)
+def trigger(visit: CurrentVisit, dag_id: str, form: Posted) -> Response:
+    dag, spec = dags.get_details(visit.store, dag_id)
+    if spec.params and not form.flag("confirmed"):
+        return needs_dialog(dag_address(dag_id, "trigger"))
+    command = TriggerRun(
+        dag_id,
+        run_id=form.text("run_id") or None,
+        logical_date=visit.viewer.read_time(form.text("logical_date"), "The logical date"),
+        conf=changed_params(spec.params, form) | form.json_object("conf"),
+        note=form.text("note") or None,
+        via="ui",
+    )
+    run = runs.trigger(visit.store, command, visit.actor)
+    if form.flag("unpause"):
+        dag = dags.set_paused(visit.store, dag_id, False, visit.actor)
+    waits = " It waits until the DAG is unpaused." if dag.is_paused else ""
+    shown_at = dag_address(dag_id, dag_run_id=run.run_id) if form.flag("confirmed") else None
+    return done(f"Triggered {run.run_id}.{waits}", shown_at)
+
+
+@router.post("/dags/{dag_id}/delete")
+@allow(Role.ADMIN)
+def delete(visit: CurrentVisit, dag_id: str) -> Response:
+    dags.delete_dag(visit.store, dag_id, visit.actor)
+    return done(f"Deleted {dag_id} and its history.", "/")

@@ -1,0 +1,172 @@
+"""The views of one DAG."""
+
+from datetime import date
+from typing import Annotated
+
+from fastapi import Query, Response
+from fastapi.responses import RedirectResponse
+
+from tidewheel.model.accounts import Role
+from tidewheel.model.errors import NotFound
+from tidewheel.model.listing import Page, RunFilter
+from tidewheel.model.records import Run
+from tidewheel.service import backfills, dags, runs, schedules
+from tidewheel.service.views import calendar, charts, grid, overview
+from tidewheel.service.views.outline import LETTERS, cells_of, outline_of
+from tidewheel.web.gate import Router, allow
+from tidewheel.web.pages.formats import as_json, dag_address
+from tidewheel.web.pages.panel import panel_of
+from tidewheel.web.pages.rendering import CurrentVisit, Visit
+
+router = Router()
+
+_FIRST_COLUMNS = 80  # enough for a wide screen, so that the Grid needs no second request
+_FIRST_CELLS = 40_000
+_CHARTED_RUNS = 50
+_OFFERED_RUNS = Page(limit=50, order_by=("-sort_date",), count=False)
+
+
+class DagPage:
+    """What all of a DAG's views start from."""
+
+    def __init__(self, visit: Visit, dag_id: str) -> None:
+        self._visit, self._stamp = visit, visit.stamp(dag_id)
+        self._head = overview.heading(visit.store, dag_id, visit.scheduler_is_running)
+        self.dag, self.spec = self._head.dag, self._head.spec
+
+    def chosen_run(self) -> tuple[Run | None, list[Run]]:
+        """The run in the address, or else the latest that has started; and others to offer."""
+        store, dag_id = self._visit.store, self.dag.dag_id
+        offered = runs.list_runs(store, RunFilter(dag_ids=(dag_id,)), _OFFERED_RUNS).items
+        if run_id := self._visit.query("dag_run_id"):
+            run = runs.get_run(store, dag_id, run_id)
+            return run, offered if any(run.id == each.id for each in offered) else [run, *offered]
+        started = [run for run in offered if run.start_date]
+        return next(iter(started or offered), None), offered
+
+    def render(self, view: str, **values: object) -> Response:
+        shared = {"stamp": self._stamp, "head": self._head, "dag": self.dag, "spec": self.spec}
+        return self._visit.render(f"dag/{view}.html", view=view, **shared, **values)
+
+
+@router.get("/dags/{dag_id}")
+@router.get("/dags/{dag_id}/runs/{run_id}")
+@router.get("/dags/{dag_id}/runs/{run_id}/tasks/{task_id}")
+@router.get("/dags/{dag_id}/runs/{run_id}/tasks/{task_id}/mapped/{map_index}")
+@allow(Role.VIEWER)
+def airflow_3_address(visit: CurrentVisit, dag_id: str) -> Response:
+    """Links that Airflow 3 makes, such as a task's `log_url`, lead to the Grid."""
+    named = dict(visit.request.path_params, try_number=visit.query("try_number"))
+    named["dag_run_id"] = named.pop("run_id", None)
+    return RedirectResponse(dag_address(named.pop("dag_id"), **named), 303)
+
+
+@router.get("/dags/{dag_id}/grid")
+@allow(Role.VIEWER)
+def grid_view(visit: CurrentVisit, dag_id: str) -> Response:
+    page, store = DagPage(visit, dag_id), visit.store
+    panel, data = panel_of(visit, page.dag, page.spec), None
+    if not visit.is_fragment:
+        rows = outline_of(store, page.dag).rows
+        limit = max(10, min(_FIRST_COLUMNS, _FIRST_CELLS // max(1, len(rows))))
+        focus = (panel and panel.focus) or visit.viewer.read_time(visit.query("date"), "The date")
+        selected = grid.index_of(store, page.dag, focus) if focus else None
+        first = None if selected is None else max(0, selected - limit * 2 // 3)
+        window = grid.window(store, page.dag, first, limit)
+        data = {"rows": rows, "letters": LETTERS, "window": window, "selected": selected}
+    return page.render("grid", panel=panel, data=data)
+
+
+@router.get("/dags/{dag_id}/grid/columns")
+@allow(Role.VIEWER)
+def grid_columns(
+    visit: CurrentVisit,
+    dag_id: str,
+    limit: Annotated[int, Query(ge=1, le=grid.MAX_COLUMNS)] = _FIRST_COLUMNS,
+    first: Annotated[int | None, Query(ge=0, le=2**31)] = None,
+) -> Response:
+    window = grid.window(visit.store, dags.get_dag(visit.store, dag_id), first, limit)
+    return Response(as_json(window), media_type="application/json")
+
+
+@router.get("/dags/{dag_id}/graph")
+@allow(Role.VIEWER)
+def graph_view(visit: CurrentVisit, dag_id: str) -> Response:
+    page = DagPage(visit, dag_id)
+    run, offered = page.chosen_run()
+    # A run that was asked for is drawn with the structure that it ran with.
+    subject = run if run and visit.query("dag_run_id") else page.dag
+    outline = outline_of(visit.store, subject)
+    return page.render(
+        "graph",
+        run=run,
+        offered=offered,
+        drawn_version=subject.version,
+        cells=run and cells_of(visit.store, outline, run),
+        panel=panel_of(visit, page.dag, page.spec) if visit.query("task_id") else None,
+        data=None if visit.is_fragment else {"rows": outline.rows, "letters": LETTERS},
+    )
+
+
+@router.get("/dags/{dag_id}/gantt")
+@allow(Role.VIEWER)
+def gantt_view(visit: CurrentVisit, dag_id: str) -> Response:
+    page = DagPage(visit, dag_id)
+    run, offered = page.chosen_run()
+    chart = run and charts.gantt(visit.store, run)
+    return page.render("gantt", run=run, offered=offered, chart=chart)
+
+
+@router.get("/dags/{dag_id}/calendar")
+@allow(Role.VIEWER)
+def calendar_view(
+    visit: CurrentVisit,
+    dag_id: str,
+    month: Annotated[date | None, Query(ge=date(1900, 1, 1), le=date(9000, 1, 1))] = None,
+) -> Response:
+    page = DagPage(visit, dag_id)
+    found = calendar.calendar(visit.store, page.dag, page.spec, visit.viewer.zone, month)
+    return page.render("calendar", calendar=found)
+
+
+@router.get("/dags/{dag_id}/durations")
+@allow(Role.VIEWER)
+def durations_view(visit: CurrentVisit, dag_id: str) -> Response:
+    page = DagPage(visit, dag_id)
+    found = visit.cut([task.task_id for task in page.spec.tasks])
+    charted, series = charts.durations(visit.store, dag_id, found.items, _CHARTED_RUNS)
+    return page.render("durations", found=found, runs=charted, series=series)
+
+
+@router.get("/dags/{dag_id}/backfills")
+@allow(Role.VIEWER)
+def backfills_view(visit: CurrentVisit, dag_id: str) -> Response:
+    page = DagPage(visit, dag_id)
+    found = backfills.list_backfills(visit.store, dag_id, page=visit.page("-id"))
+    progress = [backfills.progress(visit.store, each) for each in found.items]
+    return page.render("backfills", found=found, progress=progress)
+
+
+@router.get("/dags/{dag_id}/code")
+@allow(Role.VIEWER)
+def code_view(visit: CurrentVisit, dag_id: str) -> Response:
+    page = DagPage(visit, dag_id)
+    try:
+        return page.render("code", file=dags.get_file(visit.store, dag_id))
+    except NotFound as error:
+        return page.render("code", file=None, problem=str(error))
+
+
+@router.get("/dags/{dag_id}/details")
+@allow(Role.VIEWER)
+def details_view(visit: CurrentVisit, dag_id: str) -> Response:
+    page = DagPage(visit, dag_id)
+    is_custom = page.spec.timetable.kind == "custom"  # only a worker could say what comes next
+    preview = None if is_custom else schedules.preview(visit.store, dag_id, 5)
+    return page.render("details", preview=preview)
+
+
+@router.get("/dags/{dag_id}/docs")
+@allow(Role.VIEWER)
+def docs_view(visit: CurrentVisit, dag_id: str) -> Response:
+    return DagPage(visit, dag_id).render("docs")

@@ -1,0 +1,122 @@
+"""Values as the templates show them. Only Markdown and highlighted code become markup."""
+
+import json
+import re
+from datetime import UTC, datetime
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any, Protocol
+from urllib.parse import quote, urlencode
+
+import msgspec
+from markupsafe import Markup, escape
+
+from tidewheel.model.records import UNMAPPED
+from tidewheel.service import words
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+_WEB_LINK = re.compile(r"https?://", re.IGNORECASE)
+_MOST_HIGHLIGHTED = 200_000  # characters; longer files are shown plain, at once
+
+
+class Timed(Protocol):
+    start_date: datetime | None
+    end_date: datetime | None
+
+
+def address(path: str, /, **query: object) -> str:
+    """Empty values, and the map index of a task that is not mapped, are left out."""
+    given = {name: value for name, value in query.items() if value not in (None, "", UNMAPPED)}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+def dag_address(dag_id: str, view: str = "grid", /, **query: object) -> str:
+    return address(f"/dags/{quote(dag_id, safe='')}/{view}", **query)
+
+
+def seconds(amount: float | None) -> str:
+    if amount is None:
+        return ""
+    if amount < 1:
+        return f"{amount * 1000:.0f} ms"
+    return f"{amount:.1f} s" if amount < 10 else words.duration(amount)
+
+
+def took(subject: Timed) -> str:
+    """So far, if it has not ended."""
+    if subject.start_date is None:
+        return ""
+    end = subject.end_date or datetime.now(UTC)
+    return seconds(max(0, (end - subject.start_date).total_seconds()))
+
+
+def relative(at: datetime) -> str:
+    ahead = (at - datetime.now(UTC)).total_seconds()
+    if abs(ahead) < 60:
+        return "in under a minute" if ahead > 0 else "just now"
+    amount = " ".join(words.duration(ahead).split()[:2])
+    return f"in {amount}" if ahead > 0 else f"{amount} ago"
+
+
+def pretty(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def as_json(value: object) -> str:
+    """Safe inside a script element too, since it holds no `<`."""
+    return msgspec.json.encode(value).decode().replace("<", "\\u003c")
+
+
+def with_code(text: str) -> Markup:
+    """A message's `commands` in code type."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+
+
+def highlighted(text: str, needle: str) -> Markup:
+    parts = re.split(f"({re.escape(needle)})", text, flags=re.IGNORECASE)
+    mark = Markup("<mark>{}</mark>")
+    return Markup().join(mark.format(part) if at % 2 else part for at, part in enumerate(parts))
+
+
+def is_web_link(url: object) -> bool:
+    return isinstance(url, str) and bool(_WEB_LINK.match(url))
+
+
+@cache
+def _markdown() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    class WebLinksOnly(MarkdownIt):
+        def validateLink(self, url: str) -> bool:
+            return is_web_link(url)
+
+    # The content policy would refuse images, and the style attribute that aligns a table's cell.
+    parser = WebLinksOnly("js-default", {"html": False}).disable("image")
+    for tag in ("th", "td"):
+        parser.add_render_rule(f"{tag}_open", lambda *_, tag=tag: f"<{tag}>")
+    return parser
+
+
+def markdown(text: str) -> Markup:
+    from inspect import cleandoc  # docs are often indented docstrings
+
+    return Markup(_markdown().render(cleandoc(text)))
+
+
+@lru_cache(maxsize=8)
+def python_source(source: str) -> Markup:
+    """Each line has an anchor: `#line-12`."""
+    from pygments import highlight
+    from pygments.formatters import HtmlFormatter
+    from pygments.lexers.python import PythonLexer
+    from pygments.lexers.special import TextLexer
+
+    lexer = (PythonLexer if len(source) <= _MOST_HIGHLIGHTED else TextLexer)(stripnl=False)
+    lines = highlight(source, lexer, HtmlFormatter(nowrap=True)).removesuffix("\n").split("\n")
+    return Markup(
+        "".join(
+            f'<span id="line-{number}"><span class="linenos">{number}</span>{line}</span>'
+            for number, line in enumerate(lines, start=1)
+        )
+    )

@@ -1,0 +1,57 @@
+"""The list of DAGs, and the files that do not load."""
+
+from dataclasses import replace
+
+from fastapi import Response
+
+from tidewheel.model.accounts import Role
+from tidewheel.model.listing import DagFilter, RunFilter
+from tidewheel.model.states import RunState
+from tidewheel.service import dags
+from tidewheel.service.views import overview
+from tidewheel.web.gate import Router, allow
+from tidewheel.web.pages.rendering import CurrentVisit
+
+router = Router()
+
+_BY_STATUS = {
+    "active": DagFilter(paused=False),
+    "paused": DagFilter(paused=True),
+    "running": DagFilter(has_run=RunFilter(states=(RunState.RUNNING,))),
+    "failed": DagFilter(last_run_state=RunState.FAILED),
+}
+
+
+@router.get("/")
+@router.get("/home")
+@router.get("/dags")
+@allow(Role.VIEWER)
+def dag_list(visit: CurrentVisit) -> Response:
+    stamp, store = visit.stamp(), visit.store
+    wanted = replace(
+        _BY_STATUS.get(visit.query("status"), DagFilter()),
+        dag_id_pattern=visit.query("search").strip(),
+        tags=(visit.query("tag"),) if visit.query("tag") else (),
+    )
+    found = dags.list_dags(store, wanted, visit.page("dag_id"))
+    if wanted.dag_id_pattern and not found.total:
+        by_name = replace(wanted, dag_id_pattern=None, display_name_pattern=wanted.dag_id_pattern)
+        found = dags.list_dags(store, by_name, visit.page("dag_id"))
+    return visit.render(
+        "home.html",
+        stamp=stamp,
+        found=found,
+        rows=overview.dag_rows(store, found.items, visit.scheduler_is_running),
+        totals=overview.totals(store),
+        tags=dags.list_tags(store),
+    )
+
+
+@router.get("/import-errors")
+@allow(Role.VIEWER)
+def import_errors(visit: CurrentVisit) -> Response:
+    return visit.render(
+        "browse/import_errors.html",
+        stamp=visit.stamp(),
+        found=dags.list_import_errors(visit.store, page=visit.page("file")),
+    )

@@ -1,0 +1,116 @@
+"""The socket that keeps a page live.
+
+All sockets look for changes at the same instants, so those that show the same thing share one
+look and one message. Ten viewers of a Grid cost about as much as one.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import WebSocket, WebSocketDisconnect
+
+from tidewheel.model.accounts import Role
+from tidewheel.model.errors import UserError
+from tidewheel.service import Store
+from tidewheel.service.health import health
+from tidewheel.service.views import grid, overview
+from tidewheel.web import gate
+from tidewheel.web.pages.formats import as_json
+from tidewheel.web.pages.rendering import templates
+from tidewheel.web.pages.viewer import Viewer
+
+router = gate.Router()
+
+_TICK_SECONDS = 0.25
+_TICKS_BETWEEN_LOGIN_CHECKS = 20
+_GONE = 4000
+
+
+class WindowRequest(msgspec.Struct, frozen=True):
+    first: Annotated[int, msgspec.Meta(ge=0, le=2**31)] | None
+    limit: Annotated[int, msgspec.Meta(ge=1, le=grid.MAX_COLUMNS)]
+
+
+class Watch(msgspec.Struct):
+    """What a page shows, and how up to date it is."""
+
+    stamp: str
+    window: WindowRequest | None = None
+
+
+class _Shared:
+    """Calls made during one tick. A second caller gets the first one's answer."""
+
+    def __init__(self) -> None:
+        self._tick = 0
+        self._calls: dict[Hashable, asyncio.Future[str]] = {}
+
+    async def call(self, tick: int, function: Callable[..., str], *arguments: Hashable) -> str:
+        if tick > self._tick:
+            self._tick, self._calls = tick, {}
+        key = (function, *arguments)
+        if key not in self._calls:
+            self._calls[key] = asyncio.ensure_future(asyncio.to_thread(function, *arguments))
+        return await asyncio.shield(self._calls[key])
+
+
+_shared = _Shared()
+
+
+def _pulse(
+    store: Store, dag_id: str | None, stamp: str, viewer: Viewer, wanted: WindowRequest | None
+) -> str:
+    is_running = health(store).scheduler_runs
+    head = overview.heading(store, dag_id, is_running) if dag_id else None
+    regions = templates.get_template("pulse.html")
+    pulse: dict[str, Any] = {
+        "stamp": stamp,
+        "version": head.dag.version if head else "",
+        "regions": regions.render(viewer=viewer, head=head, scheduler_is_running=is_running),
+        "grid": head and wanted and grid.window(store, head.dag, wanted.first, wanted.limit),
+    }
+    return as_json(pulse)
+
+
+async def _listen(socket: WebSocket, watch: Watch) -> None:
+    with suppress(WebSocketDisconnect, msgspec.DecodeError, KeyError):
+        while True:
+            news = msgspec.json.decode(await socket.receive_text(), type=Watch)
+            watch.stamp, watch.window = news.stamp, news.window
+
+
+async def _tell(socket: WebSocket, watch: Watch, listening: asyncio.Task[None]) -> None:
+    store, viewer = socket.app.state.store, Viewer.of(socket)
+    dag_id = socket.query_params.get("dag_id")
+    while True:
+        tick = int(time.monotonic() / _TICK_SECONDS) + 1
+        await asyncio.sleep(tick * _TICK_SECONDS - time.monotonic())
+        is_check_due = tick % _TICKS_BETWEEN_LOGIN_CHECKS == 0
+        if is_check_due and not await asyncio.to_thread(gate.is_logged_in, socket):
+            return
+        if listening.done():
+            return
+        stamp = await _shared.call(tick, overview.stamp, store, dag_id)
+        if watch.stamp not in (stamp, ""):
+            watch.stamp = stamp
+            pulse = await _shared.call(tick, _pulse, store, dag_id, stamp, viewer, watch.window)
+            await socket.send_text(pulse)
+
+
+@router.socket("/live", Role.VIEWER)
+async def live(socket: WebSocket) -> None:
+    await socket.accept()
+    watch = Watch(stamp="")  # nothing is sent until the page has said what it has
+    listening = asyncio.create_task(_listen(socket, watch))
+    try:
+        with suppress(UserError):  # the DAG is gone or the store is away; the page will try again
+            await _tell(socket, watch, listening)
+        await socket.close(_GONE)
+    except (WebSocketDisconnect, RuntimeError):
+        pass  # the page closed first
+    finally:
+        listening.cancel()

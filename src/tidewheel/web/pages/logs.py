@@ -1,0 +1,93 @@
+"""A try's log, a piece at a time."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Path, Response
+from fastapi.responses import StreamingResponse
+
+from tidewheel.model.accounts import Role
+from tidewheel.model.records import Attempt
+from tidewheel.model.states import TaskState
+from tidewheel.service import Store, logs, tasks
+from tidewheel.service.logs import LogPiece, LogSearch
+from tidewheel.service.views import log_lines
+from tidewheel.web.gate import Router, allow
+from tidewheel.web.pages.rendering import CurrentVisit, Visit
+
+router = Router()
+
+AttemptId = Annotated[int, Path(ge=0, le=2**62)]
+
+_PIECE_BYTES = 48 * 2**10
+_MOST_BYTES_BEHIND = 8 * _PIECE_BYTES  # a follower that is further behind skips to the tail
+
+
+@dataclass(frozen=True)
+class Shown:
+    attempt: int
+    piece: LogPiece
+    sections: list[log_lines.Section]
+    is_finished: bool
+
+
+@dataclass(frozen=True)
+class Opening:
+    """What the Logs tab starts with: the tail, the lines around a match, or the matches."""
+
+    pieces: list[Shown]
+    search: LogSearch | None
+    frames: list[log_lines.Frame]
+
+
+def _shown(store: Store, attempt: int, piece: LogPiece, is_finished: bool) -> Shown:
+    number = log_lines.first_line_number(store, attempt, piece.start)
+    return Shown(attempt, piece, log_lines.sections(piece.text, number), is_finished)
+
+
+def opening(visit: Visit, attempt: Attempt) -> Opening:
+    store, is_finished = visit.store, logs.is_finished(visit.store, attempt.id)
+    tail = logs.read_before(store, attempt.id, limit=_PIECE_BYTES)
+    has_failed = attempt.state in (TaskState.FAILED, TaskState.UP_FOR_RETRY)
+    frames = log_lines.own_frames(tail.text) if has_failed else []
+    if text := visit.query("find"):
+        return Opening([], logs.search(store, attempt.id, text, visit.number("from", 0)), frames)
+    pieces = [tail]
+    if (at := visit.number("at", -1)) >= 0:
+        before = logs.read_before(store, attempt.id, at, _PIECE_BYTES // 4)
+        pieces = [before, logs.read_from(store, attempt.id, at, _PIECE_BYTES)]
+    return Opening([_shown(store, attempt.id, each, is_finished) for each in pieces], None, frames)
+
+
+@router.get("/logs/{attempt}/lines")
+@allow(Role.VIEWER)
+def lines(visit: CurrentVisit, attempt: AttemptId) -> Response:
+    """The piece that ends at `before`, the one that begins at `after`, or else the tail."""
+    store, is_finished = visit.store, logs.is_finished(visit.store, attempt)
+    before, after = visit.number("before", -1), visit.number("after", -1)
+    if after >= 0:
+        piece = logs.read_from(store, attempt, after, _PIECE_BYTES)
+        if visit.query("follow") and piece.size - after > _MOST_BYTES_BEHIND:
+            after = -1
+    if after < 0:
+        piece = logs.read_before(store, attempt, before if before >= 0 else None, _PIECE_BYTES)
+    return visit.render(
+        "panel/log_piece.html",
+        shown=_shown(store, attempt, piece, is_finished),
+        opens=after < 0,
+        closes=before < 0,
+        follows=bool(visit.query("follow")),
+    )
+
+
+@router.get("/logs/{attempt}/download")
+@allow(Role.VIEWER)
+def download(visit: CurrentVisit, attempt: AttemptId) -> Response:
+    found = tasks.get_attempt(visit.store, attempt)
+    task = "".join(each if each.isascii() and each.isalnum() else "_" for each in found.task_id)
+    disposition = f'attachment; filename="{task}-try-{found.try_number}.log"'
+    return StreamingResponse(
+        logs.stream(visit.store, attempt),
+        media_type="text/plain; charset=utf-8",
+        headers={"content-disposition": disposition},
+    )

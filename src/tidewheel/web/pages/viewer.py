@@ -1,0 +1,78 @@
+"""Who is looking at a page, and times in the zone that they chose."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from urllib.parse import unquote
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from fastapi.requests import HTTPConnection
+
+from tidewheel.model.accounts import Account, Role
+from tidewheel.model.errors import UserError
+from tidewheel.model.records import Run
+from tidewheel.model.spec import Interval
+from tidewheel.service import words
+
+_YEARS = range(100, 9900)  # clear of the calendar's ends, where changing zone overflows
+
+
+@dataclass(frozen=True)
+class Viewer:
+    """All that makes a page differ from one person to the next, apart from their name."""
+
+    role: Role | None
+    zone: ZoneInfo
+
+    @classmethod
+    def of(cls, request: HTTPConnection) -> "Viewer":
+        user: Account | None = getattr(request.state, "user", None)
+        zone = ZoneInfo("UTC")
+        with suppress(ZoneInfoNotFoundError, ValueError, OSError):
+            zone = ZoneInfo(unquote(request.cookies.get("tidewheel_zone", "UTC")))
+        return cls(user and user.role, zone)
+
+    @property
+    def is_operator(self) -> bool:
+        return self.role in (Role.OPERATOR, Role.ADMIN)
+
+    @property
+    def is_admin(self) -> bool:
+        return self.role is Role.ADMIN
+
+    def time(self, at: datetime | None, timespec: str = "") -> str:
+        """To the minute, unless it has seconds."""
+        if at is None:
+            return ""
+        local = at.astimezone(self.zone).replace(tzinfo=None)
+        return local.isoformat(" ", timespec or ("seconds" if local.second else "minutes"))
+
+    def clock(self, at: datetime) -> str:
+        return self.time(at, "seconds")[11:]
+
+    def span(self, start: datetime | None, end: datetime | None) -> str:
+        """The end's date is left out when it is the start's."""
+        first, last = self.time(start), self.time(end)
+        if not last or start == end:
+            return first
+        return f"{first} to {last[11:] if first[:10] == last[:10] else last}"
+
+    def coverage(self, subject: Run | Interval) -> str:
+        if isinstance(subject, Run):
+            start = subject.data_interval_start or subject.sort_date
+            subject = Interval(start, subject.data_interval_end or start, subject.run_after)
+        return words.coverage(subject, self.zone)
+
+    def field(self, at: datetime | None) -> str:
+        """As a `datetime-local` input holds it."""
+        return self.time(at).replace(" ", "T")
+
+    def read_time(self, text: str, what: str) -> datetime | None:
+        """A time with no offset is in the viewer's zone."""
+        if not text.strip():
+            return None
+        with suppress(ValueError):
+            at = datetime.fromisoformat(text.strip())
+            if at.year in _YEARS:
+                return (at if at.tzinfo else at.replace(tzinfo=self.zone)).astimezone(UTC)
+        raise UserError(f"{what} is {text[:40]!r}. Give a date and time like 2026-05-01T09:00.")
