@@ -116,10 +116,8 @@ def through_the_protocol(dag, spec, last, now):
 @pytest.mark.parametrize("case", cases("backfills.jsonl"))
 def test_backfill_range(case, generation):
     recorded = case[f"af{generation}"]
-    if recorded["error"] and "No runs to create" not in recorded["error"] and not recorded["runs"]:
+    if (recorded["error"] or "").startswith(("exit 2", "DagNonPeriodic")):
         pytest.skip("the command is refused before any interval is worked out")
-    if case["from"] == "yesterday":
-        pytest.skip("not a date")
     first, last = (at(case[end] or case[other]) for end, other in [("from", "to"), ("to", "from")])
     _, schedule = stored(schedule_specs.build(case))
     intervals = list(schedule.between(first, last))
