@@ -37,6 +37,8 @@ def serve(store: Store, sock: socket.socket) -> None:
             f"The password is kept in {accounts.first_password_path(store)}",
             flush=True,
         )
+    # Connections inherit it. Without it, each body would wait 40 ms for its headers' ACK.
+    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(
         Front(store),
         ws="websockets-sansio",
