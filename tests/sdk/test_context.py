@@ -23,7 +23,7 @@ PLAIN_TYPES = ("str", "NoneType", "bool", "int", "list", "pendulum.datetime.Date
 ABSENT = {"templates_dict", "task_state_store"}
 # Airflow 3 prints these enums by their Python names.
 ENUMS = {"TaskInstanceState.RUNNING": "running"}
-ENUMS |= {f"DagRunType.{kind.name}": kind.value for kind in RunType}
+ENUMS |= {f"DagRunType.{kind.upper()}": kind.value for kind in RunType}
 
 
 def moment(text):

@@ -45,6 +45,8 @@ def render(command, value, **options):
         ("true # @", "a; b"),
         ("/opt/@/run.sh ", "staging"),
         ("count @", 7),
+        ("ssh @ uptime", "db1.example.com"),
+        ("awk '{print $1}' '@'", "two words.csv"),
     ],
 )
 def test_ordinary_values_render_as_they_are(command, value):

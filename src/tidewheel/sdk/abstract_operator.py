@@ -77,7 +77,7 @@ class AbstractOperator(arguments.Arguments, Templater, DependencyMixin, LoggingM
         if group is not None:
             group.add(self)
         if scope.setup_blocks:
-            scope.setup_blocks[-1].add_task(self)
+            scope.setup_blocks[-1].add_new_task(self)
 
     @cached_property
     def params(self) -> ParamsDict:
@@ -182,6 +182,13 @@ class AbstractOperator(arguments.Arguments, Templater, DependencyMixin, LoggingM
 
     def get_flat_relatives(self, upstream: bool = False) -> list[AbstractOperator]:
         return [self.dag.task_dict[name] for name in sorted(self.get_flat_relative_ids(upstream))]
+
+    @property
+    def priority_weight_total(self) -> int:
+        if self.weight_rule == WeightRule.ABSOLUTE or self._dag is None:
+            return self.priority_weight
+        relatives = self.get_flat_relatives(upstream=self.weight_rule == WeightRule.UPSTREAM)
+        return self.priority_weight + sum(task.priority_weight for task in relatives)
 
     def iter_mapped_task_groups(self) -> Iterator[MappedTaskGroup]:
         return self.task_group.iter_mapped_task_groups() if self.task_group else iter(())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, timedelta
-from functools import cache, wraps
+from functools import wraps
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from tidewheel import settings
@@ -15,6 +15,7 @@ from tidewheel.sdk.callables import as_list, parameters_of
 from tidewheel.sdk.dates import as_datetime, as_pendulum, as_timedelta
 from tidewheel.sdk.exceptions import InvalidArguments, InvalidValue
 from tidewheel.sdk.markers import WeightRule
+from tidewheel.sdk.params import ParamsDict
 
 if TYPE_CHECKING:
     from tidewheel.sdk.dag import DAG
@@ -103,15 +104,20 @@ class Arguments:
 
 
 STORED = frozenset(Arguments.__annotations__)
+AIRFLOWS_OWN = STORED - {"rerun_after_crash", "allow_trigger_values_as_code"}
 RENAMED = {
     "pre_execute": "_pre_execute_hook",
     "post_execute": "_post_execute_hook",
     "task_concurrency": "max_active_tis_per_dag",
-    "xcom_push": "do_xcom_push",
-    "provide_context": "_provide_context",
 }
 PLACEMENT = frozenset({"task_id", "dag", "task_group", "params", "default_args"})
-COMMON = STORED | RENAMED.keys() | PLACEMENT
+FROM_1_10 = frozenset({"xcom_push", "provide_context"})  # what they asked for is now the default
+COMMON = STORED | RENAMED.keys() | PLACEMENT | FROM_1_10
+
+
+def default_of(task: Arguments, name: str) -> Any:
+    default = vars(Arguments)[name]
+    return default.__get__(task) if isinstance(default, _Inherited) else default
 
 
 def whole_number(name: str, given: Any) -> int:
@@ -131,6 +137,17 @@ def _duration(name: str, given: Any) -> timedelta:
     if not isinstance(given, timedelta | int | float):
         raise InvalidArguments(f"{name} is {given!r}; give a timedelta, as in timedelta(hours=1).")
     return as_timedelta(given)
+
+
+def _sla(name: str, given: Any) -> timedelta | None:
+    if isinstance(given, timedelta | int | float):
+        return as_timedelta(given)
+    notices.note(f"{name} is {given!r}, so it is not watched. Give a timedelta.")
+    return None
+
+
+def _date(name: str, given: Any) -> datetime | None:
+    return as_pendulum(as_datetime(name, given)) if given else None
 
 
 _TRIGGER_RULES = {name.lower(): rule for name, rule in TriggerRule.__members__.items()}
@@ -172,9 +189,9 @@ _READERS: dict[str, Callable[[str, Any], Any]] = {
     "retry_delay": _duration,
     "max_retry_delay": _duration,
     "execution_timeout": _duration,
-    "sla": _duration,
-    "start_date": lambda name, given: as_pendulum(as_datetime(name, given)),
-    "end_date": lambda name, given: as_pendulum(as_datetime(name, given)),
+    "sla": _sla,
+    "start_date": _date,
+    "end_date": _date,
     "trigger_rule": _trigger_rule,
     "weight_rule": _weight_rule,
     "inlets": lambda name, given: as_list(given),
@@ -206,11 +223,15 @@ def store(task: Arguments, given: Mapping[str, Any]) -> None:
         task.depends_on_past = True
 
 
-@cache
+_accepted: dict[type, frozenset[str]] = {}
+
+
 def accepted_by(operator: type) -> frozenset[str]:
     """Every argument that an operator class, or one of its bases, names."""
-    inits = [vars(base)["__init__"] for base in operator.__mro__[:-1] if "__init__" in vars(base)]
-    return COMMON.union(*(parameters_of(init).names[1:] for init in inits))
+    if operator not in _accepted:
+        inits = (vars(base).get("__init__") for base in operator.__mro__[:-1])
+        _accepted[operator] = COMMON.union(*(parameters_of(i).names[1:] for i in inits if i))
+    return _accepted[operator]
 
 
 def refuse_unknown(operator: type, task_id: object, unknown: Iterable[str]) -> None:
@@ -249,6 +270,7 @@ def with_default_args(init: Callable[..., None]) -> Callable[..., None]:
     names = frozenset(parameters.names[1:])
     required = parameters.required & names
     passes_on = parameters.takes_any_keyword or "default_args" in names
+    wants_params = "params" in names or (passes_on and not init.__module__.startswith("tidewheel."))
 
     @wraps(init)
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
@@ -258,6 +280,8 @@ def with_default_args(init: Callable[..., None]) -> Callable[..., None]:
         if defaults := defaults_for(kwargs.get("dag"), kwargs.get("task_group"), own):
             for name in names.intersection(defaults):
                 kwargs.setdefault(name, defaults[name])
+        if wants_params and (params := _merged_params(kwargs, defaults)):
+            kwargs["params"] = params
         if passes_on:
             kwargs["default_args"] = defaults
         if not kwargs.keys() >= required:
@@ -267,6 +291,14 @@ def with_default_args(init: Callable[..., None]) -> Callable[..., None]:
             self.set_xcomargs_dependencies()
 
     return __init__
+
+
+def _merged_params(given: Mapping[str, Any], defaults: Mapping[str, Any]) -> ParamsDict:
+    dag = given.get("dag") or scope.DagContext.get_current()
+    merged = ParamsDict(dag.params if dag else None)
+    for layer in (defaults, given):
+        merged.update(ParamsDict(layer.get("params")))
+    return merged
 
 
 def refuse_missing(operator: type, missing: Iterable[str], given: Mapping[str, Any]) -> NoReturn:

@@ -33,7 +33,7 @@ def is_connected() -> bool:
 def _connected() -> Link:
     if _link is None:
         raise Unavailable(
-            "Runs, task states and XComs are available only to code that tidewheel runs. "
+            "Runs, XComs and stored Variables are available only to code that tidewheel runs. "
             "To try a DAG from plain Python, call dag.test()."
         )
     return _link

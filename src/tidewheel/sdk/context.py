@@ -229,8 +229,16 @@ def set_current_context(context: Context) -> Iterator[Context]:
         _current.pop()
 
 
-_EXPORTED = ("dag_email", "dag_owner", "dag_id", "task_id", "execution_date", "logical_date")
-_EXPORTED += ("try_number", "dag_run_id")
+_EXPORTED = (
+    "dag_email",
+    "dag_owner",
+    "dag_id",
+    "task_id",
+    "execution_date",
+    "logical_date",
+    "try_number",
+    "dag_run_id",
+)
 AIRFLOW_VAR_NAME_FORMAT_MAPPING = {
     f"AIRFLOW_CONTEXT_{name.upper()}": {
         "default": f"airflow.ctx.{name}",

@@ -44,8 +44,13 @@ _UNSUPPORTED = {
 }
 # Accepted in silence: they choose among views or storage that tidewheel does not have.
 _WITHOUT_EFFECT = ("default_view", "orientation", "full_filepath", "disable_bundle_versioning")
-_ONLY_IN_3 = ("deadline", "fail_fast", "allowed_run_types", "disable_bundle_versioning")
-_ONLY_IN_3 += ("rerun_with_latest_version",)
+_ONLY_IN_3 = (
+    "deadline",
+    "fail_fast",
+    "allowed_run_types",
+    "disable_bundle_versioning",
+    "rerun_with_latest_version",
+)
 _OTHERS = frozenset({*_UNSUPPORTED, *_WITHOUT_EFFECT, *_ONLY_IN_3, "fail_stop", "concurrency"})
 
 
@@ -64,7 +69,7 @@ class DAG(DagHistory, LoggingMixin):
         start_date: datetime | None = None,
         end_date: datetime | None = None,
         *,
-        catchup: bool | None = None,
+        catchup: bool = NOTSET,
         default_args: Mapping[str, Any] | None = None,
         params: Mapping[str, Any] | None = None,
         max_active_runs: int | None = None,
@@ -98,7 +103,7 @@ class DAG(DagHistory, LoggingMixin):
 
         configured = settings.current()
         max_active_tasks = others.get("concurrency") or max_active_tasks
-        self.max_active_tasks = _or(max_active_tasks, configured.max_active_tasks_per_dag)
+        self.max_active_tasks: int = _or(max_active_tasks, configured.max_active_tasks_per_dag)
         self.max_active_runs = _or(max_active_runs, configured.max_active_runs_per_dag)
         self.max_consecutive_failed_dag_runs = max_consecutive_failed_dag_runs
         self.dagrun_timeout = dagrun_timeout
@@ -106,6 +111,8 @@ class DAG(DagHistory, LoggingMixin):
         self.fail_fast = self.fail_stop = bool(others.get("fail_fast") or others.get("fail_stop"))
         self.deadline = as_list(others.get("deadline"))
         self.access_control = others.get("access_control")
+        self.default_view = others.get("default_view", "grid")
+        self.orientation = others.get("orientation", "LR")
 
         self.on_success_callback = on_success_callback
         self.on_failure_callback = on_failure_callback
@@ -142,6 +149,8 @@ class DAG(DagHistory, LoggingMixin):
                 notices.note(f"{name} is not supported: {_UNSUPPORTED[name]}.", dag=self)
 
     def _read_tags(self, tags: Any) -> Iterable[str]:
+        if isinstance(tags, str) and self.generation == 3:
+            return [tags]
         if isinstance(tags, str):
             notices.note(f"Each letter becomes a tag. Write tags=[{tags!r}].", "not-a-list", self)
         return tags or ()
@@ -176,12 +185,12 @@ class DAG(DagHistory, LoggingMixin):
         default = timedelta(days=1) if self.generation == 2 else None
         self.schedule = given[0] if given else default
         by_default = _or(settings.current().catchup_by_default, self.generation == 2)
-        self.catchup: bool = _or(catchup, by_default)
-        self.catchup_is_implied = catchup is None
+        self.catchup: bool = by_default if catchup is NOTSET else catchup
+        self.catchup_is_implied = catchup is NOTSET
         if self.generation == 3:
             self.start_date = self.start_date or self.default_args.get("start_date")
             self.end_date = self.end_date or self.default_args.get("end_date")
-            if catchup and is_timed and not has_start:
+            if catchup is True and is_timed and not has_start:
                 raise InvalidValue(f"DAG {self.dag_id!r} has catchup=True, so it needs start_date.")
 
     def _sign_of_3(self, others: Mapping[str, Any], lacks_start_date: bool) -> str | None:
@@ -200,7 +209,7 @@ class DAG(DagHistory, LoggingMixin):
         configured = settings.current()
         for_cron = _or(configured.create_cron_data_intervals, self.generation == 2)
         return timetable_for(
-            None if self.schedule == [] else self.schedule,
+            None if self.schedule in ([], ()) else self.schedule,
             self.timezone,
             cron_intervals=for_cron,
             delta_intervals=_or(configured.create_delta_data_intervals, for_cron),
@@ -283,9 +292,9 @@ class DAG(DagHistory, LoggingMixin):
         task.task_group = task.task_group or self.task_group
         self.task_dict[task.task_id] = task.task_group.children[task.task_id] = task
         own = task.__dict__
-        if self.start_date and "start_date" in own:
+        if self.start_date and own.get("start_date"):
             own["start_date"] = max(own["start_date"], self.start_date)
-        if self.end_date and "end_date" in own:
+        if self.end_date and own.get("end_date"):
             own["end_date"] = min(own["end_date"], self.end_date)
 
     def add_tasks(self, tasks: Iterable[AbstractOperator]) -> None:

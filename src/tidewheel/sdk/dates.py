@@ -1,6 +1,6 @@
 """Dates as DAG authors give and get them."""
 
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import Any, overload
 
 import pendulum
@@ -65,6 +65,8 @@ def as_datetime(name: str, given: object, zone: tzinfo | None = None) -> datetim
             given = pendulum.parse(given, tz=zone or default_zone())
         except ValueError:
             raise InvalidArguments(f"{name} is {given!r}, which is not an ISO 8601 date.") from None
+    if isinstance(given, date) and not isinstance(given, datetime):
+        given = datetime(given.year, given.month, given.day)
     if not isinstance(given, datetime):
         raise InvalidArguments(f"{name} is {given!r}; give a datetime, as in datetime(2026, 5, 1).")
     return given

@@ -138,6 +138,8 @@ PythonDecoratedOperator.__name__ = "_PythonDecoratedOperator"  # the task type t
 class DecoratedMappedOperator(MappedOperator):
     """What is mapped are the function's arguments, not the operator's."""
 
+    maps_operator_arguments = False
+
     def _merge(self, shared: dict[str, Any], mapped: Mapping[str, Any]) -> dict[str, Any]:
         return {**shared, "op_kwargs": super()._merge(shared["op_kwargs"], mapped)}
 
@@ -317,7 +319,7 @@ class BoundTaskDecorators:
 def _as_task(function: Any) -> Task:
     if hasattr(function, "tg_kwargs"):
         raise AirflowException("A task group cannot be a setup or a teardown; mark its tasks.")
-    return function if isinstance(function, Task) else python_task(function)  # type: ignore[no-any-return]
+    return function if isinstance(function, Task) else python_task(function)
 
 
 def setup(func: Any) -> Task:

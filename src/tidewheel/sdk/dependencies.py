@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -153,18 +153,18 @@ def chain(*tasks: Any) -> None:
             before.set_downstream(after)
         elif isinstance(after, DependencyMixin):
             after.set_upstream(before)
-        elif len(linkables(before)) != len(linkables(after)):
+        elif len(before) != len(after):
             raise InvalidValue(
                 f"chain() pairs up neighbouring lists, but they hold {len(before)} and "
                 f"{len(after)} tasks. To link each to all, use chain_linear()."
             )
         else:
             for first, second in zip(before, after, strict=True):
-                first.set_downstream(second)
+                cross_downstream(linkables(first), second)
 
 
-def cross_downstream(from_tasks: Sequence[Any], to_tasks: Any) -> None:
-    for task in linkables(from_tasks):
+def cross_downstream(from_tasks: Iterable[Any], to_tasks: Any) -> None:
+    for task in linkables(list(from_tasks)):
         task.set_downstream(to_tasks)
 
 
@@ -173,7 +173,7 @@ def chain_linear(*elements: Any) -> None:
     steps = [linkables(element) for element in elements]
     if any(isinstance(one, EdgeModifier) for step in steps for one in step):
         raise InvalidValue("chain_linear() takes no labels; use chain() or >>.")
-    if not any(before and after for before, after in pairwise(steps)):
+    if len(steps) < 2:
         raise InvalidValue("chain_linear() had nothing to link. Unpack a list of steps with *.")
     for before, after in pairwise(steps):
         cross_downstream(before, after)

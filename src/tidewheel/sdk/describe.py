@@ -63,7 +63,7 @@ def describe(dag: DAG, file: str) -> DagSpec:
         is_paused_upon_creation=False if dag.is_subdag else _flag(dag.is_paused_upon_creation),
         callbacks=_dag_callbacks(dag),
         deadlines=tuple(alert.spec for alert in dag.deadline if alert.spec),
-        params={str(name): _param(param) for name, param in dag.params.items()},
+        params={str(name): describe_param(param) for name, param in dag.params.items()},
         notices=tuple(dag.notices),
         display_name=str(dag.dag_display_name) if dag.dag_display_name != dag.dag_id else None,
         description=_text(dag.description),
@@ -71,11 +71,6 @@ def describe(dag: DAG, file: str) -> DagSpec:
         owners=tuple(sorted({str(task.owner) for task in dag.tasks})),
         tags=tuple(sorted(set(map(str, dag.tags)))),
     )
-
-
-def time_timetable(timetable: Timetable) -> Timetable:
-    """The part of a schedule that follows the clock."""
-    return timetable.timetable if isinstance(timetable, AssetOrTimeSchedule) else timetable
 
 
 def _timetable(timetable: Timetable) -> TimetableSpec:
@@ -200,7 +195,7 @@ def _assets(given: Iterable[Any]) -> tuple[AssetSpec, ...]:
     return tuple(one.as_spec() for one in given if isinstance(one, BaseAsset))
 
 
-def _param(param: Param) -> dict[str, Any]:
+def describe_param(param: Param) -> dict[str, Any]:
     described = {"schema": serde.for_display(param.schema), "description": _text(param.description)}
     if param.value is not NOTSET:
         described["value"] = serde.for_display(param.value)

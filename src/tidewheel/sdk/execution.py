@@ -134,6 +134,8 @@ class _Try:
         return None
 
     def _resume(self, task: BaseOperator, deferral: Deferral) -> Any:
+        if deferral.question is not None and deferral.method == "execute":
+            return task.execute(self.context)  # it asked from inside, and finds the answer itself
         if deferral.timed_out or deferral.error:
             problem = TRIGGER_TIMEOUT if deferral.timed_out else deferral.error
             return task.resume_execution(FAILED_DEFERRAL, {"error": problem}, self.context)

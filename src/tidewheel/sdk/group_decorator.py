@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import update_wrapper
 from typing import Any
 
+from tidewheel.sdk import notices
 from tidewheel.sdk.callables import parameters_of
 from tidewheel.sdk.decorators import check_function_arguments
 from tidewheel.sdk.expansion import (
@@ -73,5 +74,5 @@ def task_group(python_callable: Any = None, **tg_kwargs: Any) -> Any:
     if callable(python_callable):
         return TaskGroupFactory(python_callable, tg_kwargs, {})
     if python_callable is not None:
-        tg_kwargs["group_id"] = python_callable
+        notices.note(f"As in Airflow, this id is ignored. Write group_id={python_callable!r}.")
     return lambda function: TaskGroupFactory(function, tg_kwargs, {})

@@ -36,7 +36,7 @@ def ds_format_locale(ds: str, input_format: str, output_format: str, locale: Any
     from babel.dates import format_datetime
 
     moment = datetime.strptime(str(ds), input_format)
-    return format_datetime(moment, format=output_format, locale=locale or "en_US")
+    return str(format_datetime(moment, format=output_format, locale=locale or "en_US"))
 
 
 def datetime_diff_for_humans(dt: Any, since: Any = None) -> str:

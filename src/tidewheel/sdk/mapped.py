@@ -47,6 +47,10 @@ class OperatorPartial:
 
     def expand(self, **mapped_kwargs: Any) -> MappedOperator:
         self._check_names(mapped_kwargs)
+        if fixed := sorted(arguments.STORED.intersection(mapped_kwargs)):
+            raise InvalidArguments(
+                f"{fixed[0]} is the same for all instances; give it to partial()."
+            )
         refuse_repeats(self.kwargs.keys() - {"params"}, mapped_kwargs)
         return MappedOperator(
             self.operator_class, self.kwargs, DictOfListsExpandInput(mapped_kwargs)
@@ -59,6 +63,7 @@ class OperatorPartial:
 
 class MappedOperator(AbstractOperator):
     is_mapped = True
+    maps_operator_arguments = True
 
     def __init__(
         self,
@@ -100,11 +105,11 @@ class MappedOperator(AbstractOperator):
         shared = {k: v for k, v in self.partial_kwargs.items() if k not in arguments.PLACEMENT}
         kwargs = self._merge(shared, resolve)
         with scope.nothing_open(detached=True):
-            task = self.operator_class(
+            task: BaseOperator = self.operator_class(
                 **{"task_id": self.task_id, "default_args": self.default_args, **kwargs}
             )
         vars(task).pop("params", None)
-        mapped = resolve.keys() & kwargs.keys()
+        mapped = resolve.keys() if self.maps_operator_arguments else ()
         vars(task).update((k, v) for k, v in vars(self).items() if k in _KEPT and k not in mapped)
         if "params" in mapped:
             task.params = self.params.copy()

@@ -6,7 +6,7 @@ import copy
 import inspect
 from abc import ABCMeta
 from collections.abc import Callable, Mapping, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 
 from tidewheel.sdk import arguments, notices, scope
@@ -43,6 +43,7 @@ class BaseOperator(AbstractOperator):
     supports_lineage = False
     overwrite_rtif_after_execution = False
     deps: frozenset[Any] = frozenset()
+    _hidden_defaults: tuple[str, ...] = ()
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -50,6 +51,8 @@ class BaseOperator(AbstractOperator):
         owner = next(base for base in cls.__mro__ if "__init__" in vars(base))
         if owner is cls or not issubclass(owner, BaseOperator):
             cls.__init__ = arguments.with_default_args(vars(owner)["__init__"])  # type: ignore[method-assign]
+        redefined = arguments.AIRFLOWS_OWN.intersection(vars(cls))
+        cls._hidden_defaults += tuple(n for n in redefined if not hasattr(vars(cls)[n], "__get__"))
         if isinstance(fields := vars(cls).get("template_fields"), str):
             notices.note(f"{cls.__name__}.template_fields should be ({fields!r},).", "not-a-tuple")
             cls.template_fields = (fields,)
@@ -57,11 +60,14 @@ class BaseOperator(AbstractOperator):
     def __init__(self, task_id: str | None = None, **kwargs: Any) -> None:
         if not arguments.COMMON.issuperset(kwargs):
             arguments.refuse_unknown(type(self), task_id, kwargs.keys() - arguments.COMMON)
+        task_id = task_id or (kwargs.get("default_args") or {}).get("task_id")
         if task_id is None:
             arguments.refuse_missing(type(self), ["task_id"], kwargs)
-        # As in Airflow, a common argument that a subclass set before this call does not survive.
+        # As in Airflow, what a subclass set earlier under a common argument's name is reset.
         for name in arguments.STORED.intersection(self.__dict__):
             del self.__dict__[name]
+        for name in self._hidden_defaults:
+            self.__dict__[name] = arguments.default_of(self, name)
         self._place(task_id, kwargs)
         if type(self).__init__ is BaseOperator.__init__:
             self.set_xcomargs_dependencies()
@@ -80,10 +86,10 @@ class BaseOperator(AbstractOperator):
     def execute(self, context: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define execute(self, context).")
 
-    def pre_execute(self, context: Any) -> None:
+    def pre_execute(self, context: Any) -> Any:
         """Runs just before `execute`."""
 
-    def post_execute(self, context: Any, result: Any = None) -> None:
+    def post_execute(self, context: Any, result: Any = None) -> Any:
         """Runs once `execute` has returned `result`."""
 
     def on_kill(self) -> None:
@@ -94,6 +100,12 @@ class BaseOperator(AbstractOperator):
 
     def render_template_fields(self, context: Any, jinja_env: Environment | None = None) -> None:
         self._do_render_template_fields(self, self.template_fields, context, jinja_env, set())
+
+    def run(self, start_date: datetime | None = None, *args: Any, **options: Any) -> None:
+        """Execute the task here and now for one date, as unit tests written for Airflow 2 do."""
+        from tidewheel.sdk.task_instance import TaskInstance
+
+        TaskInstance(self, start_date or self.start_date).run()
 
     def dry_run(self) -> None:
         for field in self.template_fields:
@@ -148,7 +160,7 @@ class BaseOperator(AbstractOperator):
 def _full_signature() -> inspect.Signature:
     """Libraries that build DAGs from configuration read the arguments off the signature."""
     one = inspect.Parameter
-    optional = sorted(arguments.COMMON - {"task_id", "xcom_push", "provide_context"})
+    optional = sorted(arguments.COMMON - {"task_id"} - arguments.FROM_1_10)
     return inspect.Signature(
         [
             one("self", one.POSITIONAL_OR_KEYWORD),

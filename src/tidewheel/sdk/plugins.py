@@ -86,7 +86,7 @@ def _register(plugin: type[AirflowPlugin], file: str) -> None:
 
 
 def links_for(operator_class: type) -> list[Any]:
-    links = []
+    links: list[Any] = []
     for plugin in loaded:
         links += plugin.global_operator_extra_links
         links += [one for one in plugin.operator_extra_links if operator_class in one.operators]

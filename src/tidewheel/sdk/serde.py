@@ -25,6 +25,7 @@ from tidewheel.sdk.exceptions import DeserializationError
 
 CLASSNAME, VERSION, DATA = "__classname__", "__version__", "__data__"
 _AS_THEY_ARE = frozenset({str, int, bool, type(None)})
+_PLAIN_FORMS: Any = ((str, str.__str__), (int, int), (Mapping, dict), (Sequence, list))
 
 
 def dumps(value: Any) -> bytes:
@@ -73,9 +74,9 @@ def _serialize_object(o: Any) -> Any:
         return _tagged(name, {field: serialize(getattr(o, field)) for field in fields}, version)
     if kind.__module__ == "numpy":
         return serialize(o.tolist())
-    for abstract, plain in ((str, str.__str__), (int, int), (Mapping, dict), (Sequence, list)):
+    for abstract, plain in _PLAIN_FORMS:
         if isinstance(o, abstract):
-            return serialize(plain(o))  # type: ignore[operator]
+            return serialize(plain(o))
     raise TypeError(
         f"A {kind.__name__} cannot be passed between tasks. Pass JSON values, dates, decimals, "
         "sets, data frames, dataclasses, or the path of a file that holds it."
@@ -96,9 +97,10 @@ def deserialize(o: Any) -> Any:
         return o
     if CLASSNAME not in o:
         return {key: deserialize(value) for key, value in o.items()}
-    if codec := _CODECS.get(_AIRFLOWS_NAMES.get(o[CLASSNAME], o[CLASSNAME])):
+    name = str(o[CLASSNAME])
+    if codec := _CODECS.get(_AIRFLOWS_NAMES.get(name, name)):
         return codec[1](o[DATA])
-    return _deserialize_object(o[CLASSNAME], deserialize(o.get(DATA)), o.get(VERSION, 0))
+    return _deserialize_object(name, deserialize(o.get(DATA)), o.get(VERSION, 0))
 
 
 def _deserialize_object(name: str, data: Any, version: int) -> Any:
@@ -222,7 +224,8 @@ def for_display(value: Any, most: int | None = None, depth: int = 20) -> Any:
         return [*listed, f"... {len(value)} in all"] if len(value) > len(listed) else listed
     if isinstance(value, date | time):
         return value.isoformat()
-    if type(value).__repr__ is object.__repr__ or callable(value):
+    text = str(value)
+    if callable(value) or " object at 0x" in text:
         # Its own text holds an address, which would differ from one parse to the next.
         return f"<{getattr(value, '__name__', type(value).__name__)}>"
-    return str(value)
+    return text

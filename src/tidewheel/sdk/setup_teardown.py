@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from tidewheel.sdk import scope
+from tidewheel.sdk import notices, scope
 from tidewheel.sdk.dependencies import cross_downstream, linkables
 from tidewheel.sdk.exceptions import AirflowException
 
@@ -26,10 +26,21 @@ class SetupTeardownContext:
             names = ", ".join(task.task_id for task in ends)
             raise AirflowException(f"`with` needs only setups or only teardowns, but has {names}.")
         self._work: list[AbstractOperator] = []
+        self._has_had_inner_block = False
 
     def add_task(self, task: Any) -> None:
         """Count a task made earlier as part of the block."""
         self._work += task.roots
+
+    def add_new_task(self, task: AbstractOperator) -> None:
+        if not self._has_had_inner_block:
+            self.add_task(task)
+        elif not (task.is_setup or task.is_teardown):
+            notices.note(
+                f"As in Airflow, {task.task_id!r} is not linked to the enclosing setup and "
+                "teardown, because it comes after a nested block. Link it with >>.",
+                "unlinked-task",
+            )
 
     def open(self) -> SetupTeardownContext:
         scope.setup_blocks.append(self)
@@ -41,6 +52,7 @@ class SetupTeardownContext:
         block._enclose_work()
         if scope.setup_blocks:
             outer = scope.setup_blocks[-1]
+            outer._has_had_inner_block = True
             cross_downstream(outer.setups, block.setups)
             cross_downstream(block.teardowns, outer.teardowns)
 

@@ -139,8 +139,8 @@ class _Lexer:
                 self._reading.syntax.add(self._chars[start - 1][1])
             while self._next < end:
                 self._take_syntax()
-            if any(_runs_code(_program_name(word)) for word in words):
-                self._read_again([body])
+            if reader := next(filter(_runs_code, map(_program_name, words)), None):
+                self._read_again([body], reader)
 
     def _word(self, until: str) -> Word:
         word = Word()
@@ -224,20 +224,25 @@ class _Lexer:
         names = [_program_name(word) for word in words]
         for index, name in enumerate(names):
             after = words[index + 1 :]
-            if name in _EVALUATORS:
-                self._read_again(after)
-            elif _runs_code(name):
-                flags = [i for i, word in enumerate(after) if _CODE_FLAG.fullmatch(word.text)]
-                if flags:
-                    self._read_again(after[flags[0] + 1 : flags[0] + 2])
-                elif name in _SHELLS and all(word.text.startswith("-") for word in after):
-                    self._read_again(piped)
-                elif name in _SHELLS and "<<<" in self._text:
-                    self._read_again(after)
+            flags = [i for i, word in enumerate(after) if _CODE_FLAG.fullmatch(word.text)]
+            if name == "awk":
+                self._read_again([word for word in after if "{" in word.text], name)
+            elif name in _EVALUATORS:
+                self._read_again(after, name)
+            elif _runs_code(name) and flags:
+                self._read_again(after[flags[0] + 1 : flags[0] + 2], name)
+            elif name in _SHELLS and all(word.text.startswith("-") for word in after):
+                self._read_again(piped, name)
+            elif name in _SHELLS and "<<<" in self._text:
+                self._read_again(after, name)
 
-    def _read_again(self, words: list[Word]) -> None:
+    def _read_again(self, words: list[Word], reader: str) -> None:
+        """Another language's quotes are near enough to Bash's, but its first word is no program."""
         chars = [char for word in words for char in (*word.chars, (" ", -1))]
+        known = len(self._reading.programs)
         _Lexer(chars, self._reading, is_nested=True).commands()
+        if reader not in _SHELLS and reader != "eval":
+            del self._reading.programs[known:]
 
 
 def _program_name(word: Word) -> str:

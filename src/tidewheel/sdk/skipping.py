@@ -42,7 +42,7 @@ def _task_ids(dag: Any, chosen: Any) -> set[str]:
     if chosen is None:
         return set()
     is_several = isinstance(chosen, Iterable) and not isinstance(chosen, str)
-    found = set()
+    found: set[str] = set()
     for name in chosen if is_several else [chosen]:
         if not isinstance(name, str):
             raise AirflowException(

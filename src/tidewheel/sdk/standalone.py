@@ -25,7 +25,7 @@ def wait_out(outcome: Outcome, task: TaskInstance) -> bool:
 
 
 async def _fired(deferral: Deferral) -> Deferral:
-    left = deferral.timeout_at and (deferral.timeout_at - now()).total_seconds()
+    left = (deferral.timeout_at - now()).total_seconds() if deferral.timeout_at else None
     try:
         async with asyncio.timeout(left):
             return replace(deferral, event=await run_trigger(deferral))

@@ -40,6 +40,7 @@ def numbered_id(label: str, parent: TaskGroup) -> str:
 
 
 class TaskGroup(DependencyMixin):
+    dag: DAG
     parent_group: TaskGroup | None = None
     group_id: str | None = None
 

@@ -41,6 +41,7 @@ _FROM_TASK = frozenset(
 
 
 class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
+    dag_run: DagRun
     test_mode = False
     expanded_count: int | None = None
     # What the try has decided so far
@@ -119,6 +120,20 @@ class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
         return os.uname().nodename
 
     @property
+    def unixname(self) -> str:
+        import getpass
+
+        return getpass.getuser()
+
+    @property
+    def job_id(self) -> int | None:
+        return self.record.attempt
+
+    @property
+    def queued_dttm(self) -> Any:
+        return self.start_date  # a try is queued only as it starts
+
+    @property
     def pid(self) -> int:
         return os.getpid()
 
@@ -190,7 +205,7 @@ class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
 
     def get_previous_ti(self, state: Any = None, session: Any = None) -> TaskInstance | None:
         run = self.get_previous_dagrun(state)
-        return run and run.get_task_instance(self.task_id, map_index=self.map_index)
+        return run.get_task_instance(self.task_id, map_index=self.map_index) if run else None
 
     def get_previous_execution_date(self, state: Any = None, session: Any = None) -> Any:
         return getattr(self.get_previous_ti(state), "logical_date", None)
