@@ -60,9 +60,11 @@ def list_tasks(
     if only is not None:
         of_run.append(tuple_(run.c.dag_id, _task.task_id).in_(only) if only else false())
     query = select(task_instance).where(*_conditions(wanted))
-    if of_run or any(name.removeprefix("-") in _RUN_ORDERS for name in page.order_by):
+    by_run = any(name.removeprefix("-") in _RUN_ORDERS for name in page.order_by)
+    if of_run or by_run:
         query = query.join(run, run.c.id == _task.run).where(*of_run)
-    ties = [_task.run, _task.task_id, _task.map_index]
+    # Naming the run's own id lets an index of runs give the order.
+    ties = [run.c.id if by_run else _task.run, _task.task_id, _task.map_index]
     return paging.fetch(db, query, page, _OWN_ORDERS | _RUN_ORDERS, ties, TaskInstance)
 
 

@@ -32,7 +32,7 @@ _OWN_RANGES = ("start_date", "end_date", "updated_at", "duration")
 
 
 class InstanceQuery(Cursored, Timings):
-    orders: ClassVar = {"id": "run", "rendered_map_index": "map_label"}
+    orders: ClassVar = {"id": "run", "logical_date": "sort_date", "rendered_map_index": "map_label"}
 
     state: Several[TaskState | Literal["none", "no_status"]] = ()
     pool: Several[Name] = ()
@@ -108,6 +108,8 @@ class ExtraLinkCollectionResponse(BaseModel):
 
 
 def _collection(store: Store, wanted: TaskFilter, page: Page) -> TaskInstanceCollectionResponse:
+    if not page.order_by and wanted.runs and len(wanted.runs.dag_ids) == 1:
+        page = replace(page, order_by=("sort_date",))  # the order that needs no sorting
     found = tasks.list_tasks(store, wanted, page)
     return TaskInstanceCollectionResponse(
         task_instances=describe_tasks(store, found.items), total_entries=found.total
