@@ -2,12 +2,13 @@
 
 import fcntl
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from sqlalchemy import Connection, Engine, QueuePool, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, Engine, QueuePool, create_engine, event, exc, make_url
 
 from tidewheel.model.errors import Unavailable, UserError
 from tidewheel.settings import Settings
@@ -17,6 +18,42 @@ if TYPE_CHECKING:
     from tidewheel.store.secrets import Cipher
 
 BUSY_TIMEOUT_SECONDS = 20
+FILE_NAME = "tidewheel.db"
+# Unless the URL says otherwise, a server that stops answering is given up on within a minute.
+_POSTGRESQL_DEFAULTS = {
+    "application_name": "tidewheel",
+    "client_encoding": "utf8",
+    "connect_timeout": "10",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "tcp_user_timeout": "30000",
+}
+_NOT_ALLOWED = ("42501", "25006")  # PostgreSQL's codes for no privilege, and a read-only server
+
+
+def postgresql_url(text: str) -> URL | None:
+    try:
+        url = make_url(text)
+    except (exc.ArgumentError, ValueError):
+        return None
+    return url if url.get_backend_name() in ("postgresql", "postgres") else None
+
+
+def take_turn(db: Connection, subject: str) -> None:
+    """Wait for other writes that name `subject` to end. SQLite's take turns anyway."""
+    if db.dialect.name == "postgresql":
+        key = zlib.crc32(f"tidewheel {subject}".encode())
+        db.exec_driver_sql(f"SELECT pg_advisory_xact_lock({key})")
+
+
+def _is_failure_of_store(error: exc.DBAPIError) -> bool:
+    """As opposed to a fault in the statement."""
+    return (
+        isinstance(error, exc.OperationalError)
+        or error.connection_invalidated
+        or type(error.orig) is sqlite3.DatabaseError  # the file is damaged
+        or getattr(error.orig, "sqlstate", None) in _NOT_ALLOWED
+    )
 
 
 class Store:
@@ -26,9 +63,22 @@ class Store:
         """Open the store, creating or upgrading it. Only a throwaway one is not `durable`."""
         self.settings = settings
         self.is_sqlite = not settings.database_url
-        self.path = settings.make_home() / "tidewheel.db"
-        self.engine = self._sqlite(durable) if self.is_sqlite else self._postgresql()
-        migrations.bring_up_to_date(self)
+        self.path = settings.make_home() / FILE_NAME
+        self.engine = self._reader = self._sqlite(durable) if self.is_sqlite else self._postgresql()
+        if not self.is_sqlite:
+            self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
+        try:
+            migrations.bring_up_to_date(self)
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def place(self) -> str:
+        """Where it is, with no password."""
+        if self.is_sqlite:
+            return str(self.path)
+        return self.engine.url.set(drivername="postgresql", query={}).render_as_string()
 
     def _sqlite(self, durable: bool) -> Engine:
         def connect() -> sqlite3.Connection:
@@ -47,19 +97,14 @@ class Store:
         return engine
 
     def _postgresql(self) -> Engine:
-        try:
-            url = make_url(self.settings.database_url)
-        except (exc.ArgumentError, ValueError):
-            url = None
-        if not url or url.get_backend_name() not in ("postgresql", "postgres"):
+        if not (url := postgresql_url(self.settings.database_url)):
             raise UserError(
                 "TIDEWHEEL_DATABASE_URL must look like postgresql://user:password@host/database. "
                 "Unset it to use SQLite."
             )
+        url = url.set(drivername="postgresql+psycopg", query={**_POSTGRESQL_DEFAULTS, **url.query})
         try:
-            return create_engine(
-                url.set(drivername="postgresql+psycopg"), pool_pre_ping=True, max_overflow=40
-            )
+            return create_engine(url, pool_pre_ping=True, max_overflow=40)
         except ImportError:
             raise UserError(
                 "PostgreSQL needs its driver: install tidewheel with the `postgres` extra."
@@ -67,8 +112,9 @@ class Store:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        """A transaction that only reads."""
-        with self._explaining_failures(), self.engine.connect() as connection:
+        """A transaction that only reads, and sees the store as it was at its first statement."""
+        # It is committed, since a rollback makes psycopg forget its prepared statements.
+        with self._explaining_failures(), self._reader.begin() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN")
             yield connection
@@ -97,11 +143,10 @@ class Store:
         try:
             yield
         except exc.DBAPIError as error:
-            if not (isinstance(error, exc.OperationalError) or error.connection_invalidated):
+            if not _is_failure_of_store(error):
                 raise
-            where = self.path if self.is_sqlite else self.engine.url.render_as_string()
-            problem = " ".join(str(error.orig).split())
-            raise Unavailable(f"Cannot use the store at {where}: {problem}.") from error
+            problem = " ".join(str(error.orig).partition("\nLINE ")[0].split())
+            raise Unavailable(f"Cannot use the store at {self.place}: {problem}.") from error
 
     @contextmanager
     def setup_lock(self) -> Iterator[None]:

@@ -1,21 +1,26 @@
-"""Creating the schema, and bringing an older one up to date."""
+"""The store's format: telling which one a store has, and creating the current one."""
 
 from typing import TYPE_CHECKING
 
-from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select
+from sqlalchemy import Column, Connection, MetaData, String, Table, Text, inspect, select
 
-from tidewheel.model.errors import UserError
 from tidewheel.store import tables
 
 if TYPE_CHECKING:
     from tidewheel.store.database import Store
 
-HEAD = "0001"
-_ADVISORY_LOCK = 0x7469646577686C
+HEAD = "0001"  # the last revision in versions/
 
 # Alembic's table, under a name of our own. It is read without Alembic, which is slow to import.
 version_table = Table(
     "tidewheel_version", MetaData(), Column("version_num", String(32), primary_key=True)
+)
+# Only a backup has this table: the state folder's keys, by file name.
+packed_keys = Table(
+    "backup_key",
+    MetaData(),
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
 )
 
 
@@ -25,31 +30,27 @@ def stored_version(db: Connection) -> str | None:
     return db.scalar(select(version_table.c.version_num))
 
 
+def is_backup(db: Connection) -> bool:
+    return db.dialect.name == "sqlite" and inspect(db).has_table(packed_keys.name)
+
+
 def bring_up_to_date(store: "Store") -> None:
     with store.read() as db:
-        if stored_version(db) == HEAD:
+        if stored_version(db) == HEAD and not is_backup(db):
             return
-    with store.setup_lock():
-        if store.is_sqlite:
-            with store.engine.connect() as db:
-                db.exec_driver_sql("PRAGMA journal_mode=WAL")
-        with store.write() as db:
-            if not store.is_sqlite:
-                db.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})")
-            version = stored_version(db)
-            if version is None:
-                _create(db)
-            elif version != HEAD:
-                raise UserError(f"The store has format {version}; upgrade tidewheel to open it.")
+    from tidewheel.store.migrations import preparing
+
+    preparing.prepare(store)
 
 
-def _create(db: Connection) -> None:
-    if taken := sorted(set(inspect(db).get_table_names()) & tables.metadata.tables.keys()):
-        raise UserError(
-            f"The database already has tables that are not tidewheel's ({', '.join(taken)}). "
-            "Give tidewheel an empty database; to bring Airflow's history, use `import-airflow`."
-        )
-    tables.metadata.create_all(db, checkfirst=False)
+def create(db: Connection, version: str) -> None:
+    """Make the tables of a format in an empty database."""
     version_table.create(db)
-    db.execute(version_table.insert().values(version_num=HEAD))
+    db.execute(version_table.insert().values(version_num=version))
+    if version == HEAD:
+        tables.metadata.create_all(db, checkfirst=False)
+    else:
+        from tidewheel.store.migrations import revisions
+
+        revisions.apply(db, None, version)
     db.execute(tables.lease.insert().values(id=1, epoch=0, is_scheduler=False))

@@ -1,0 +1,89 @@
+"""Making a store ready for use: a new one, an older one, or a backup that was put in place."""
+
+import fcntl
+import logging
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection, inspect, select
+
+from tidewheel import __version__
+from tidewheel.model.errors import Conflict, UserError
+from tidewheel.store import migrations, tables
+from tidewheel.store.database import Store, take_turn
+
+log = logging.getLogger("tidewheel.store")
+
+
+def prepare(store: Store) -> None:
+    with store.setup_lock():
+        if store.is_sqlite:
+            with store.engine.connect() as db:
+                db.exec_driver_sql("PRAGMA journal_mode=WAL")
+        with store.write() as db:
+            take_turn(db, "format")
+            version = migrations.stored_version(db)
+            if version is None:
+                _create(db)
+                return
+            _check_is_known(store, version)
+            if migrations.is_backup(db):
+                _unpack_keys(store, db)
+            if version != migrations.HEAD:
+                _upgrade(store, db, version)
+
+
+def _create(db: Connection) -> None:
+    if taken := sorted(set(inspect(db).get_table_names()) & tables.metadata.tables.keys()):
+        raise UserError(
+            f"The database already has tables that are not tidewheel's ({', '.join(taken)}). "
+            "Give tidewheel an empty database; to bring Airflow's history, use `import-airflow`."
+        )
+    migrations.create(db, migrations.HEAD)
+
+
+def _check_is_known(store: Store, version: str) -> None:
+    if not (version.isdecimal() and version <= migrations.HEAD):
+        raise UserError(
+            f"The store at {store.place} was written by a newer tidewheel: it has format "
+            f"{version}, and tidewheel {__version__} knows formats up to {migrations.HEAD}. "
+            f"Upgrade tidewheel, or restore a backup from {store.settings.home / 'backups'}."
+        )
+
+
+def _unpack_keys(store: Store, db: Connection) -> None:
+    from tidewheel.store import backup
+
+    packed = db.execute(select(migrations.packed_keys))
+    backup.install_keys(store.settings.home, {row.name: row.value for row in packed})
+    migrations.packed_keys.drop(db)
+
+
+def _upgrade(store: Store, db: Connection, version: str) -> None:
+    from tidewheel.store import backup
+    from tidewheel.store.migrations import revisions
+
+    if _is_being_scheduled(store, db):
+        raise Conflict(
+            f"The store has format {version} and needs an upgrade to {migrations.HEAD}, but an "
+            "older tidewheel is running on it. Stop that, and try again."
+        )
+    folder = store.settings.home / "backups"
+    folder.mkdir(exist_ok=True)
+    path = folder / f"format-{version}-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}.db"
+    backup.save(store, path)
+    log.warning("Upgrading the store to format %s. Its backup is %s", migrations.HEAD, path)
+    revisions.apply(db, version, migrations.HEAD)
+    db.execute(migrations.version_table.update().values(version_num=migrations.HEAD))
+
+
+def _is_being_scheduled(store: Store, db: Connection) -> bool:
+    if not store.is_sqlite:
+        from tidewheel.store import lease_row
+
+        return lease_row.has_live_scheduler(db)
+    with (store.settings.home / "lease.lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
