@@ -162,6 +162,22 @@ def test_history_is_copied(airflow, bring, store, tmp_path):
     ]
 
 
+@every_layout
+def test_postgresql_is_read_whatever_its_time_zone(postgres, bring, store, layout, monkeypatch):
+    url = postgres.new_database()
+    airflow = AirflowDatabase("postgresql+psycopg://" + url.partition("://")[2], layout)
+    airflow.dag("daily")
+    airflow.task(airflow.run("daily", day(1), conf={"n": 1}), "load", return_value="12")
+    airflow.commit()
+    monkeypatch.setenv("PGTZ", "Asia/Tokyo")
+    bring(url="postgresql+psycopg2://" + url.partition("://")[2])
+    postgres.drop_database(url)
+
+    assert rows(store, tables.run, "logical_date", "conf") == [(day(1), {"n": 1})]
+    assert rows(store, tables.task_instance, "state", "end_date") == [("success", MOMENT)]
+    assert rows(store, tables.xcom, "data") == [(b'"12"',)]
+
+
 @pytest.mark.parametrize("layout", ["3.4"])
 def test_earlier_tries_are_not_mistaken_for_the_current_one(airflow, bring, store):
     run = airflow.run("daily", day(1))

@@ -9,7 +9,6 @@ import msgspec
 import pendulum
 import pytest
 import time_machine
-from tidewheel.sdk.describe import describe
 
 from tests.schedule.helpers import at, covering
 from tests.vectors import schedule_specs
@@ -18,6 +17,7 @@ from tidewheel.model.spec import DagSpec
 from tidewheel.model.states import RunType
 from tidewheel.schedule import Schedule, run_id_for
 from tidewheel.schedule.timetables import AirflowTimetableInvalid, DataInterval, TimeRestriction
+from tidewheel.sdk.describe import describe
 
 VECTORS = Path(schedule_specs.__file__).parent
 DATES = ("logical_date", "data_interval_start", "data_interval_end")

@@ -4,7 +4,7 @@ Custom timetables call and override these underscored methods, so they keep Airf
 """
 
 from datetime import UTC, datetime, timedelta, tzinfo
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import pendulum
@@ -136,7 +136,6 @@ def checked_delta(value: object, name: str) -> Delta:
     return value
 
 
-@lru_cache(maxsize=4096)
 def cron_description(expression: str) -> str:
     try:
         return cron_in_words(read_cron(expression))
