@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 
-from tidewheel.compat import activate, table
+from tidewheel.compat import activate, stubs, table
 
 activate()
 
@@ -91,6 +91,49 @@ def test_what_airflow_lacks_fails_to_import():
         import airflow.operators.bsah  # noqa: F401
     with pytest.raises(ImportError, match="PythonOperator"):
         from airflow.operators.bash import PythonOperator  # noqa: F401
+
+
+def test_a_feature_that_we_lack_is_named():
+    with pytest.raises(ImportError, match="asset partitions, which tidewheel lacks"):
+        from airflow.sdk import CronPartitionTimetable  # noqa: F401
+
+
+def test_the_classes_of_a_plugin_import_as_in_airflow_1_10(project):
+    (project.folder / "plugins").mkdir()
+    (project.folder / "plugins" / "shop.py").write_text(
+        "from airflow.models import BaseOperator\n"
+        "from airflow.plugins_manager import AirflowPlugin\n"
+        "class Sell(BaseOperator): pass\n"
+        "class Shop(AirflowPlugin): name, operators = 'shop', [Sell]\n"
+    )
+    project.write(
+        "old.py",
+        """
+        from airflow import DAG
+        from airflow.operators import Sell
+        from airflow.operators.shop import Sell as Same
+        dag = DAG("old", schedule_interval=None)
+        Sell(task_id="a", dag=dag) >> Same(task_id="b", dag=dag)
+        """,
+    )
+    source = "from airflow.models import DagBag; print(*DagBag().dags['old'].task_ids)"
+    assert run_python(source, env=project.env)[-2:] == ["a", "b"]
+
+
+def test_the_stubs_are_current():
+    folder = Path(__file__).parents[2] / "src" / "airflow-stubs"
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    saved = {str(path.relative_to(folder)): path.read_text() for path in files}
+    assert saved == stubs.stub_files(), "run: python -m tidewheel.compat.stubs src/airflow-stubs"
+
+
+def test_our_common_compat_gives_way_to_the_real_one(tmp_path):
+    source = "import airflow.providers.common.compat.sdk as sdk; print(sdk.task.__class__.__name__)"
+    assert run_python(source) == ["TaskDecoratorCollection"]
+    real = tmp_path / "airflow/providers/common/compat/sdk.py"
+    real.parent.mkdir(parents=True)
+    real.write_text("task = 1\n")
+    assert run_python(source, cwd=tmp_path) == ["int"]
 
 
 @pytest.fixture

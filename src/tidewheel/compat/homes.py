@@ -71,8 +71,9 @@ HOMES = {
         parse_template_string to_boolean get_random_string iter_namespace is_valid_dotpath
         add_deprecated_classes md5""",
     "sdk.runtime.hooks": "BaseHook",
-    "sdk.runtime.inert": """AUTO File Table Column User Tag Resources PriorityWeightStrategy Executor
-        LOCAL_EXECUTOR CELERY_EXECUTOR KUBERNETES_EXECUTOR Stats get_hook_lineage_collector""",
+    "sdk.runtime.inert": """AUTO File Table Column User Tag Resources PriorityWeightStrategy
+        Executor LOCAL_EXECUTOR CELERY_EXECUTOR KUBERNETES_EXECUTOR Stats
+        get_hook_lineage_collector""",
     "sdk.runtime.masking": "mask_secret redact should_hide_value_for_key",
     "sdk.runtime.models": """Base DagModel DagTag DagCode DagPickle DagWarning DatasetModel
         AssetModel DatasetEvent Job Log ParseImportError Pool RenderedTaskInstanceFields

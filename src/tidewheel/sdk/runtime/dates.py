@@ -9,7 +9,7 @@ from croniter import croniter
 from tidewheel.schedule.cron import PRESETS as cron_presets
 from tidewheel.sdk.runtime import timezone
 
-__all__ = ["cron_presets", "date_range", "datetime", "days_ago", "timedelta", "timezone"]
+__all__ = ["cron_presets", "date_range", "days_ago", "parse_execution_date", "timezone"]
 
 
 def days_ago(

@@ -1,0 +1,35 @@
+# fmt: off
+# ruff: noqa
+# Written by tidewheel.compat.stubs.
+from tidewheel.sdk.dag import DAG as DAG
+from tidewheel.sdk.operator import BaseOperator as BaseOperator
+from tidewheel.sdk.links import BaseOperatorLink as BaseOperatorLink
+from tidewheel.sdk.mapped import MappedOperator as MappedOperator
+from tidewheel.sdk.abstract_operator import AbstractOperator as _Operator
+Operator = _Operator
+from tidewheel.sdk.params import Param as Param
+from tidewheel.sdk.skipping import SkipMixin as SkipMixin
+from tidewheel.sdk.dagbag import DagBag as DagBag
+from tidewheel.sdk.runtime.connections import Connection as Connection
+from tidewheel.sdk.runtime.variables import Variable as Variable
+from tidewheel.sdk.xcom import XCom as XCom
+from tidewheel.sdk.xcom import BaseXCom as BaseXCom
+from tidewheel.sdk.dag_run import DagRun as DagRun
+from tidewheel.sdk.task_instance import TaskInstance as TaskInstance
+from tidewheel.sdk.runtime.models import Pool as Pool
+from tidewheel.sdk.runtime.constants import ID_LEN as ID_LEN
+from tidewheel.sdk.runtime.models import Base as Base
+from tidewheel.sdk.runtime.models import DagModel as DagModel
+from tidewheel.sdk.runtime.models import DagTag as DagTag
+from tidewheel.sdk.runtime.models import DagPickle as DagPickle
+from tidewheel.sdk.runtime.models import DagWarning as DagWarning
+from tidewheel.sdk.runtime.models import Log as Log
+from tidewheel.sdk.runtime.models import ParseImportError as _ImportError
+ImportError = _ImportError
+from tidewheel.sdk.runtime.models import RenderedTaskInstanceFields as RenderedTaskInstanceFields
+from tidewheel.sdk.runtime.models import SlaMiss as SlaMiss
+from tidewheel.sdk.runtime.models import TaskFail as TaskFail
+from tidewheel.sdk.runtime.models import TaskReschedule as TaskReschedule
+from tidewheel.sdk.runtime.models import Trigger as Trigger
+from tidewheel.sdk.runtime.models import Job as Job
+from tidewheel.sdk.runtime.models import clear_task_instances as clear_task_instances

@@ -1,0 +1,4 @@
+# fmt: off
+# ruff: noqa
+# Written by tidewheel.compat.stubs.
+from tidewheel.sdk.standard.code_sensors import PythonSensor as PythonSensor

@@ -1,0 +1,8 @@
+# fmt: off
+# ruff: noqa
+# Written by tidewheel.compat.stubs.
+from tidewheel.schedule.timetables import NullTimetable as NullTimetable
+from tidewheel.schedule.timetables import OnceTimetable as OnceTimetable
+from tidewheel.schedule.timetables import ContinuousTimetable as ContinuousTimetable
+from tidewheel.sdk.asset_timetables import AssetTriggeredTimetable as AssetTriggeredTimetable
+from tidewheel.sdk.asset_timetables import DatasetTriggeredTimetable as DatasetTriggeredTimetable
