@@ -132,6 +132,19 @@ def test_a_file_that_writes_what_it_reads_is_not_parsed_for_ever(worker):
     assert worker.scan() == {}
 
 
+def test_a_file_whose_subprocess_changes_what_it_reads_comes_to_rest(start_worker, project):
+    setup = "import os; os.listdir('dags'); os.system('mktemp dags/XXXXXX')"
+    project.write("d.py", DESCRIBED.format(setup, 0))
+    worker = start_worker()
+    worker.send(messages.Scan(1, watch=True))
+
+    def is_at_rest(parsed):
+        return str(project.dags) not in fingerprints.decode(parsed.file.fingerprint).inputs.files
+
+    worker.expect(messages.Parsed, is_at_rest)
+    assert len(list(project.dags.iterdir())) < 10
+
+
 def test_a_secret_is_masked_in_an_import_error(worker):
     worker.variables["db_password"] = "hunter2-hunter2"
     setup = "from airflow.models import Variable; int(Variable.get('db_password'))"

@@ -61,6 +61,23 @@ def test_the_torn_version_is_kept_with_the_log(worker, out):
     assert link.read_bytes() == OLD
 
 
+def test_a_write_that_fails_while_the_file_closes(worker, out):
+    outcome, _ = worker.run_body("""
+        import resource
+        with open("out.csv", "w") as f:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+            f.write("x" * 200)
+    """)
+    assert "File too large" in outcome.error
+    assert out.read_bytes() == OLD
+
+
+@pytest.mark.parametrize("module", ["bz2", "lzma", "tarfile", "codecs"])
+def test_the_standard_librarys_own_openers(worker, out, module):
+    worker.run_body(f"import {module}; f = {module}.open('out.csv', 'w'); {KILL}")
+    assert out.read_bytes() == OLD
+
+
 def test_a_torn_new_file_is_removed(worker):
     worker.run_body("with open('new.csv', 'w') as f: f.write('half'); 1 / 0")
     assert not (worker.project.folder / "new.csv").exists()

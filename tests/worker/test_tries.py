@@ -109,6 +109,12 @@ def test_a_task_that_ignores_its_timeout_is_killed(worker):
     assert "execution_timeout" in outcome.error
 
 
+def test_loading_has_a_time_limit_of_its_own(start_worker):
+    worker = start_worker(env={"TIDEWHEEL_PARSE_TIMEOUT": "1.5", "TIDEWHEEL_KILL_GRACE": "0.1"})
+    assert worker.run_body("pass", top="time.sleep(0.7)", timeout=0.5)[0].result == "success"
+    assert "did not load within" in worker.run_body("pass", top="time.sleep(600)")[0].error
+
+
 def test_tries_stopped_before_they_have_started_still_end(worker):
     attempts = [worker.start_body("time.sleep(600)"), *(worker.start() for _ in range(40))]
     for attempt in reversed(attempts):

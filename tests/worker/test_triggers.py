@@ -4,6 +4,7 @@ import psutil
 import pytest
 
 from tests.support.project import wait_until
+from tests.worker.driver import dag_source
 from tidewheel.model import messages
 from tidewheel.model.records import Deferral
 
@@ -37,9 +38,9 @@ def triggers(worker):
     (worker.project.folder / "flag").unlink(missing_ok=True)
 
 
-def watch(worker, action):
+def watch(worker, action, module="scripted"):
     attempt = next(worker.attempts)
-    deferral = Deferral("resume", "{}", "scripted.Scripted", json.dumps({"action": action}))
+    deferral = Deferral("resume", "{}", f"{module}.Scripted", json.dumps({"action": action}))
     worker.send(messages.WatchTrigger(attempt, messages.DagRef("d.py", "d", 2), deferral))
     return attempt
 
@@ -52,6 +53,12 @@ def test_a_trigger_fires_and_logs_to_its_try(worker):
     attempt = watch(worker, "nothing")
     assert "forty-two" in fired(worker, attempt).event
     assert "INFO - waiting for nothing" in worker.log(attempt)
+
+
+def test_a_trigger_that_is_defined_in_its_dag_file(worker):
+    worker.project.write("d.py", dag_source("return __name__", top=TRIGGERS))
+    module = json.loads(worker.run()[0].xcoms["return_value"])
+    assert "forty-two" in fired(worker, watch(worker, "nothing", module)).event
 
 
 @pytest.mark.parametrize(("action", "error"), [("raise", "bad trigger"), ("crash", "crashed")])

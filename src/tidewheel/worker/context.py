@@ -36,9 +36,7 @@ def holds_dags() -> bool:
 
 def may_fork() -> bool:
     """macOS's system libraries do not survive a fork, but a DAG in memory leaves no choice."""
-    method = os.environ.get("TIDEWHEEL_START_METHOD") or (
-        "spawn" if sys.platform == "darwin" else "fork"
-    )
+    method = settings.current().start_method or ("spawn" if sys.platform == "darwin" else "fork")
     return method == "fork" or holds_dags()
 
 

@@ -5,6 +5,7 @@ import stat
 import sys
 import time
 import zlib
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 
@@ -24,6 +25,10 @@ class Stamp(Struct, frozen=True, array_like=True, gc=False):
     content: int | None = None
 
 
+# Lets one pass look only once at a module that many files share.
+Verdicts = dict[tuple[str, Stamp | None], bool]
+
+
 class Inputs(Struct, omit_defaults=True):
     files: dict[str, Stamp | None] = {}  # None if it was missing
     folders: set[str] = set()  # only found to exist
@@ -38,6 +43,18 @@ class Fingerprint(Struct, omit_defaults=True):
     pins: dict[str, Generation | None] = {}  # for each of its DAGs
     imports: dict[str, int] = {}
     expires: float | None = None
+
+    def is_stale(self, generations: Mapping[str, Generation], verdicts: Verdicts) -> bool:
+        return (
+            self.setup != setup_checksum()
+            or any(generations.get(dag_id) != pin for dag_id, pin in self.pins.items())
+            or environment(self.inputs.environment) != self.inputs.environment
+            or files_changed(self.inputs, verdicts)
+        )
+
+    def has_expired(self, interval: float) -> bool:
+        """Passes are `interval` apart, so one that just missed would wait twice as long."""
+        return self.expires is not None and self.expires - interval / 4 <= time.time()
 
 
 def checksum(value: object) -> int:
@@ -77,8 +94,7 @@ def has_changed(path: str, known: Stamp | None) -> bool:
     return known.content is not None and known.content != _content(path)
 
 
-def files_changed(inputs: Inputs, verdicts: dict[tuple[str, Stamp | None], bool]) -> bool:
-    """`verdicts` lets one pass look only once at a module that many files share."""
+def files_changed(inputs: Inputs, verdicts: Verdicts) -> bool:
     for entry in inputs.files.items():
         if entry not in verdicts:
             verdicts[entry] = has_changed(*entry)
@@ -87,8 +103,8 @@ def files_changed(inputs: Inputs, verdicts: dict[tuple[str, Stamp | None], bool]
     return not all(map(os.path.isdir, inputs.folders))
 
 
-def environment_changed(inputs: Inputs) -> bool:
-    return any(checksum(os.environ.get(key)) != known for key, known in inputs.environment.items())
+def environment(keys: Iterable[str]) -> dict[str, int]:
+    return {key: checksum(os.environ.get(key)) for key in keys}
 
 
 @cache

@@ -102,7 +102,12 @@ def _undo_file(entry: Entry, state: bytes, path: Path, kept: Path) -> str:
         if not os.path.exists(entry.backup):
             path.unlink()
             return f"This try left the new file {path} half written, so it was removed.{where_torn}"
-        _restore(entry, path)
+        try:
+            _restore(entry, path)
+        except OSError:  # on a full disk, the torn version may be what took the room
+            Path(f"{kept}.torn").unlink(missing_ok=True)
+            where_torn = ""
+            _restore(entry, path)
     except OSError as error:
         return (
             f"This try left {path} half written, and that could not be undone: {error}."

@@ -65,6 +65,10 @@ def has_children() -> bool:
     return True
 
 
+def is_asleep(pid: int) -> bool:
+    return _status(pid)[0] == b"S"
+
+
 def open_descriptors() -> set[int]:
     listed = map(int, os.listdir("/dev/fd"))
     return {fd for fd in listed if os.path.exists(f"/dev/fd/{fd}")}

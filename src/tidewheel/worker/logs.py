@@ -37,10 +37,12 @@ class Log:
         self._is_mid_line = False
 
     def write(self, output: bytes) -> None:
-        if not output or self._room < 0:
+        if not output:
             return
         self._open()
-        self._append(output[: max(0, self._room)])
+        if self._room < 0:
+            return
+        self._append(output[: self._room])
         self._room -= len(output)
         if self._room < 0:
             limit = in_units(settings.current().max_log_bytes)

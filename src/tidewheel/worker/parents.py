@@ -1,6 +1,7 @@
 """Warm parents as the worker sees them: it asks them for children, and hears how those end."""
 
 import os
+import signal
 import socket
 import sys
 import threading
@@ -13,9 +14,9 @@ from typing import NamedTuple
 
 from msgspec import msgpack
 
-from tidewheel.worker import kernel
-from tidewheel.worker.context import Context
-from tidewheel.worker.fingerprints import Inputs
+from tidewheel.worker import heap, kernel
+from tidewheel.worker.context import Context, holds_dags
+from tidewheel.worker.fingerprints import Inputs, files_changed
 from tidewheel.worker.jobs import Exit, Job, Process, from_child
 from tidewheel.worker.loop import Channel
 from tidewheel.worker.protocol import (
@@ -94,7 +95,7 @@ class Parent:
         self._requested.clear()
         self._children.clear()
         for process in lost:
-            process.signal(9)
+            process.signal(signal.SIGKILL)
             self._on_child_gone(process, Exit())
 
     def _on_child_gone(self, process: Process, exit: Exit) -> None:
@@ -127,10 +128,15 @@ class Parent:
         ours, theirs = socket.socketpair()
         with theirs:
             reader, writer = os.pipe()
-            # If the parent has just died, its children are all reported lost in a moment.
-            with suppress(ConnectionError):
+            try:
                 socket.send_fds(self._socket, [FORK], [theirs.fileno(), writer])
-            os.close(writer)
+            except ConnectionError:
+                pass  # the parent has just died, and its children are about to be reported lost
+            except OSError:
+                os.close(reader)
+                raise
+            finally:
+                os.close(writer)
         self._requested.append(process := Process(self._context.loop, ours, reader))
         return process
 
@@ -164,8 +170,8 @@ class BaseParent(Parent):
     def end(self) -> None:
         """Kill it and all that descends from it, without telling their jobs."""
         for pid in self._children:
-            kernel.signal_group(pid, 9)
-        os.kill(self._pid, 9)
+            kernel.signal_group(pid, signal.SIGKILL)
+        os.kill(self._pid, signal.SIGKILL)
         os.waitpid(self._pid, 0)
         if kernel.has_children():
             kernel.end_children()
@@ -188,6 +194,8 @@ def _fork_parent(sock: socket.socket, inherited: set[int]) -> int:
         for fd in kernel.open_descriptors() - inherited - {0, 1, 2, nothing, sock.fileno()}:
             os.dup2(nothing, fd, inheritable=False)
         os.close(nothing)
+        if not holds_dags():
+            heap.reserve()
         from tidewheel.worker.inside import parent
 
         parent.main(sock)
@@ -235,6 +243,8 @@ class DerivedParent(Job):
     def on_message(self, message: FromChild) -> None:
         if isinstance(message, Refused):
             self.refusal = message
+        elif isinstance(message, Ready) and message.inputs and files_changed(message.inputs, {}):
+            self.kill()  # a module was saved while it loaded
         elif isinstance(message, Ready) and self.process:
             self.clear_deadline()
             self.is_ready, self.inputs = True, message.inputs

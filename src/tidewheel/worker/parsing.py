@@ -15,10 +15,10 @@ from tidewheel.model.records import DagFile
 from tidewheel.model.requests import GetVariable, Request
 from tidewheel.worker import fingerprints
 from tidewheel.worker.context import Context
-from tidewheel.worker.fingerprints import Fingerprint, Inputs
+from tidewheel.worker.fingerprints import Fingerprint, Inputs, has_changed
 from tidewheel.worker.jobs import Exit, Job, Process
 from tidewheel.worker.places import is_library
-from tidewheel.worker.protocol import FromChild, Imports, ParseFile, ParseResult, Problem
+from tidewheel.worker.protocol import FromChild, Imports, ParseFile, ParseResult, Problem, too_slow
 
 _OUTPUT_KEPT = 2**16
 _DUMP_SECONDS = 0.5
@@ -50,11 +50,13 @@ class ParseJob(Job):
         self.source = _read_source(self.path)
         self.variables: dict[str, int] = {}
         self.preloaded: Imports = {}
+        # Set for a file whose parses keep changing what they read. Watching that would never end.
+        self.is_restless = False
         self._generations = context.generations
         self._previous = previous
         self._on_done = on_done
         self._may_retry = may_retry
-        self._began = time.monotonic()
+        self.began = time.monotonic()
         self._output = b""
         self._asked_more = False
         self._is_done = False
@@ -65,12 +67,9 @@ class ParseJob(Job):
 
     def on_start(self, process: Process) -> None:
         super().on_start(process)
-        self._began = time.monotonic()
+        self.began = time.monotonic()
         if seconds := self.context.settings.parse_timeout:
-            reason = (
-                f"Timeout: the file did not load within {seconds:g} seconds. "
-                "Move slow work into a task, or raise TIDEWHEEL_PARSE_TIMEOUT."
-            )
+            reason = f"Timeout: {too_slow(seconds)}"
             self.set_deadline(seconds, lambda: self.stop(reason, _DUMP_SECONDS))
 
     def on_output(self, data: bytes) -> None:
@@ -116,9 +115,15 @@ class ParseJob(Job):
         inputs = result.inputs
         inputs.files[self.path] = self.stamp
         inputs.variables = self.variables
+        inputs.environment = fingerprints.environment(inputs.environment)
+        if self.is_restless:
+            inputs.is_volatile = True
+            changed = {entry[0] for entry in inputs.files.items() if has_changed(*entry)}
+            for path in changed - {self.path}:
+                del inputs.files[path]
         expires = None
         if inputs.is_volatile or self._asked_more:
-            rest = (time.monotonic() - self._began) / _VOLATILE_SHARE
+            rest = (time.monotonic() - self.began) / _VOLATILE_SHARE
             expires = time.time() + max(self.context.settings.reparse_interval, rest)
         pins = {dag.dag_id: self._generations.get(dag.dag_id) for dag in result.dags}
         imports = self.preloaded | result.imports

@@ -78,6 +78,10 @@ class Mask(Message):
     secret: str
 
 
+class Loaded(Message):
+    """The DAG file has run, so the task's time starts now. Sent only if it has a timeout."""
+
+
 class Concluded(Message):
     """The try has its result. Its callbacks come next."""
 
@@ -144,6 +148,7 @@ FromChild = (
     Ask
     | Mask
     | Rendered
+    | Loaded
     | Concluded
     | Finished
     | ParseResult
@@ -155,6 +160,13 @@ FromChild = (
     | Forked
     | Exited
 )
+
+
+def too_slow(seconds: float) -> str:
+    return (
+        f"The file did not load within {seconds:g} seconds. "
+        "Move slow work into a task, or raise TIDEWHEEL_PARSE_TIMEOUT."
+    )
 
 
 def encodable(text: str) -> str:

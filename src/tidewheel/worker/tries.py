@@ -12,7 +12,7 @@ from tidewheel.worker.context import Context
 from tidewheel.worker.errands import CALLBACK_SECONDS
 from tidewheel.worker.jobs import Exit, Job, Process
 from tidewheel.worker.loop import Timer
-from tidewheel.worker.protocol import Concluded, Costs, Finished, FromChild, RunTry
+from tidewheel.worker.protocol import Concluded, Costs, Finished, FromChild, Loaded, RunTry
 
 # A try that ends this soon is spared wake-ups: its output and its fields are handled at its end.
 _BRIEF_SECONDS = 0.04
@@ -73,6 +73,9 @@ class TryJob(Job):
             self._unsent.append(message)
             if not self._is_brief:
                 self._send_rendered(self.context.scheduler.send)
+        elif isinstance(message, Loaded) and self._timeout is not None:
+            # The task's own alarm comes first.
+            self.set_deadline(self._timeout + self.context.settings.kill_grace, self._on_overdue)
         elif isinstance(message, Concluded):
             self._outcome = message.outcome
             self.set_deadline(CALLBACK_SECONDS, self._on_callbacks_overdue)
@@ -114,9 +117,6 @@ class TryJob(Job):
         self._send_rendered(self.context.scheduler.send)
         if self.process:
             self.process.watch_output()
-        if self._timeout is not None and self._outcome is None:
-            # The task's own alarm comes first. Its clock starts once the file has loaded.
-            self.set_deadline(self._timeout + self.context.settings.kill_grace, self._on_overdue)
 
     def _on_overdue(self) -> None:
         self.stop("it has run past its execution_timeout", grace=1)

@@ -13,6 +13,7 @@ from tidewheel.worker.protocol import BecomeTriggerer, FromChild
 from tidewheel.worker.warmth import Warmth
 
 _IDLE_SECONDS = 5
+_RESTART_SECONDS = 0.5
 _DEATHS_ALONE = 3
 
 
@@ -80,19 +81,23 @@ class Triggers:
         for triggerer in self._triggerers:
             triggerer.cancel(attempt)
 
-    def _start(self, watched: list[WatchTrigger], deaths_alone: int = 0) -> Triggerer:
+    def _start(
+        self, watched: list[WatchTrigger], deaths_alone: int = 0, delay: float = 0
+    ) -> Triggerer:
         triggerer = Triggerer(self._context, self._on_death)
         triggerer.deaths_alone = deaths_alone
         for message in watched:
             triggerer.watch(message)
         self._triggerers.append(triggerer)
-        self._warmth.base().run(triggerer)
+        self._context.loop.after(delay, lambda: self._warmth.base().run(triggerer))
         return triggerer
 
     def _on_death(self, dead: Triggerer, exit: Exit) -> None:
         self._triggerers.remove(dead)
         watched = list(dead.watched.values())
-        if len(watched) > 1:
+        if watched and exit.code is None:  # through no fault of theirs
+            self._start(watched, dead.deaths_alone, delay=_RESTART_SECONDS)
+        elif len(watched) > 1:
             self._start(watched[::2])
             self._start(watched[1::2])
         elif watched and dead.deaths_alone + 1 < _DEATHS_ALONE:

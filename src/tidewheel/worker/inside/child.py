@@ -13,6 +13,7 @@ from typing import NoReturn
 from tidewheel import settings
 from tidewheel.model.messages import AskTimetable, StartCallback
 from tidewheel.sdk import channel
+from tidewheel.sdk.warm import newly_compiled
 from tidewheel.worker import kernel
 from tidewheel.worker.inside import modules, protection, work
 from tidewheel.worker.inside.link import Link
@@ -22,6 +23,7 @@ from tidewheel.worker.protocol import (
     BecomeTriggerer,
     Costs,
     Finished,
+    Loaded,
     ParseFile,
     RunTry,
 )
@@ -31,7 +33,7 @@ TakeOver = Callable[[socket.socket, BecomeParent], NoReturn]
 
 def main(sock: socket.socket, take_over: TakeOver | None = None) -> NoReturn:
     kernel.adopt_orphans()
-    atexit._clear()
+    atexit._clear()  # those of a parent's imports would undo what its other children rely on
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed()  # Python's own generator reseeds itself after a fork
     link = Link(sock)
@@ -42,7 +44,7 @@ def main(sock: socket.socket, take_over: TakeOver | None = None) -> NoReturn:
         os._exit(TIDY_EXIT)
     match order:
         case RunTry():
-            _run_try(link, order)
+            run_try(link, order)
         case ParseFile():
             faulthandler.register(signal.SIGTERM, 2, chain=True)  # to show where it hangs
             link.send(work.parse(order.file, order.generations))
@@ -60,12 +62,14 @@ def main(sock: socket.socket, take_over: TakeOver | None = None) -> NoReturn:
     os._exit(0 if kernel.has_children() else TIDY_EXIT)
 
 
-def _run_try(link: Link, order: RunTry) -> None:
+def run_try(link: Link, order: RunTry) -> None:
     pid, costs, callbacks_ran = os.getpid(), Costs(), False
     began = time.thread_time()
     if dag := work.find_for_try(link, order.start):
         costs.load_seconds = time.thread_time() - began
         costs.file_imports = modules.take_imports()
+        if order.start.timeout is not None:
+            link.send(Loaded())
         protection.begin(order.journal, settings.current())
         callbacks_ran = work.run_try(link, dag, order.start)
     if os.getpid() != pid:  # the task forked, and its copy came back here too
@@ -73,6 +77,7 @@ def _run_try(link: Link, order: RunTry) -> None:
     atexit._run_exitfuncs()
     _flush_streams()
     costs.task_imports = modules.take_imports()
+    costs.templates = newly_compiled()
     link.send(Finished(callbacks_ran, costs))
 
 

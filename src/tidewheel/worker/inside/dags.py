@@ -2,7 +2,9 @@
 
 import gc
 import os
-from collections.abc import Mapping
+import signal
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from tidewheel import settings
@@ -10,9 +12,10 @@ from tidewheel.model.errors import NotFound
 from tidewheel.model.messages import DagRef
 from tidewheel.model.spec import Generation
 from tidewheel.sdk import loading
+from tidewheel.sdk.exceptions import AirflowTaskTimeout
 from tidewheel.sdk.testing import held_dags
 from tidewheel.worker.inside import modules
-from tidewheel.worker.protocol import Problem, encodable
+from tidewheel.worker.protocol import Problem, encodable, too_slow
 
 if TYPE_CHECKING:
     from tidewheel.sdk.dag import DAG
@@ -56,12 +59,29 @@ def find(ref: DagRef, task_id: str | None = None) -> "DAG":
     if not os.path.exists(path_of(ref.file)):
         raise NotFound(f"The DAG file {path_of(ref.file)} no longer exists.")
     generations = {ref.dag_id: ref.generation}
-    loaded = load(ref.file, generations, notices=False, parsing=(ref.dag_id, task_id))
+    with _time_limit():
+        loaded = load(ref.file, generations, notices=False, parsing=(ref.dag_id, task_id))
     if ref.dag_id in loaded.dags:
         return loaded.dags[ref.dag_id]
     if loaded.errors:
         raise loaded.errors[0]
     raise NotFound(f"{path_of(ref.file)} no longer defines the DAG {ref.dag_id!r}.")
+
+
+@contextmanager
+def _time_limit() -> Iterator[None]:
+    seconds = settings.current().parse_timeout
+
+    def expire(*_: object) -> None:
+        raise AirflowTaskTimeout(too_slow(seconds))
+
+    handler = signal.signal(signal.SIGALRM, expire)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, handler)
 
 
 def explain(error: BaseException, file: str) -> Problem:

@@ -3,6 +3,7 @@
 Every page that it touches after a fork is copied, so its loop does as little as it can.
 """
 
+import atexit
 import gc
 import os
 import select
@@ -18,9 +19,10 @@ from msgspec import msgpack
 
 from tidewheel.model.wire import Wire
 from tidewheel.sdk.warm import precompile
-from tidewheel.worker import kernel
-from tidewheel.worker.context import may_fork
+from tidewheel.worker import heap, kernel
+from tidewheel.worker.context import holds_dags, may_fork
 from tidewheel.worker.inside import child, setup, sharing
+from tidewheel.worker.inside.rehearsal import rehearse
 from tidewheel.worker.protocol import FORK, TIDY_EXIT, BecomeParent, Exited, Forked, Ready
 
 _RSS_UNIT = 1024 if kernel.IS_LINUX else 1
@@ -28,6 +30,10 @@ _RSS_UNIT = 1024 if kernel.IS_LINUX else 1
 
 def main(sock: socket.socket) -> NoReturn:
     setup.prepare_process()
+    if may_fork() and not holds_dags():  # it would use up the side effects of a test's mocks
+        atexit._clear()
+        rehearse()
+        heap.consolidate()
     Parent(sock, _fork if may_fork() else _spawn).serve(Ready())
 
 
@@ -126,6 +132,8 @@ def _fork(parent: Parent, channel: int, output: int) -> int:
 
 def _take_over(sock: socket.socket, order: BecomeParent) -> NoReturn:
     ready = sharing.prepare(sock, order)
+    if not holds_dags():
+        heap.consolidate()
     Parent(sock, _fork).serve(ready)
 
 

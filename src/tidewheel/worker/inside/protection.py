@@ -69,11 +69,16 @@ def begin(journal: str, settings: Settings) -> None:
         _protected = (f"{settings.working_dir}/", os.path.join(os.getcwd(), ""))
 
 
+def end() -> None:
+    global _journal
+    _journal = atomic.try_folder = None
+
+
 def conclude(succeeded: bool) -> None:
     """What is still open when a try fails is torn, however it is closed afterwards."""
     global _journal
     for write in list(_writes.values()):
-        write.is_torn = not succeeded
+        write.conclude()
     if succeeded:
         _journal = None
 
@@ -87,7 +92,8 @@ class Write:
         self._fd = fd
         self._pid = os.getpid()
         self._exception = sys.exception()
-        self._unknown = Entry.unknown_state(os.fstat(fd).st_ino)
+        self._inode = os.fstat(fd).st_ino
+        self._unknown = Entry.unknown_state(self._inode)
         self._sees_every_write = False
         self._record(self._unknown)
         _writes[fd] = self
@@ -103,6 +109,9 @@ class Write:
                 self._record_if_seen(self._unknown)
                 try:
                     return getattr(usual, name)(raw, *args)
+                except BaseException:
+                    self.is_torn = True  # a full disk may show only in the flush that closes it
+                    raise
                 finally:
                     self._record_if_seen(None)
 
@@ -124,6 +133,13 @@ class Write:
         vars(raw).update(hooks)
         self._sees_every_write = sees_every_write
         self._record_if_seen(None)
+
+    def conclude(self) -> None:
+        with suppress(OSError):
+            if os.fstat(self._fd).st_ino == self._inode:
+                self.is_torn = True
+                return
+        self._release()  # it was closed in a way that could not be seen
 
     def on_closed(self) -> None:
         error = sys.exception()

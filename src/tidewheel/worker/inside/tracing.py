@@ -11,6 +11,7 @@ import stat
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from types import FrameType
 from typing import Any, Self
 
@@ -27,6 +28,7 @@ _CLOCKS |= {"clock_gettime", "clock_gettime_ns"}
 _INCIDENTAL = {"monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns", "process_time"}
 _INCIDENTAL |= {"getpid", "getppid", "urandom", "getrandom", "alarm", "setitimer", "signal"}
 _INCIDENTAL |= {"start_new_thread", "start_joinable_thread", "generate_time_safe"}
+_INCIDENTAL |= {"thread_time", "times", "getrusage", "getloadavg", "statvfs"}
 _RANDOM = {"random", "getrandbits", "seed"}
 _EXITS = {"_exit", "kill", "killpg", "raise_signal"}
 _NOTABLE = frozenset(_CLOCK_METHODS | _CLOCKS | _INCIDENTAL | _RANDOM | _EXITS)
@@ -39,6 +41,17 @@ _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 _PSEUDO_FILES = ("/proc/", "/sys/", "/dev/")
 
 
+_Environ: Any = type(os.environ)
+
+
+class TracedEnviron(_Environ):  # type: ignore[misc]
+    on_read: Callable[[str], None]
+
+    def __getitem__(self, key: str) -> Any:
+        TracedEnviron.on_read(key)
+        return super().__getitem__(key)
+
+
 class Trace:
     def __init__(self, on_telltale: Callable[[], None] = lambda: None) -> None:
         """`on_telltale` is called before anything that would make this load unlike another."""
@@ -48,20 +61,12 @@ class Trace:
         self._is_active = False
         self._library_import: FrameType | None = None
         self._home = f"{settings.current().home}/"
-        self._stat = os.stat
-        self._environ_class = type(os.environ)
+        self._stat, self._access = os.stat, os.access
 
     def __enter__(self) -> Self:
-        trace = self
-
-        class TracedEnviron(self._environ_class):  # type: ignore[name-defined, misc]
-            def __getitem__(self, key: str) -> Any:
-                trace._on_environ(key)
-                return super().__getitem__(key)
-
-        self._environment = os.environ.copy()
+        TracedEnviron.on_read = self._on_environ
         os.environ.__class__ = TracedEnviron
-        os.stat = self._traced_stat
+        os.stat, os.access = self._traced_stat, self._traced_access
         sys.addaudithook(self._on_audit)
         self._is_active = True
         sys.setprofile(self._on_call)
@@ -71,8 +76,8 @@ class Trace:
         was_replaced = sys.getprofile() not in (self._on_call, self._await_library)
         sys.setprofile(None)
         self._is_active = False
-        os.stat = self._stat
-        os.environ.__class__ = self._environ_class
+        os.stat, os.access = self._stat, self._access
+        os.environ.__class__ = _Environ
         if was_replaced:
             self._on_volatile()
         self._note_missing_modules()
@@ -136,11 +141,9 @@ class Trace:
             self._on_volatile()
 
     def _on_environ(self, key: str) -> None:
-        if self._is_active and isinstance(key, str):
-            if key.startswith("_AIRFLOW_PARSING_CONTEXT"):
-                self._on_telltale()
-            elif sys._getframe(2).f_code.co_name != "__iter__":  # a copy depends on no one key
-                self.inputs.environment[key] = fingerprints.checksum(self._environment.get(key))
+        is_copying = sys._getframe(2).f_code.co_name in ("__iter__", "copy")
+        if self._is_active and isinstance(key, str) and key.isprintable() and not is_copying:
+            self.inputs.environment[key] = 0  # the worker knows what it was at the start
 
     def _traced_stat(self, path: Any, **options: Any) -> os.stat_result:
         if not self._is_active or options.get("dir_fd") is not None:
@@ -155,6 +158,11 @@ class Trace:
         elif name := self._tracked_name(path):
             self.inputs.folders.add(name)
         return found
+
+    def _traced_access(self, path: Any, mode: int, **options: Any) -> bool:
+        with suppress(OSError):
+            self._traced_stat(path, dir_fd=options.get("dir_fd"))
+        return self._access(path, mode, **options)
 
     def _tracked_name(self, path: Any) -> str | None:
         if isinstance(path, int):

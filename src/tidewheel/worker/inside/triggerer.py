@@ -25,6 +25,7 @@ from tidewheel.model.messages import (
 )
 from tidewheel.model.requests import BaseRequest, Request
 from tidewheel.sdk import channel, loading
+from tidewheel.sdk.modules import module_name
 from tidewheel.sdk.triggers import run_trigger
 from tidewheel.worker.inside import dags, setup
 from tidewheel.worker.inside.link import Answer, Link, answer_in
@@ -43,6 +44,7 @@ def serve(link: Link) -> None:
 
 async def await_trigger(watch: WatchTrigger) -> TriggerFired:
     try:
+        _define_trigger(watch)
         return TriggerFired(watch.attempt, event=await run_trigger(watch.deferral))
     except BaseException as error:
         task = asyncio.current_task()
@@ -51,6 +53,13 @@ async def await_trigger(watch: WatchTrigger) -> TriggerFired:
         problem = dags.explain(error, watch.dag.file)
         logging.error("The trigger failed.\n%s", problem.traceback or problem.message)
         return TriggerFired(watch.attempt, error=problem.message)
+
+
+def _define_trigger(watch: WatchTrigger) -> None:
+    """A trigger's class may be in the DAG file itself, which no import can find."""
+    module = module_name(dags.path_of(watch.dag.file))
+    if (watch.deferral.trigger_class or "").startswith(module) and module not in sys.modules:
+        dags.find(watch.dag)
 
 
 class Triggerer:

@@ -1,0 +1,91 @@
+"""Running a try of our own in the warm parent, before any fork.
+
+Python specializes code and fills caches as it runs. A child would do that again for itself, by
+writing to pages that it must first copy, and copying pages is most of what a short try costs.
+"""
+
+import os
+import socket
+import sys
+from datetime import UTC, datetime
+
+from msgspec import msgpack
+
+from tidewheel.model.messages import DagRef, StartTry
+from tidewheel.model.records import Run, TaskInstance
+from tidewheel.model.states import RunState, RunType
+from tidewheel.model.wire import Wire
+from tidewheel.sdk import channel, loading
+from tidewheel.sdk.describe import describe
+from tidewheel.sdk.modules import module_name
+from tidewheel.worker.fingerprints import Inputs
+from tidewheel.worker.inside import child, dags, modules, protection, setup
+from tidewheel.worker.inside.link import Link
+from tidewheel.worker.protocol import ParseResult, RunTry
+
+_TIMES = 12  # enough for Python to specialize a function
+_FILE = "<rehearsal>.py"
+_SOURCE = """
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import airflow.decorators, airflow.models, airflow.operators.bash, airflow.operators.empty
+import airflow.operators.python, airflow.sdk
+from airflow import DAG
+from airflow.providers.standard.operators.bash import BashOperator
+from airflow.providers.standard.operators.python import PythonOperator
+
+def work(ti, run_id):
+    with open("/dev/null", "a") as file:
+        file.write(f"{ti.dag_id} {ti.task_id} {run_id}")
+    ti.log.info("%s", run_id)
+
+start = datetime(2020, 1, 1)
+end = start + timedelta(hours=1)
+with DAG(Path("rehearsal").stem, schedule="@hourly", start_date=start, end_date=end, catchup=True):
+    first = PythonOperator(task_id="first", python_callable=work)
+    first >> BashOperator(task_id="second", bash_command="echo {{ ds }}")
+"""
+
+
+def rehearse() -> None:
+    environment, folder = os.environ.copy(), os.getcwd()
+    code = compile(_SOURCE, _FILE, "exec")
+    ours, theirs = socket.socketpair()
+    with ours, theirs, open(os.devnull, "w", buffering=1) as nowhere:
+        setup.log_to(nowhere)
+        worker = Wire(ours, msgpack.Decoder())
+        for number in range(_TIMES):
+            dags.shared.update(loading.load_file(_FILE, {}, code).dags)
+            worker.send(_order(only_render=number % 3 == 0))
+            link = Link(theirs)
+            channel.connect(link)
+            order = link.receive()
+            assert isinstance(order, RunTry)
+            child.run_try(link, order)
+            spec = describe(dags.shared["rehearsal"], _FILE)
+            link.send(ParseResult((spec,), None, Inputs(), {}))
+            worker.receive()
+    _forget(environment, folder)
+
+
+def _order(only_render: bool) -> RunTry:
+    at = datetime(2020, 1, 1, tzinfo=UTC)
+    run = Run(0, "rehearsal", "run", RunType.SCHEDULED, RunState.RUNNING, "", at, at, at, at, at)
+    task = TaskInstance(0, "second" if only_render else "first", try_number=1, start_date=at)
+    dag = DagRef(_FILE, "rehearsal", dags.shared["rehearsal"].generation)
+    start = StartTry(0, dag, run, task, mode="render" if only_render else "run")
+    return RunTry(start, journal=os.devnull)
+
+
+def _forget(environment: dict[str, str], folder: str) -> None:
+    dags.shared.clear()
+    del sys.modules[module_name(_FILE)]
+    channel.connect(None)
+    protection.end()
+    for name in os.environ.keys() - environment.keys():
+        del os.environ[name]
+    os.environ.update(item for item in environment.items() if item not in os.environ.items())
+    os.chdir(folder)
+    modules.take_imports()
+    setup.log_to(sys.stdout)

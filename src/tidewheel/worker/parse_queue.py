@@ -1,0 +1,82 @@
+"""Running parses a few at a time, so that a slow file holds up no other."""
+
+import os
+import time
+from collections.abc import Callable
+from functools import partial
+
+from tidewheel.worker import kernel
+from tidewheel.worker.loop import Loop
+from tidewheel.worker.parents import Parent
+from tidewheel.worker.parsing import ParseJob
+
+_AT_ONCE = min(8, os.cpu_count() or 1) + 1
+_MAX_AT_ONCE = 32
+# A slow parse gives up its place. Only a few that are computing do so early, since starting more
+# beside them slows them all, and could push sound files past the timeout.
+_REVIEW_SECONDS = 0.1
+_COMPUTING_SECONDS = 5
+
+
+class ParseQueue:
+    def __init__(self, loop: Loop, prepare: Callable[[str], tuple[ParseJob, Parent]]) -> None:
+        self.running: dict[str, ParseJob] = {}
+        self._loop = loop
+        self._prepare = prepare
+        self._urgent: dict[str, None] = {}  # ordered sets: changed files go before expired ones
+        self._routine: dict[str, None] = {}
+        self._placed: set[ParseJob] = set()
+        self._computing: set[ParseJob] = set()
+
+    def unfinished(self) -> set[str]:
+        return {*self._urgent, *self._routine, *self.running}
+
+    def add_changed(self, file: str) -> None:
+        """A parse that is under way is of no use now."""
+        self.remove(file)
+        self._urgent[file] = None
+
+    def add_expired(self, file: str) -> None:
+        if file not in self._urgent:
+            self._routine[file] = None
+
+    def remove(self, file: str) -> None:
+        self._urgent.pop(file, None)
+        self._routine.pop(file, None)
+        if file in self.running:
+            self.finish(file).abandon()
+
+    def finish(self, file: str) -> ParseJob:
+        job = self.running.pop(file)
+        self._placed.discard(job)
+        self._computing.discard(job)
+        return job
+
+    def advance(self) -> None:
+        while len(self._placed) < _AT_ONCE and len(self.running) < _MAX_AT_ONCE:
+            if not (queue := self._urgent or self._routine):
+                return
+            file = next(iter(queue))
+            del queue[file]
+            job, parent = self._prepare(file)
+            self.running[file] = job
+            self._placed.add(job)
+            self._loop.after(_REVIEW_SECONDS, partial(self._review, job))
+            parent.run(job)
+
+    def _review(self, job: ParseJob) -> None:
+        if job not in self._placed:
+            return
+        if self._should_give_way(job):
+            self._placed.remove(job)
+            self.advance()
+        else:
+            self._loop.after(_REVIEW_SECONDS, partial(self._review, job))
+
+    def _should_give_way(self, job: ParseJob) -> bool:
+        if job.process and job.process.pid and kernel.is_asleep(job.process.pid):
+            return True
+        if len(self._computing) < _AT_ONCE:
+            self._computing.add(job)
+            return True
+        return job.process is not None and time.monotonic() - job.began > _COMPUTING_SECONDS
