@@ -348,6 +348,41 @@ def test_in_process_tasks_share_the_callers_memory():
     assert seen == ["2026-05-01"]
 
 
+def test_a_success_callback_reads_what_its_task_returned(journal):
+    with DAG("d", schedule=None) as dag:
+        task(
+            lambda: "result",
+            task_id="t",
+            on_success_callback=lambda context: journal(context["ti"].xcom_pull("t")),
+        )()
+    dag.test()
+    assert journal.lines() == ["result"]
+
+
+def test_conf_is_an_ordinary_parameter_name_in_airflow_3():
+    with SdkDAG("d") as dag:
+        task(lambda conf="mine": conf, task_id="t")()
+    assert output(dag.test(), "t") == "mine"
+
+
+def test_a_value_that_came_through_an_xcom_is_still_not_code(tmp_path):
+    with DAG("d", schedule=None) as dag:
+        name = task(lambda params: params["name"], task_id="read")()
+        name >> BashOperator(task_id="greet", bash_command=f"echo {name}")
+    assert output(dag.test(run_conf={"name": "Ada"}), "greet") == "Ada"
+    run = dag.test(run_conf={"name": f"x; touch {tmp_path}/made"})
+    assert (states(run)["greet"], (tmp_path / "made").exists()) == ("failed", False)
+
+
+def test_tasks_of_a_run_made_by_hand_share_xcoms():
+    with DAG("d", schedule=None) as dag:
+        task(lambda n: n + 1, task_id="b")(task(lambda params: params["n"], task_id="a")())
+    run = dag.create_dagrun(state="running", execution_date=MAY, conf={"n": 1})
+    for ti in run.get_task_instances():
+        ti.run(ignore_ti_state=True)
+    assert (states(run), output(run, "b")) == ({"a": "success", "b": "success"}, 2)
+
+
 def test_a_task_instance_runs_with_no_engine():
     with DAG("d", schedule=None):
         ti = TaskInstance(task(lambda ds: ds, task_id="t")().operator, execution_date=MAY)

@@ -120,12 +120,22 @@ def _telling_instance(dag: DAG, run: DagRun) -> TaskInstance:
     )
 
 
+class _RunByKey(DagRun):
+    """Airflow gives a deadline's callback the run as a dict."""
+
+    def __getitem__(self, key: str) -> Any:
+        return getattr(self, "run_id" if key == "dag_run_id" else key)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key == "dag_run_id" or hasattr(self, key) else default
+
+
 def _report_deadline(dag: DAG, context: Context, index: int) -> None:
     alerts = [alert for alert in dag.deadline if alert.spec]
     for alert in alerts[index : index + 1]:
         function, kwargs = alert.callback.callback_callable, alert.callback.kwargs or {}
         function = import_string(function) if isinstance(function, str) else function
-        run = context["dag_run"]
+        run = context["dag_run"] = _RunByKey(context["dag_run"].record, dag)
         spec = alert.spec
         reference = spec.fixed or getattr(run, spec.reference) or run.run_after
         context["deadline"] = {"name": alert.name, "deadline_time": reference + alert.interval}

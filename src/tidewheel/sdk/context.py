@@ -34,17 +34,14 @@ class Context(MutableMapping[str, Any]):
 
     @classmethod
     def of(cls, ti: TaskInstance) -> Context:
-        dag = ti.dag_run.dag
-        made = cls(
-            _STARTS[ti.dag_run.record.logical_date is not None, dag is None or dag.generation == 2]
-        )
+        made = cls(_STARTS[ti.dag_run.record.logical_date is not None])
         made.ti = ti
         return made
 
     def __getitem__(self, key: str) -> Any:
         value = self._values.get(key, _PENDING)
         if value is _PENDING:
-            if key not in self._values and not (key == "conf" and hasattr(self, "ti")):
+            if key not in self._values:
                 raise KeyError(key + _WHY_UNDATED if key in _DATED else key)
             value = self._values[key] = _SOURCES[key](self)
         return value
@@ -154,6 +151,7 @@ _ALWAYS: dict[str, Source] = {
     "macros": lambda c: macros,
     "var": lambda c: {"json": _Variables(True), "value": _Variables(False)},
     "conn": lambda c: _Connections(),
+    "conf": lambda c: import_module("tidewheel.sdk.runtime.configuration").conf,
     "test_mode": lambda c: c.ti.test_mode,
     "task_instance_key_str": _key_string,
     "task_reschedule_count": lambda c: c.ti.record.reschedules,
@@ -191,18 +189,9 @@ for _style in ("ds", "ds_nodash"):
     _DATED[f"tomorrow_{_style}"] = _formatted("logical_date", _style, 1)
     _DATED[f"prev_{_style}"] = _formatted("prev_execution_date", _style)
     _DATED[f"next_{_style}"] = _formatted("next_execution_date", _style)
-# In Airflow 3 `conf` is a name like any other, so there it is never passed to a function unasked.
-_ONLY_2: dict[str, Source] = {
-    "conf": lambda c: import_module("tidewheel.sdk.runtime.configuration").conf
-}
-_SOURCES = _ALWAYS | _DATED | _ONLY_2
-_STARTS = {
-    (is_dated, is_2): dict.fromkeys(
-        [*_ALWAYS, *(_DATED if is_dated else ()), *(_ONLY_2 if is_2 else ())], _PENDING
-    )
-    for is_dated in (False, True)
-    for is_2 in (False, True)
-}
+_SOURCES = _ALWAYS | _DATED
+# By whether the run has a logical date
+_STARTS = {False: dict.fromkeys(_ALWAYS, _PENDING), True: dict.fromkeys(_SOURCES, _PENDING)}
 _WHY_UNDATED = " (this run has no logical date: trigger it with one, or use dag_run.run_after)"
 
 KNOWN_CONTEXT_KEYS = frozenset({*_SOURCES, "templates_dict", "exception", "reason", "try_number"})

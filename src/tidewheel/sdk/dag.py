@@ -15,7 +15,7 @@ from tidewheel import settings
 from tidewheel.model.limits import MAX_TASKS_PER_DAG
 from tidewheel.model.spec import Notice
 from tidewheel.schedule.timetables import Timetable, timetable_for
-from tidewheel.sdk import arguments, environments, generation, notices, scope
+from tidewheel.sdk import arguments, environments, folders, generation, notices, scope
 from tidewheel.sdk.asset_timetables import AssetTriggeredTimetable
 from tidewheel.sdk.assets import BaseAsset
 from tidewheel.sdk.callables import as_list, parameters_of
@@ -251,7 +251,7 @@ class DAG(DagHistory, LoggingMixin):
 
     @property
     def relative_fileloc(self) -> str:
-        return self.fileloc.removeprefix(f"{settings.current().dags_folder}{os.sep}")
+        return folders.relative_to_dags(self.fileloc)
 
     filepath = relative_fileloc
 

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from tidewheel.model.requests import FindRuns, GetDag
-from tidewheel.model.states import RunState
+from tidewheel.model.commands import TriggerRun
+from tidewheel.model.requests import FindRuns, GetDag, Submit
+from tidewheel.model.spec import Interval
+from tidewheel.model.states import RunState, RunType
 from tidewheel.schedule.timetables import DagRunInfo, DataInterval, TimeRestriction, Timetable
 from tidewheel.sdk import channel
 from tidewheel.sdk.dag_run import DagRun, find_runs
-from tidewheel.sdk.dates import as_pendulum
+from tidewheel.sdk.dates import as_pendulum, as_utc, now
+from tidewheel.sdk.local_run import LocalRun
 
 if TYPE_CHECKING:
     from tidewheel.sdk.abstract_operator import AbstractOperator
+    from tidewheel.sdk.dag import DAG
 
 
 class DagHistory:
@@ -76,6 +80,30 @@ class DagHistory:
         timetable = getattr(self.timetable, "timetable", self.timetable)
         step = getattr(timetable, method, None)
         return None if step is None else as_pendulum(step(as_pendulum(moment)))
+
+    def create_dagrun(
+        self,
+        state: Any = None,
+        execution_date: datetime | None = None,
+        run_id: str | None = None,
+        *,
+        conf: dict[str, Any] | None = None,
+        data_interval: tuple[datetime, datetime] | None = None,
+        logical_date: datetime | None = None,
+        **others: Any,
+    ) -> DagRun:
+        """In a task this triggers a manual run. In plain Python the run exists only in memory."""
+        date = as_utc(execution_date or logical_date or now())
+        start, end = map(as_utc, data_interval or (date, date))
+        if channel.is_connected():
+            interval = Interval(start, end, end) if data_interval else None
+            run_id = run_id or DagRun.generate_run_id(RunType.MANUAL, date)
+            channel.ask(Submit(TriggerRun(self.dag_id, run_id, date, None, interval, conf or {})))
+            return DagRun.find(self.dag_id, run_id)[0]
+        run = LocalRun.imagined(self.dag_id, cast("DAG", self), run_id, date)
+        run.record.data_interval_start, run.record.data_interval_end = start, end
+        run.record.conf = conf or {}
+        return run
 
     def get_is_paused(self, session: Any = None) -> bool | None:
         found = channel.ask(GetDag(self.dag_id))

@@ -64,6 +64,7 @@ class DagBag:
             for relative in find_dag_files(given, safe_mode):
                 self.process_file(os.path.join(given, relative), safe_mode=False)
         elif os.path.isfile(given):
+            _make_importable(os.path.dirname(given))
             self.process_file(given, safe_mode=safe_mode)
 
     def process_file(

@@ -1,6 +1,7 @@
 """Dates as DAG authors give and get them."""
 
 from datetime import UTC, date, datetime, timedelta, tzinfo
+from functools import cache
 from typing import Any, overload
 
 import pendulum
@@ -15,7 +16,10 @@ def now() -> datetime:
 
 def default_zone() -> Any:
     name = settings.current().default_timezone
-    return pendulum.local_timezone() if name == "system" else pendulum.timezone(name)
+    return pendulum.local_timezone() if name == "system" else _zone_named(name)
+
+
+_zone_named = cache(pendulum.timezone)
 
 
 def zone_of(moment: datetime) -> Any:
@@ -44,7 +48,8 @@ def as_pendulum(moment: datetime | None, zone: tzinfo | None = None) -> pendulum
         return None
     if type(moment) is pendulum.DateTime and moment.tzinfo is pendulum.UTC:
         return moment
-    at = as_utc(make_aware(moment, zone))
+    is_utc = moment.tzinfo is UTC or (moment.tzinfo or zone) is pendulum.UTC
+    at = moment if is_utc else as_utc(make_aware(moment, zone))
     return pendulum.DateTime(
         at.year, at.month, at.day, at.hour, at.minute, at.second, at.microsecond, pendulum.UTC
     )

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from tidewheel.sdk.task_group import TaskGroup
 
 TaskDecorator = Callable[..., Any]
+_NOT_OFFERED = frozenset({"task_state_store", "asset_state_store"})
 
 
 def get_unique_task_id(
@@ -67,10 +68,12 @@ def _complete_call(
         raise InvalidArguments(f"{_name_of(function)}() got too many positional arguments.")
     if kwargs:
         check_function_arguments(function, kwargs)
+    for name in _NOT_OFFERED.intersection(parameters.names):
+        notices.note(f"{name} is not supported, so {_name_of(function)}() will not be given it.")
     unfilled = set(parameters.names).difference(parameters.positional[: len(args)], kwargs)
     if supplied := unfilled.intersection(defaults):
         kwargs = {**kwargs, **{name: defaults[name] for name in supplied}}
-    if missing := (unfilled & parameters.required) - supplied - KNOWN_CONTEXT_KEYS:
+    if missing := (unfilled & parameters.required) - supplied - KNOWN_CONTEXT_KEYS - _NOT_OFFERED:
         raise InvalidArguments(
             f"{_name_of(function)}() is missing a required argument: {min(missing)!r}."
         )

@@ -214,6 +214,8 @@ class _Try:
             result = "retry"
         if result not in _ENDINGS or self.start.mode == "render" or self.ti.task is None:
             return []
+        if isinstance(self.context.get("exception"), AirflowTaskTerminated):
+            return []  # only the scheduler knows whether being stopped counts as a failure
         self.ti.record.state, kind = _ENDINGS[result]
         self.ti.record.end_date = now()
         return task_callbacks(self.ti.task, kind)

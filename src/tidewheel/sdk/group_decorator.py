@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import update_wrapper
-from typing import Any
+from typing import Any, NoReturn
 
 from tidewheel.sdk import notices
 from tidewheel.sdk.callables import parameters_of
@@ -63,6 +63,12 @@ class TaskGroupFactory:
     def expand_kwargs(self, kwargs: Any) -> Any:
         names = [n for n in parameters_of(self.function).names if n not in self.partial_kwargs]
         return self._expand(ListOfDictsExpandInput(kwargs), names)
+
+    def loop(self, **kwargs: Any) -> NoReturn:
+        raise NotImplementedError(
+            "Looping a task group is not supported. Loop inside one task, or call the group "
+            "several times in a chain."
+        )
 
     def _expand(self, expand_input: ExpandInput, names: list[str]) -> Any:
         group = MappedTaskGroup(expand_input=expand_input, **self._group_arguments())

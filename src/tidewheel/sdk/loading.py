@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from tidewheel import settings
 from tidewheel.model.spec import Generation, Notice
-from tidewheel.sdk import generation, plugins, policies, scope, validation
+from tidewheel.sdk import folders, generation, plugins, policies, scope, validation
 from tidewheel.sdk import notices as notice_log
 from tidewheel.sdk.dag import DAG
 from tidewheel.sdk.discovery import mentions_dags
@@ -31,7 +31,7 @@ class ParsingContext(NamedTuple):
 
 
 _parsing = ParsingContext()
-_prepared_for: settings.Settings | None = None
+_prepared_for: folders.Folders | None = None
 
 
 @dataclass
@@ -47,16 +47,15 @@ def get_parsing_context() -> ParsingContext:
 def prepare() -> None:
     """Put the project's folders on the path, and load its policies and plugins."""
     global _prepared_for
-    configured = settings.current()
-    if _prepared_for is configured:
+    project = folders.current()
+    if _prepared_for is project:
         return
-    dags, plugin_folder = str(configured.dags_folder), str(configured.plugins_folder)
-    folders = list(filter(os.path.isdir, (dags, f"{configured.project}/config", plugin_folder)))
     policies.is_installed()
-    sys.path += [folder for folder in folders if folder not in sys.path]
-    policies.load(folders)
-    plugins.load(plugin_folder if plugin_folder in folders else None)
-    _prepared_for = configured
+    present = folders.put_on_path()
+    policies.load(present)
+    if project.plugins in present or plugins.loaded or plugins.problems:
+        plugins.load(project.plugins)
+    _prepared_for = project
 
 
 def load_file(

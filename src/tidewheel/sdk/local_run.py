@@ -29,12 +29,16 @@ class LocalRun(DagRun):
         self._xcoms = dict(xcoms or {})
 
     @classmethod
-    def imagined(cls, task: Any, run_id: str | None, date: datetime | None) -> LocalRun:
+    def imagined(
+        cls, dag_id: str, dag: DAG | None, run_id: str | None, date: datetime | None
+    ) -> LocalRun:
         at = as_utc(date or now())
         run_id = run_id or cls.generate_run_id(RunType.MANUAL, at)
-        record = records.Run(0, task.dag_id, run_id, RunType.MANUAL, RunState.RUNNING, "", at, at)
+        record = records.Run(0, dag_id, run_id, RunType.MANUAL, RunState.RUNNING, "", at, at)
         record.logical_date = record.data_interval_start = record.data_interval_end = at
-        return cls(record, task.get_dag())
+        return cls(
+            record, dag, [records.TaskInstance(0, one) for one in (dag.task_ids if dag else ())]
+        )
 
     def ask(self, request: Any) -> Any:
         match request:

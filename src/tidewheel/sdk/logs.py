@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import MutableMapping
+from functools import cache
 from typing import Any
 
 _LOGGING_KEYWORDS = frozenset({"exc_info", "stack_info", "stacklevel", "extra"})
@@ -32,6 +33,7 @@ def _fields_of(kwargs: MutableMapping[str, Any]) -> list[str]:
     return [name for name in kwargs if name not in _LOGGING_KEYWORDS]
 
 
+@cache
 def get_logger(name: str = "airflow.task") -> Logger:
     return Logger(logging.getLogger(name))
 

@@ -1,19 +1,18 @@
 """Running a file as a module."""
 
-import os
 import sys
 import zlib
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import CodeType, ModuleType
 
-from tidewheel import settings
+from tidewheel.sdk import folders
 
 
 def module_name(path: str) -> str:
     """A name that clashes with no import, and is the same wherever the DAG folder is mounted."""
-    relative = path.removeprefix(f"{settings.current().dags_folder}{os.sep}")
-    stem = os.path.splitext(os.path.basename(path))[0].replace(".", "_")
-    return f"unusual_prefix_{zlib.crc32(os.fsencode(relative)):08x}_{stem}"
+    relative = folders.relative_to_dags(path)
+    stem = relative.rpartition("/")[2].removesuffix(".py").replace(".", "_")
+    return f"unusual_prefix_{zlib.crc32(relative.encode(errors='replace')):08x}_{stem}"
 
 
 def execute_file(path: str, name: str, code: CodeType | None = None) -> ModuleType:

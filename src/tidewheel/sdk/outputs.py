@@ -28,7 +28,8 @@ def success(ti: TaskInstance, result: Any) -> Outcome:
     if not task.do_xcom_push:
         result = None
     outcome = Outcome("success", skips=ti.skips, output_length=_output_length(ti, result))
-    room = XCOM_PART_BYTES
+    # Small values travel with the outcome, unless this process will go on to read them.
+    room = 0 if task.on_success_callback or task.operator_extra_links else XCOM_PART_BYTES
     for key, value in _values(task, result).items():
         data = ti.encode_xcom(key, value)
         if len(data) <= room:

@@ -48,11 +48,11 @@ loaded: list[type[AirflowPlugin]] = []
 problems: list[tuple[str, str]] = []
 
 
-def load(folder: str | None) -> None:
+def load(folder: str) -> None:
     """A plugin that fails to load is reported, and stops nothing else."""
     loaded.clear()
     problems.clear()
-    for file in _files_with_plugins(Path(folder)) if folder else ():
+    for file in _files_with_plugins(Path(folder)):
         try:
             module = execute_file(file, module_name(file))
             for value in list(vars(module).values()):

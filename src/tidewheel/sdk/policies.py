@@ -31,8 +31,8 @@ def is_installed() -> bool:
 def load(folders: Iterable[str]) -> None:
     """`folders` are those added to the path since `is_installed` may have looked."""
     _found.clear()
-    sys.modules.pop(_MODULE, None)
-    if any(os.path.exists(f"{one}/{_MODULE}.py") for one in folders) or is_installed():
+    if [one for one in folders if os.access(f"{one}/{_MODULE}.py", os.F_OK)] or is_installed():
+        sys.modules.pop(_MODULE, None)
         _found.update(vars(import_module(_MODULE)))
 
 

@@ -1,7 +1,5 @@
 """What a try shows about itself: its rendered fields, its links and its label."""
 
-from typing import Any
-
 from tidewheel.model.messages import Rendered
 from tidewheel.sdk import channel, plugins, serde
 from tidewheel.sdk.callables import parameters_of
@@ -13,18 +11,16 @@ _MOST_ITEMS = 200
 
 
 def report_fields(attempt: int, ti: TaskInstance) -> None:
-    fields = {name: _shown(getattr(ti.task, name, None)) for name in ti.task.template_fields}
-    if any(fields.values()):
-        channel.rendered(Rendered(attempt, fields))
-
-
-def _shown(value: Any) -> Any:
-    return serde.for_display(value, _MOST_ITEMS, depth=6)
+    fields = {name: getattr(ti.task, name, None) for name in ti.task.template_fields}
+    for value in fields.values():
+        if value is not None and not (type(value) in (dict, tuple, list) and not value):
+            channel.rendered(Rendered(attempt, serde.for_display(fields, _MOST_ITEMS, depth=7)))
+            return
 
 
 def report_ending(attempt: int, ti: TaskInstance, context: Context) -> None:
     """Neither a link nor a label that cannot be made changes how the task ended."""
-    if ti.task is None:
+    if ti.task is None or not (ti.map_index >= 0 or ti.task.operator_extra_links or plugins.loaded):
         return
     links = _links(ti)
     label = _label(ti, context)

@@ -25,6 +25,7 @@ from tidewheel.sdk.exceptions import DeserializationError
 
 CLASSNAME, VERSION, DATA = "__classname__", "__version__", "__data__"
 _AS_THEY_ARE = frozenset({str, int, bool, type(None)})
+_LONGEST_SHOWN = 2**16
 _PLAIN_FORMS: Any = ((str, str.__str__), (int, int), (Mapping, dict), (Sequence, list))
 
 
@@ -212,6 +213,8 @@ class XComDecoder(json.JSONDecoder):
 
 def for_display(value: Any, most: int | None = None, depth: int = 20) -> Any:
     """Any value as plain JSON for people to read, with at most `most` items of a collection."""
+    if most and isinstance(value, str | bytes) and len(value) > _LONGEST_SHOWN:
+        return f"{value[:_LONGEST_SHOWN]!s}... {len(value)} in all"
     if type(value) in _AS_THEY_ARE or (type(value) is float and math.isfinite(value)):
         return value
     if depth and isinstance(value, dict):

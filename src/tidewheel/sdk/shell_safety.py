@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from tidewheel.sdk import shell_lexer
@@ -29,6 +29,7 @@ _MARK = "\ue000"  # shows where a value begins
 _ORIGINALS: dict[int, int | None] = {stand_in: char for char, stand_in in _STAND_INS.items()}
 _ORIGINALS[ord(_MARK)] = None
 _DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:[\d:.+Z-]+")
+_has_syntax = re.compile(r"[;&|<>$`\n]").search
 
 
 class _Twin(str):
@@ -116,6 +117,11 @@ def render_checked(task: Templater, field: Any, context: Any, jinja_env: Environ
             _refuse(supplied, command, None)
         _check(real, twin, supplied)
     _check_programs(render, context, supplied, command)
+    # A value may also have come another way, such as through an XCom.
+    dangerous = [
+        text for text in _strings(supplied) if _has_syntax(text) and text not in str(field)
+    ]
+    _check_verbatim(command, dangerous, supplied)
     return command
 
 
@@ -145,14 +151,20 @@ def check_built_command(task: Templater, command: str, context: Mapping[str, Any
     if not is_needed(task, context):
         return
     supplied = _supplied(context)
-    twin = command
-    for text in sorted(_strings(supplied), key=len, reverse=True):
+    for text in _strings(supplied):
         if has_markers(text) and text in command:  # the command is rendered after this
             _refuse(supplied, command, command.index(text))
-        twin = twin.replace(text, _twin(text))
-    _check([command], [twin], supplied)
+    _check_verbatim(command, _strings(supplied), supplied)
     if command in _strings(list(supplied.values())):
         _refuse(supplied, command, 0)
+
+
+def _check_verbatim(command: str, texts: Iterable[str], supplied: Mapping[str, Any]) -> None:
+    twin = command
+    for text in sorted(texts, key=len, reverse=True):
+        twin = twin.replace(text, _twin(text))
+    if twin != command:
+        _check([command], [twin], supplied)
 
 
 def _check(real: list[str], twin: list[str], supplied: Mapping[str, Any]) -> None:

@@ -12,7 +12,7 @@ from tidewheel.sdk.operator import BaseOperator
 
 def record_skips(ti: Any, task_ids: Iterable[str]) -> None:
     """They take effect when the task succeeds."""
-    ti.skips = sorted({*(ti.skips or ()), *task_ids})
+    ti.skips = sorted({*(vars(ti).get("skips") or ()), *task_ids})
 
 
 class SkipMixin(LoggingMixin):
@@ -22,7 +22,8 @@ class SkipMixin(LoggingMixin):
             tasks = args[min(len(args), 3) - 1]
         skipped = [task.task_id for task in tasks if not task.is_teardown]
         self.log.info("Skipping %s", ", ".join(sorted(skipped)) or "nothing")
-        record_skips(get_current_context()["ti"], skipped)
+        ti = where.get("ti") or next((one for one in args[:1] if hasattr(one, "task_id")), None)
+        record_skips(ti or get_current_context()["ti"], skipped)
 
     def skip_all_except(self, ti: Any, branch_task_ids: str | Iterable[str] | None) -> None:
         """Skip the tasks right after this one, but for those chosen and all that follow them."""

@@ -59,7 +59,10 @@ class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
         """The instance of `task` in an existing run or, in plain Python, in an imagined one."""
         date = execution_date or options.get("logical_date")
         found = DagRun.find(task.dag_id, run_id, date) if channel.is_connected() else []
-        run = found[0] if found and (run_id or date) else LocalRun.imagined(task, run_id, date)
+        is_stored = found and (run_id or date)
+        run = (
+            found[0] if is_stored else LocalRun.imagined(task.dag_id, task.get_dag(), run_id, date)
+        )
         run.dag = task.get_dag()
         self._bind(records.TaskInstance(run.id, task.task_id, map_index, state), run)
         self.task: Any = task

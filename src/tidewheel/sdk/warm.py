@@ -10,7 +10,8 @@ from jinja2 import TemplateError
 from tidewheel.model.records import Run, TaskInstance
 from tidewheel.model.states import RunState, RunType
 from tidewheel.schedule.cron import PRESETS, read_cron
-from tidewheel.sdk import environments, policies, standard, task_instance
+from tidewheel.sdk import environments, folders, policies, standard, task_instance
+from tidewheel.sdk.context import context_to_airflow_vars
 from tidewheel.sdk.dag import DAG
 from tidewheel.sdk.dag_run import DagRun
 from tidewheel.sdk.python import PythonOperator
@@ -36,6 +37,7 @@ def warm_up() -> None:
     for expression in PRESETS.values():
         read_cron(expression)
     policies.is_installed()
+    folders.current()
     # Python specializes code as it runs, by writing to it. Done here, those pages stay shared.
     for _ in range(12):
         _rehearse()
@@ -54,6 +56,7 @@ def _rehearse() -> None:
     task.render_template_fields(context)
     task.render_template("{{ dag.dag_id }} {{ ts }} {{ next_ds }} {{ params }}", context)
     task.determine_kwargs(context.copy())
+    context_to_airflow_vars(context, in_env_var_format=True)
 
 
 def newly_compiled() -> list[str]:

@@ -1,0 +1,93 @@
+"""Emails over real SMTP, and missed SLAs and deadlines."""
+
+import email
+import email.policy
+import time
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from aiosmtpd.controller import Controller
+
+from tests.support.project import free_port
+from tidewheel import settings
+from tidewheel.model import records
+from tidewheel.model.states import CallbackKind
+from tidewheel.sdk.callbacks import run_callback
+from tidewheel.sdk.dag import DAG, SdkDAG
+from tidewheel.sdk.deadlines import AsyncCallback, DeadlineAlert, DeadlineReference
+from tidewheel.sdk.decorators import task
+from tidewheel.sdk.runtime.variables import Variable
+
+MAY = datetime(2026, 5, 1, tzinfo=UTC)
+
+
+@pytest.fixture
+def inbox(monkeypatch):
+    received = []
+
+    class Handler:
+        async def handle_DATA(self, server, session, envelope):
+            received.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+            return "250 OK"
+
+    server = Controller(Handler(), hostname="127.0.0.1", port=free_port())
+    server.start()
+    for name, value in {"HOST": "127.0.0.1", "PORT": server.port, "STARTTLS": False}.items():
+        monkeypatch.setenv(f"TIDEWHEEL_SMTP_{name}", str(value))
+    settings.reload()
+    yield received
+    server.stop()
+
+
+def test_each_failed_try_sends_one_email_without_secrets(inbox, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_VAR_DB_PASSWORD", "hunter2-hunter2")
+
+    @task(email=["team@example.com"], retries=1, retry_delay=timedelta(0))
+    def load():
+        raise ValueError(f"<b>refused</b> {Variable.get('db_password')}")
+
+    with DAG("d", schedule=None) as dag:
+        load()
+    dag.test()
+    assert sorted(one["Subject"].rpartition(" ")[2] for one in inbox) == [
+        "[failed]>",
+        "[up_for_retry]>",
+    ]
+    body = inbox[-1].get_body().get_content()
+    assert "&lt;b&gt;refused&lt;/b&gt; ***" in body
+    assert "/dags/d/runs/" in body
+
+
+def test_a_missed_sla_calls_back_and_sends_an_email(inbox):
+    calls = []
+    with DAG(
+        "d", schedule="@daily", start_date=MAY, sla_miss_callback=lambda *a: calls.append(a)
+    ) as dag:
+        task(print, task_id="late", sla=timedelta(hours=1), email="team@example.com")()
+    run = dag.create_dagrun(execution_date=MAY).record
+    late = records.TaskInstance(run.id, "late")
+    run_callback(dag, records.Callback(1, "d", CallbackKind.SLA_MISS, run, late))
+    ((given, listed, _, misses, _),) = calls
+    assert (given, listed) == (dag, "late on 2026-05-01T00:00:00+00:00")
+    assert [(miss.task_id, miss.execution_date) for miss in misses] == [("late", MAY)]
+    assert [one["To"] for one in inbox] == ["team@example.com"]
+
+
+def test_a_missed_deadline_calls_back_while_the_run_goes_on(tmp_path):
+    told = tmp_path / "told"
+
+    async def tell(context, to):
+        told.write_text(f"{to} {context['dag_run']['dag_id']}")
+
+    def wait_to_be_told():
+        while not told.exists():
+            time.sleep(0.01)
+
+    alert = DeadlineAlert(
+        DeadlineReference.DAGRUN_QUEUED_AT,
+        timedelta(seconds=0.1),
+        AsyncCallback(tell, {"to": "ops"}),
+    )
+    with SdkDAG("d", deadline=alert) as dag:
+        task(wait_to_be_told, execution_timeout=timedelta(seconds=20))()
+    assert (dag.test().state, told.read_text()) == ("success", "ops d")
