@@ -73,14 +73,21 @@ class _Read(click.ParamType):  # type: ignore[type-arg]  # generic only in newer
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         try:
             return self._read(value)
-        except ValueError as error:
+        except (ValueError, click.BadParameter) as error:
             self.fail(str(error), param, ctx)
 
 
 DATE = _Read("date", read_date)
 OBJECT = _Read("json", read_object)
 PATTERN = _Read("regex", read_pattern)
-COUNT = click.IntRange(1, 2**31 - 1)
+
+
+def whole_number(least: int, most: int = 2**31 - 1) -> _Read:
+    """Unlike click's own, it keeps its bounds out of the help."""
+    return _Read("n", click.IntRange(least, most))
+
+
+COUNT = whole_number(1)
 
 
 def _complete_dag_id(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
@@ -156,9 +163,8 @@ output = click.option(
 yes = click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
 map_index = click.option(
     "--map-index",
-    type=click.IntRange(-1, 2**31 - 1),
+    type=whole_number(-1),
     default=-1,
-    metavar="N",
     help="Which instance of a mapped task.",
 )
 conf = click.option("-c", "--conf", type=OBJECT, help="The run's conf, as a JSON object.")

@@ -76,7 +76,7 @@ def details(asset: str | None, named: str | None, alias: bool, output: str) -> N
 
 @group.command()
 @_naming
-@click.option("--limit", type=arguments.COUNT, default=100, metavar="N", help="The newest N.")
+@click.option("--limit", type=arguments.COUNT, default=100, help="The newest N.")
 @arguments.output
 def events(asset: str | None, named: str | None, limit: int, output: str) -> None:
     """List the updates of one asset, or of all, newest first."""

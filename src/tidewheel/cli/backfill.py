@@ -45,9 +45,7 @@ _backfilling = arguments.together(
     click.option(
         "-c", "--conf", "--dag-run-conf", type=arguments.OBJECT, help="Each run's conf, as JSON."
     ),
-    click.option(
-        "--max-active-runs", type=arguments.COUNT, metavar="N", help="Not the DAG's own limit."
-    ),
+    click.option("--max-active-runs", type=arguments.COUNT, help="Not the DAG's own limit."),
     click.option("-n", "-dr", "--dry-run", is_flag=True, help="Only print the plan."),
     click.option("--no-wait", is_flag=True, help="Leave it to the scheduler, and return at once."),
     arguments.yes,
@@ -181,7 +179,7 @@ def create(dag_id: str, **options: Any) -> None:
 
 @click.command()
 @click.argument("dag_id", required=False)
-@click.option("--limit", type=arguments.COUNT, default=100, metavar="N", help="The newest N.")
+@click.option("--limit", type=arguments.COUNT, default=100, help="The newest N.")
 @arguments.output
 def list_backfills(dag_id: str | None, limit: int, output: str) -> None:
     """List backfills and their progress, newest first."""

@@ -12,7 +12,7 @@ from tidewheel.cli.ignored_settings import find_ignored
 from tidewheel.cli.output import print_rows, print_verbatim, say
 from tidewheel.model.errors import NotFound
 from tidewheel.model.sensitive import is_sensitive
-from tidewheel.settings.sources import given_by_user as given_by_user
+from tidewheel.settings.sources import given_by_user
 
 OWN_SECTION = "tidewheel"
 _URL_PASSWORD = re.compile(r"(?<=://)([^/:@]*):.*@|([?&]password)=[^&]*")

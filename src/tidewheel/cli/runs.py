@@ -99,7 +99,7 @@ def _run_row(run: Run) -> dict[str, str]:
     help="Only runs in this state.",
 )
 @click.option("--no-backfill", is_flag=True, help="Leave out backfill runs.")
-@click.option("--limit", type=arguments.COUNT, metavar="N", help="Only the newest N.")
+@click.option("--limit", type=arguments.COUNT, help="Only the newest N.")
 @arguments.date_range
 @arguments.output
 def list_runs(

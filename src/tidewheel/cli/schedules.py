@@ -26,7 +26,7 @@ _pausing = arguments.together(
     arguments.output,
     arguments.subdir,
 )
-_count = click.IntRange(1, schedules.MAX_PREVIEW_RUNS)
+_count = arguments.whole_number(1, schedules.MAX_PREVIEW_RUNS)
 
 
 @click.command()
@@ -45,10 +45,10 @@ def unpause(dag_id: str, is_regex: bool, yes: bool, output: str) -> None:
 
 def _set_paused(paused: bool, dag_id: str, is_regex: bool, yes: bool, output: str) -> None:
     store, verb = session.open_store(), "Pause" if paused else "Unpause"
-    if not paused:
-        dags.rescan(store, session.actor())  # the count of runs owed must be that of today's file
-    found = session.matching_dags(store, dag_id, is_regex) if paused or is_regex else None
-    found = found or [dags.get_dag(store, dag_id)]
+    if paused or is_regex:
+        found = session.matching_dags(store, dag_id, is_regex)
+    else:
+        found = [session.fresh_dag(store, dag_id)]
     changing = [dag for dag in found if dag.is_paused != paused]
     if is_regex and changing:
         confirm(f"{verb} {words.some([dag.dag_id for dag in changing], 50)}?", yes)
@@ -84,7 +84,7 @@ def _interval_fields(interval: Interval, separator: str) -> dict[str, str]:
 
 @click.command()
 @arguments.dag_id
-@click.option("-n", "--num-executions", type=_count, default=1, metavar="N", help="How many.")
+@click.option("-n", "--num-executions", type=_count, default=1, help="How many.")
 @click.option("--table", is_flag=True, help="Show each run's interval and when it is due.")
 @click.option(
     "--field",
@@ -111,9 +111,7 @@ def next_execution(dag_id: str, num_executions: int, table: bool, field: str) ->
 
 @click.command()
 @arguments.dag_id
-@click.option(
-    "-n", "--count", "--num-executions", type=_count, default=10, metavar="N", help="How many."
-)
+@click.option("-n", "--count", "--num-executions", type=_count, default=10, help="How many.")
 @arguments.output
 def preview(dag_id: str, count: int, output: str) -> None:
     """Say what a DAG's schedule, or unpausing it, will run."""

@@ -31,7 +31,7 @@ _WEB_EXIT_SECONDS = 5
 
 _address = arguments.together(
     click.option(
-        "-p", "--port", type=click.IntRange(1, 65535), metavar="N", help="The default is 8080."
+        "-p", "--port", type=arguments.whole_number(1, 65535), help="The default is 8080."
     ),
     click.option("-H", "-hn", "--host", "--hostname", help="The default is 127.0.0.1."),
 )

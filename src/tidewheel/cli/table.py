@@ -82,6 +82,7 @@ COMMANDS: dict[str, tuple[str, Target]] = {
             "check": "database:check",
         },
     ),
+    "celery": ("Run tasks on more machines, through Celery.", "celery:celery"),
     "jobs": ("Check that a scheduler is running.", {"check": "database:check_scheduler"}),
     "alias": ("Add an `airflow` command beside this one.", "project:alias"),
     "completion": ("Print a shell's completion script.", "project:completion"),

@@ -49,7 +49,13 @@ def conditions(wanted: RunFilter | None) -> paging.Conditions:
 
 
 def list_runs(db: Connection, wanted: RunFilter, page: Page) -> Listing[Run]:
-    return paging.fetch(db, select(run).where(*conditions(wanted)), page, ORDERS, [run.c.id], Run)
+    where = conditions(wanted)
+    if page.limit is None or wanted.dag_ids or wanted.ids:
+        return paging.fetch(db, select(run).where(*where), page, ORDERS, [run.c.id], Run)
+    # No index orders the runs of all DAGs, and ids are far cheaper to sort than whole rows.
+    ids = paging.fetch(db, select(run.c.id).where(*where), page, ORDERS, [run.c.id], int)
+    found = runs_by_id(db, ids.items)
+    return Listing([found[each] for each in ids.items if each in found], ids.total)
 
 
 def runs_by_id(db: Connection, ids: Iterable[int]) -> dict[int, Run]:

@@ -22,11 +22,12 @@ _RUN_ORDERS = paging.columns(
 )
 
 
-def _in_states(states: Sequence[TaskState | None]) -> paging.Conditions:
+def _in_states(states: Sequence[TaskState | None], *, by_index: bool = True) -> paging.Conditions:
+    """Within one DAG or run, going through the index of all unsuccessful tasks is slower."""
     named = among(_task.state, [state for state in states if state])
     if None in states:
         return [or_(_task.state.is_(None), *named)]
-    if named and TaskState.SUCCESS not in states:
+    if by_index and named and TaskState.SUCCESS not in states:
         return [*named, _NOT_SUCCESS]  # type: ignore[list-item]
     return named
 
@@ -36,12 +37,13 @@ def _has_question() -> ColumnElement[bool]:
 
 
 def _conditions(wanted: TaskFilter) -> paging.Conditions:
+    runs_of = wanted.runs
     return [
         *among(_task.task_id, wanted.task_ids),
         *matching(_task.task_id, wanted.task_id_pattern),
         *among(_task.map_index, wanted.map_indexes),
         *holds(_task.map_index != UNMAPPED, wanted.is_mapped),
-        *_in_states(wanted.states),
+        *_in_states(wanted.states, by_index=not (runs_of and (runs_of.dag_ids or runs_of.ids))),
         *among(_task.try_number, wanted.try_numbers),
         *within(_task.start_date, wanted.start_date),
         *within(_task.end_date, wanted.end_date),

@@ -1,0 +1,54 @@
+import re
+
+GOOD = """
+    from datetime import datetime
+    from airflow import DAG
+    DAG_ = DAG("good", schedule="@daily", catchup=True,
+               start_date=datetime(2024, 1, 1), end_date=datetime(2024, 1, 10))
+"""
+TRAPS = """\
+    from datetime import datetime
+    from airflow.sdk import DAG
+    from airflow.providers.standard.operators.bash import BashOperator
+    with DAG("traps", schedule="@hourly",
+             start_date=datetime.now(),
+             default_args={"catchup": True},
+             access_control={"team": {"can_read"}}):
+        BashOperator(task_id="a", bash_command="{{ data_interval_start }} {{ data_interval_end }}")
+        BashOperator(task_id="b", bash_command="fetch $(date +%F)")
+"""
+
+
+def test_a_sound_folder_passes_and_leaves_no_state(cli, project):
+    project.write("good.py", GOOD)
+    said = cli("check --strict").out
+    assert re.search(r"good: generation 2 \(.+\).*Unpausing starts 10 runs", said)
+    assert said.endswith("1 file, 1 DAG, 0 errors, 0 warnings.\n")
+    assert not (project.folder / ".tidewheel").exists()
+
+
+def test_traps_are_warnings_with_their_lines(cli, project):
+    project.write("traps.py", TRAPS)
+    (report,) = cli.json("check dags/traps.py --strict", code=1)["files"]
+    assert (report["loads"], report["dags"][0]["generation"]) == (True, 3)
+    lines = {warning["code"]: warning["line"] for warning in report["warnings"]}
+    assert (lines["moving-start-date"], lines["empty-interval"], lines["wall-clock"]) == (5, 8, 9)
+    messages = [warning["message"] for warning in report["warnings"]]
+    assert sum("default_args" in message and "catchup" in message for message in messages) == 1
+    assert any("access_control" in message for message in messages)
+
+
+def test_files_that_do_not_load_fail_it(cli, project):
+    project.write("a.py", GOOD)
+    project.write("b.py", GOOD)
+    project.write(
+        "c.py", "# a DAG\nfrom airflow.providers.zendesk.hooks.zendesk import ZendeskHook"
+    )
+    project.write("d.py", "from airflow import DAG\ndag = DAG('d', schedule='61 * * * *')")
+
+    found = cli.json("check dags", code=1)
+    a, b, c, d = found["files"]
+    assert (found["ok"], a["loads"], found["totals"]["errors"]) == (False, True, 3)
+    assert "already used in a.py" in b["error"]["message"]
+    assert (c["missing_providers"], c["error"]["line"]) == (["zendesk"], 2)
+    assert "61" in d["error"]["message"]
