@@ -46,6 +46,7 @@ def test_conf_reads_the_environment_then_the_file_then_our_settings(project, mon
         lambda session: session.query(DagRun).all(),
         lambda session: session.add(Variable(key="a", val="b")),
         lambda session: sqlalchemy.select(Log.event),
+        lambda session: sqlalchemy.select(DagRun),
         lambda session: SerializedDagModel.get("a"),
     ],
 )

@@ -62,7 +62,7 @@ watching = {"external_dag_id": "source", "poke_interval": 0.05}
 with DAG("watcher", default_args=watching, **ONCE):
     ExternalTaskSensor(task_id="task", external_task_id="outer.inner.each", mode="reschedule")
     ExternalTaskSensor(task_id="group", external_task_group_id="outer", deferrable=True)
-    ExternalTaskSensor(task_id="run", allowed_states=["failed"], execution_date_fn=lambda d, ds: [d])
+    ExternalTaskSensor(task_id="run", allowed_states=["failed"], execution_date_fn=lambda d: [d])
     both = ["broken", "left_out"]
     ExternalTaskSensor(task_id="failed", external_task_ids=both, failed_states=["failed"])
     ExternalTaskSensor(task_id="skipped", external_task_id="left_out", skipped_states=["skipped"])
@@ -90,9 +90,8 @@ with DAG("outer", **ONCE):
     SubDagOperator(task_id="part", subdag=part, retries=1, retry_delay=BLINK)
 
 with DAG("asking", params={"unrelated": 1}, **ONCE):
-    form = hitl.HITLEntryOperator(
-        task_id="form", subject="How many on {{ ds }}?", params={"count": sdk.Param(1, type="integer")}
-    )
+    count = sdk.Param(1, type="integer")
+    form = hitl.HITLEntryOperator(task_id="form", subject="How many?", params={"count": count})
     hitl.ApprovalOperator(task_id="approve", subject="?") >> EmptyOperator(task_id="deploy")
     hitl.HITLBranchOperator(
         task_id="silence", subject="?", options=["Left", "right"], defaults="Left",

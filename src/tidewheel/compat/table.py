@@ -53,5 +53,8 @@ def locate(module: str, name: str) -> tuple[str, str | None]:
 
 def resolve(module: str, name: str) -> Any:
     home, attribute = locate(module, name)
-    loaded = import_module(home)
+    try:
+        loaded = import_module(home)
+    except AttributeError as error:  # which Python would report as the name not existing
+        raise ImportError(f"{module}.{name} could not be loaded: {error}") from error
     return getattr(loaded, attribute) if attribute else loaded

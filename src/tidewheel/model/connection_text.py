@@ -91,7 +91,8 @@ def _query(extra: str) -> str:
         fields = json.loads(extra)
     except ValueError:
         fields = None
-    if isinstance(fields, dict) and fields and all(isinstance(v, str) for v in fields.values()):
+    is_flat = isinstance(fields, dict) and all(isinstance(v, str) for v in fields.values())
+    if is_flat and fields and EXTRA_KEY not in fields:
         return urlencode(fields)
     return urlencode({EXTRA_KEY: extra})
 

@@ -13,6 +13,7 @@ from email.mime.text import MIMEText
 from email.utils import formatdate, make_msgid
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from tidewheel import settings
 from tidewheel.sdk.callables import as_list
@@ -113,7 +114,7 @@ def build_mime_message(
     for path in map(Path, as_list(files)):
         attachment = MIMEApplication(path.read_bytes())
         attachment.add_header("Content-Disposition", "attachment", filename=path.name)
-        attachment["Content-ID"] = f"<{path.name}>"
+        attachment["Content-ID"] = f"<{quote(path.name, safe=' +=')}>"
         message.attach(attachment)
     return message, shown + copied + hidden
 
@@ -215,7 +216,7 @@ def send_email(
         mime_subtype=mime_subtype,
         mime_charset=mime_charset,
         conn_id=conn_id or conf.get("email", "email_conn_id"),
-        from_email=from_email or conf.get("email", "from_email", fallback=None),
+        from_email=from_email or settings.airflow_option("email", "from_email"),
         custom_headers=custom_headers,
         **kwargs,
     )

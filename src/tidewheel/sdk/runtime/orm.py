@@ -63,6 +63,8 @@ def provide_session(function: Callable[..., Result]) -> Callable[..., Result]:
 class Column:
     """Part of a query, as in `DagRun.dag_id == "a"`. It can be built, but never gives a value."""
 
+    is_clause_element = False  # makes SQLAlchemy call `__clause_element__`
+
     def __init__(self, name: str) -> None:
         self._name = name
 
@@ -85,6 +87,11 @@ class Column:
 
 class Queryable(ABCMeta):
     """The metaclass of what were ORM models: a public class attribute that we lack is a column."""
+
+    is_clause_element = False
+
+    def __clause_element__(cls) -> NoReturn:
+        refuse(f"A query on {cls.__name__}")
 
     def __getattr__(cls, name: str) -> Column:
         if name.startswith("_"):
