@@ -78,11 +78,14 @@ class Project:
         return json.loads(self.run(*args, "-o", "json").stdout)
 
     def start(self, *args, **env):
-        """Start a command in the background. `.output` is the file of all that it prints."""
+        return self.launch([BIN / "tidewheel", *map(str, args)], **env)
+
+    def launch(self, command, **env):
+        """Start a program in the background. `.output` is the file of all that it prints."""
         output = self.folder / f"process-{len(self.started)}.out"
         with output.open("wb") as file:
             process = subprocess.Popen(
-                [BIN / "tidewheel", *map(str, args)],
+                command,
                 cwd=self.folder,
                 env=self.env | env,
                 stdin=subprocess.DEVNULL,

@@ -25,8 +25,7 @@ def _complete_backfills(state: State, dag: LiveDag) -> None:
         assert backfill
         del dag.backfills[backfill.id]
         if backfill.state is not BackfillState.CANCELLED:
-            backfill.state = BackfillState.COMPLETED
-        backfill.completed_at = state.now
+            backfill.state, backfill.completed_at = BackfillState.COMPLETED, state.now
         state.changes.backfills.add(backfill)
         state.save_dag(dag)
 

@@ -93,6 +93,8 @@ def change_state(state: State, backfill_id: int, new: BackfillState) -> None:
 
 def _set_state(state: State, dag: LiveDag, backfill: Backfill, new: BackfillState) -> None:
     backfill.state = new
+    if new is BackfillState.CANCELLED:
+        backfill.completed_at = state.now
     state.changes.backfills.add(backfill)
     state.save_dag(dag)
     lanes.review(state, dag, dag.backfills[backfill.id])

@@ -33,6 +33,7 @@ class Node:
     undecided: dict[int, LiveTask] = field(default_factory=dict)  # those with no state
     own: Tally = field(default_factory=new_tally)
     upstream: Tally = field(default_factory=new_tally)  # of parents outside its mapped group
+    outputs: int | None = None  # how many instances returned a value, once that is counted
 
     @property
     def size(self) -> int:

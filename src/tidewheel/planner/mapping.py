@@ -31,7 +31,12 @@ def _output_length(source: Node) -> int:
         raise _Unmappable(TaskState.UPSTREAM_FAILED, f"{name} was left out of this run")
     single = source.instances.get(UNMAPPED)
     if single is None:  # itself mapped: its output is the list of what its instances returned
-        return source.own[TaskState.SUCCESS]
+        if source.outputs is None:
+            records = (task.record for task in source.instances.values())
+            source.outputs = sum(
+                each.state is TaskState.SUCCESS and bool(each.output_length) for each in records
+            )
+        return source.outputs
     if single.record.state is TaskState.SKIPPED:
         raise _Unmappable(TaskState.SKIPPED, f"{name} was skipped")
     if single.record.output_length is None:

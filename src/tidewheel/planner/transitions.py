@@ -19,6 +19,7 @@ def _count(task: LiveTask, as_state: TaskState | None, change: int) -> None:
     """Add or remove one instance in its own tally and in those of its children."""
     node, run = task.node, task.node.run
     node.own[as_state] += change
+    node.outputs = None
     if not node.is_selected:
         return
     if as_state is None:

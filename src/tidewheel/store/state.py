@@ -18,7 +18,7 @@ from tidewheel.model.changes import (
 )
 from tidewheel.model.records import Attempt, Backfill, Callback, Dag, Pool, Run, TaskInstance
 from tidewheel.model.spec import DagSpec, Generation
-from tidewheel.model.states import RunState, TaskState
+from tidewheel.model.states import BackfillState, RunState, TaskState
 from tidewheel.store import commands, rows, tables, xcom_parts
 from tidewheel.store.tables import attempt, dag, dag_version, run, task_instance
 
@@ -51,7 +51,10 @@ def load(db: Connection) -> Snapshot:
     unended = select(attempt).where(attempt.c.end_date.is_(None))
     attempts = [Attempt(*row) for row in db.execute(unended)]
     started = {each.id for each in runs if each.state is RunState.RUNNING}
-    uncompleted = select(tables.backfill).where(tables.backfill.c.completed_at.is_(None))
+    backfill = tables.backfill.c
+    in_use = {each.backfill_id for each in runs if each.id in started}
+    is_winding_down = (backfill.state == BackfillState.CANCELLED) & backfill.id.in_(in_use - {None})
+    uncompleted = select(tables.backfill).where(backfill.completed_at.is_(None) | is_winding_down)
     return Snapshot(
         dags=[(Dag(*row[:-1]), row[-1]) for row in db.execute(described)],
         files=list(db.scalars(select(tables.dag_file.c.file))),

@@ -1,0 +1,124 @@
+import signal
+
+from tests.support.ledger import Ledger
+from tests.support.project import kill_tree, wait_until
+from tidewheel.scheduler import broker
+from tidewheel.settings import Settings
+
+FEATURES = """
+from airflow.sdk import Variable, dag, task
+from airflow.providers.standard.sensors.time_delta import WaitSensor
+
+@dag(is_paused_upon_creation=False, schedule="@once")
+def features():
+    @task
+    def large():
+        print("the password is", Variable.get("password"))
+        return "x" * 3_000_000
+
+    @task(queue="gpu")
+    def measure(text):
+        print("length", len(text))
+
+    @task
+    def tear():
+        with open("out.csv", "w") as file:
+            file.write("half")
+            raise ValueError("cut short")
+
+    WaitSensor(task_id="wait", time_to_wait=0, deferrable=True) >> measure(large()) >> tear()
+
+features()
+"""
+
+
+def test_logs_xcom_secrets_queues_and_output_protection(cluster, project):
+    project.write("features.py", FEATURES)
+    (project.folder / "out.csv").write_text("whole")
+    project.run("variables", "set", "password", "hunter2hunter2")
+    project.start("standalone")
+    cluster.worker("-c", "2")
+
+    def states():
+        runs = project.json("dags", "list-runs", "features")
+        found = runs and project.json("tasks", "states-for-dag-run", "features", runs[0]["run_id"])
+        return {each["task_id"]: each["state"] for each in found}
+
+    wait_until(lambda: states().get("measure") == "queued", "the task of the other queue")
+    cluster.worker("-q", "gpu")
+    wait_until(lambda: states()["tear"] == "failed", "the last task")
+
+    def log(task_id):
+        return project.run("tasks", "logs", "features", task_id).stdout
+
+    assert "the password is ***" in log("large")
+    assert "length 3000000" in log("measure")
+    assert "out.csv" in log("tear")
+    assert (project.folder / "out.csv").read_text() == "whole"
+
+
+def test_on_one_machine_the_secret_comes_from_the_state_folder(cluster, project):
+    del project.env["TIDEWHEEL_WORKER_SECRET"]
+    ledger = Ledger(project, runs=2)
+    project.start("celery", "worker")
+    project.start("standalone")
+    ledger.finish()
+
+    stranger = cluster.worker(TIDEWHEEL_WORKER_SECRET="a guess")
+    assert stranger.wait() == 1
+    assert "refused this worker's secret" in stranger.output.read_text()
+
+
+def test_redelivery_runs_nothing_twice(cluster, project, redis):
+    ledger = Ledger(project, runs=2, hold=True)
+    project.start("standalone")
+    cluster.worker()
+    ledger.wait_for("start", 2)
+    cluster.worker()
+    publisher = broker.Publisher(Settings(project.folder, broker_url=redis.url))
+    for attempt in (1, 2) * 10:
+        publisher.offer(attempt, "default")
+    project.run("dags", "trigger", "ledger", "--run-id", "behind-the-repeats")
+    ledger.wait_for("start", 3)
+    publisher.close()
+    ledger.release()
+    assert len(ledger.finish(["behind-the-repeats"])) == 6
+
+
+def test_a_killed_workers_tries_go_to_another(cluster, project):
+    project.env["TIDEWHEEL_WORKER_TIMEOUT"] = "4"
+    ledger = Ledger(project, runs=2, hold=True)
+    project.start("standalone")
+    doomed = cluster.worker()
+    ledger.wait_for("start", 2)
+    kill_tree(doomed.pid)
+    ledger.release()
+    cluster.worker()
+    errors = [attempt.error for attempt in ledger.finish() if attempt.error]
+    assert len(errors) == 2
+    assert "stopped answering" in errors[0]
+
+
+def test_a_cleared_remote_try_is_stopped_before_it_runs_again(cluster, project):
+    ledger = Ledger(project, runs=1, hold=True)
+    project.start("standalone")
+    worker = cluster.worker()
+    ledger.wait_for("start", 1)
+    project.run("tasks", "clear", "ledger", "-y")
+    ledger.wait_for("start", 2)
+    ledger.release()
+    ledger.finish()
+    worker.send_signal(signal.SIGTERM)
+    assert worker.wait() == 0
+
+
+def test_a_broker_that_restarts_empty_loses_nothing(cluster, project, redis):
+    ledger = Ledger(project, runs=6, hold=True)
+    project.start("standalone")
+    cluster.worker("-c", "1")
+    ledger.wait_for("start", 1)
+    redis.stop()
+    ledger.release()
+    ledger.wait_for("end", 1)
+    redis.start()
+    assert len(ledger.finish()) == 12

@@ -1,0 +1,54 @@
+import signal
+
+from tests.support.ledger import Ledger
+from tests.support.project import kill_tree, wait_until
+
+
+def says(process, words):
+    wait_until(lambda: words in process.output.read_text(), repr(words))
+
+
+def leader_and_standby(project):
+    leader = project.start("scheduler")
+    says(leader, "The scheduler is running")
+    standby = project.start("scheduler")
+    says(standby, "already running")
+    return leader, standby
+
+
+def test_a_standby_adopts_the_tries_of_a_killed_leader(cluster, project):
+    ledger = Ledger(project, runs=8, hold=True)
+    project.start("api-server")
+    cluster.worker("-c", "2")
+    leader, standby = leader_and_standby(project)
+    ledger.wait_for("start", 2)
+    kill_tree(leader.pid)
+    ledger.release()
+    says(standby, "The scheduler is running")
+    assert len(ledger.finish()) == 16
+
+
+def test_a_frozen_leader_that_wakes_writes_nothing(cluster, project):
+    ledger = Ledger(project, runs=8, hold=True)
+    project.start("api-server")
+    cluster.worker()
+    leader, standby = leader_and_standby(project)
+    ledger.wait_for("start", 4)
+    leader.send_signal(signal.SIGSTOP)
+    ledger.release()
+    says(standby, "The scheduler is running")
+    ledger.wait_for("end", 8)
+    leader.send_signal(signal.SIGCONT)
+    says(leader, "Another scheduler has taken over")
+    assert len(ledger.finish()) == 16
+    assert ": success" not in leader.output.read_text()
+
+
+def test_a_database_restart_in_the_middle_of_a_catchup(project, postgres):
+    project.env["TIDEWHEEL_DATABASE_URL"] = postgres.new_database()
+    ledger = Ledger(project, runs=60, seconds=0.02)
+    project.start("scheduler")
+    ledger.wait_for("end", 10)
+    postgres.restart()
+    project.run("dags", "trigger", "ledger", "--run-id", "afterwards")
+    assert len(ledger.finish(["afterwards"])) == 122

@@ -1,0 +1,24 @@
+"""Run a scheduler that kills itself just `before` or `after` its Nth commit."""
+
+import itertools
+import os
+import signal
+import sys
+
+from tidewheel import cli
+from tidewheel.scheduler.writer import Writer
+
+when, number = sys.argv[1], int(sys.argv[2])
+commit, commits = Writer.commit, itertools.count(1)
+
+
+def commit_and_crash(*arguments):
+    is_last = next(commits) == number
+    if not (is_last and when == "before"):
+        commit(*arguments)
+    if is_last:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+Writer.commit = commit_and_crash
+sys.exit(cli.run(["scheduler"]))
