@@ -5,7 +5,7 @@ from tests.api.server import start_with_dags, trigger, wait_for_state
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
+def server(tmp_path_factory, stores_server):
     started = start_with_dags(tmp_path_factory.mktemp("api"))
     yield started
     started.project.close()

@@ -1,5 +1,6 @@
 import re
 import stat
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -87,7 +88,9 @@ def test_a_token_expires(store, time_machine):
 
 
 def test_guessing_is_throttled(server):
-    answers = [server.log_in("guessed", f"guess {number}") for number in range(6)]
+    guess = {"username": "guessed", "password": "guess"}
+    disguises = [{"X-Forwarded-For": f"192.0.2.{number}"} for number in range(6)]
+    answers = [server.anonymous.post("/auth/token", json=guess, headers=one) for one in disguises]
     assert [answer.status_code for answer in answers] == [401] * 5 + [429]
     assert int(answers[-1].headers["retry-after"]) > 0
     assert server.log_in("admin").is_success
@@ -101,6 +104,16 @@ def test_a_guesser_is_refused_even_when_right_but_locks_nobody_else_out(store):
     with pytest.raises(Throttled):
         logins.log_in("admin", password, "there", "token")
     assert logins.holder(logins.log_in("admin", password, "here", "token"))
+
+
+def test_guesses_from_many_addresses_are_throttled(store):
+    password, logins = accounts.create_first_admin(store), Logins(store)
+    logins.log_in("admin", password, "home", "token")
+    with pytest.raises(Throttled):
+        for address in range(70):
+            with suppress(WrongLogin):
+                logins.log_in("admin", "guess", str(address), "token")
+    assert logins.holder(logins.log_in("admin", password, "home", "token"))
 
 
 def test_the_wait_doubles_up_to_a_bound_and_is_forgotten():

@@ -56,7 +56,7 @@ def test_bad_bodies(api, body, status, cause):
         ("/backfills/99999999999999999999", 422, "backfill_id"),
         (f"{TASK}/99999999999", 422, "map_index"),
         (f"{TASK}/logs/1?token=-1", 422, "token"),
-        ("/config", 404, "Not Found"),
+        ("/config", 404, "openapi.json"),
     ],
 )
 def test_bad_urls(api, finished, path, status, cause):
@@ -73,6 +73,12 @@ def test_any_date_can_bound_a_list(api, date):
 def test_a_body_with_no_length_is_bounded_too(server):
     pieces = (b" " * 1024 for _ in range(64))
     assert server.anonymous.post("/auth/token", content=pieces, headers=JSON).status_code == 413
+
+
+def test_json_must_be_declared(api):
+    response = api.post("/variables", data={'{"key": "k", "value": "v"}': ""})
+    assert response.status_code == 415
+    assert "Content-Type" in response.text
 
 
 def test_a_byte_order_mark_is_harmless(api):

@@ -73,7 +73,7 @@ def test_an_edit_makes_a_version_and_a_warning(server, client, api):
     server.project.write("edited.py", source.format("description='one'"))
     token = airflow.DAGApi(client).get_dag("etl").file_token
     airflow.DAGParsingApi(client).reparse_dag_file(token)
-    assert airflow.DAGApi(client).get_dag("edited").description == "one"
+    trigger(api, "edited", "keeps_the_first_version")
     server.project.write("edited.py", source.format("access_control={'Op': ['can_read']}"))
     airflow.DAGParsingApi(client).reparse_dag_file(token)
 

@@ -19,7 +19,7 @@ CONFIG = """
 
 
 @pytest.fixture
-def own_server(tmp_path):
+def own_server(tmp_path, stores_server):
     server = start_with_dags(tmp_path / "project")
     yield server
     server.project.close()

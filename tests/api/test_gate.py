@@ -46,7 +46,7 @@ def tokens(server):
 def test_routes_declare_what_the_rule_demands(calls):
     assert len(calls) > 100
     for call, who in calls.items():
-        reads = call.startswith("GET") or call.endswith("/list") or call in LOGOUTS
+        reads = call.startswith("GET") or call.endswith(("/list", "/export")) or call in LOGOUTS
         if call.startswith("POST /worker/"):
             assert who is has_worker_secret, call
         elif OPEN.fullmatch(call):
@@ -75,16 +75,36 @@ def test_every_route_enforces_its_role(server, calls, tokens, role):
             assert status == (403 if role else 401), call
 
 
+def test_no_route_reveals_a_secret(server, api, calls):
+    api.post("/variables", json={"key": "planted_token", "value": "hunter2"}).raise_for_status()
+    planted = {"connection_id": "planted_token", "conn_type": "http", "password": "hunter2"}
+    api.post("/connections", json=planted | {"extra": '{"secret": "hunter2"}'}).raise_for_status()
+    admin = server.client(server.token("admin"))
+    for call in calls.keys() - LOGOUTS:
+        method, path = call.split()
+        if method != "DELETE":
+            path = re.sub(r"{[^}]*}", "planted_token", path)
+            response = admin.request(method, path, params={"name": "planted_token"})
+            assert "hunter2" not in response.text, call
+
+
+def handshake(url, origin, headers):
+    try:
+        with connect(url, origin=origin, additional_headers=headers, proxy=None) as socket:
+            return socket.response.status_code
+    except InvalidStatus as refusal:
+        return refusal.response.status_code
+
+
 def test_sockets_need_a_login_and_our_origin(server, tokens):
     cookie = {"Cookie": f"{COOKIE}={tokens[Role.VIEWER]}"}
     routes = all_routes(GatedSocket)
     assert routes
     for route in routes:
         url = f"ws://127.0.0.1:{server.port}{route.path}"
-        connect(url, origin=server.url, additional_headers=cookie, proxy=None).close()
-        for origin, headers in [(server.url, {}), ("http://evil.example", cookie)]:
-            with pytest.raises(InvalidStatus, match="403"):
-                connect(url, origin=origin, additional_headers=headers, proxy=None)
+        assert handshake(url, server.url, cookie) == 101
+        assert handshake(url, server.url, {}) == 403
+        assert handshake(url, "http://evil.example", cookie) == 403
 
 
 def test_a_route_cannot_be_left_unguarded():

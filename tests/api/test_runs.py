@@ -162,9 +162,9 @@ def test_clearing_runs_a_failed_task_again(client, api):
     assert [each.state for each in tries] == ["failed", "failed", "success"]
     assert tasks.get_task_instance_try_details(*at, 2) == tries[1]
 
+    # The client cannot read a dry run's answer: a task instance fits two of its models at once.
+    assert api.post(f"{run}/clear", json={}).json()["total_entries"] == 2
     runs = airflow.DagRunApi(client)
-    dry = runs.clear_dag_run("flaky", "cleared", airflow.DAGRunClearBody())
-    assert dry.actual_instance.total_entries == 2
     runs.clear_dag_run("flaky", "cleared", airflow.DAGRunClearBody(dry_run=False))
     wait_until(lambda: tasks.get_task_instance(*at).try_number == 4, "a fourth try")
 
@@ -186,6 +186,23 @@ def test_marking(client, api):
     assert tasks.patch_task_instance(*at, "double", skip).total_entries == 3
     (tidy,) = tasks.patch_task_group_instances(*at, "finish", skip).task_instances
     assert tidy.state == "skipped"
+
+
+def test_marking_in_bulk(api):
+    run = trigger(api, "etl", "bulk_marked")
+    wait_for_state(api, run, "success")
+    entities = [
+        {"task_id": "load", "new_state": "failed"},
+        {"task_id": "double", "map_index": 2, "new_state": "skipped"},
+    ]
+    body = {"actions": [{"action": "update", "entities": entities}]}
+    outcome = api.patch(f"{run}/taskInstances", json=body).json()["update"]
+    assert outcome["success"] == ["etl.bulk_marked.load[-1]", "etl.bulk_marked.double[2]"]
+    changed = api.get(f"{run}/taskInstances?state=failed&state=skipped").json()["task_instances"]
+    assert [(each["map_index"], each["state"]) for each in changed] == [
+        (2, "skipped"),
+        (-1, "failed"),
+    ]
 
 
 def test_answering_a_question(client, api):

@@ -44,6 +44,9 @@ class Logins:
         # By name and address together, so that a guesser elsewhere cannot lock the owner out.
         self._by_user = Throttle(free=5, first_wait=5)
         self._by_address = Throttle(free=50, first_wait=1)
+        # Guesses spread over many addresses hold up only addresses new to that user.
+        self._by_name = Throttle(free=50, first_wait=1)
+        self._familiar: set[tuple[str, str]] = set()
         # One check at a time bounds argon2's memory, and lets no guess slip past the throttle.
         self._checking = threading.Lock()
 
@@ -62,19 +65,23 @@ class Logins:
         if not is_username(username):
             raise WrongLogin
         user = (username, address)
+        limits = [(self._by_user, user), (self._by_address, address)]
+        if user not in self._familiar:
+            limits.append((self._by_name, username))
         with self._checking:
             now = time.monotonic()
-            if wait := max(self._by_user.wait(user, now), self._by_address.wait(address, now)):
+            if wait := max(throttle.wait(key, now) for throttle, key in limits):
                 raise Throttled(math.ceil(wait))
             with self._store.read() as db:
                 hashed = accounts.password_hash(db, username)
             if not password_matches(hashed, password):
-                self._by_user.fail(user, now)
-                self._by_address.fail(address, now)
+                for throttle, key in limits:
+                    throttle.fail(key, now)
                 # An unknown name may be a password typed into the wrong field.
                 log.warning("Failed login from %s as %r", address, username if hashed else "?")
                 raise WrongLogin
             self._by_user.forgive(user)
+            self._familiar.add(user)
             return hashed
 
     def issue_token(self, account: Account, lifetime: timedelta, actor: str) -> str:

@@ -33,8 +33,12 @@ def problem_of(error: Exception) -> Problem:
         case UserError():
             status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 400)
             return Problem(status, str(error))
+        case HTTPException(status_code=404, detail="Not Found"):
+            return Problem(404, "Nothing is at this address. /openapi.json lists the API's routes.")
         case HTTPException():
             return Problem(error.status_code, error.detail, error.headers)
+        case RequestValidationError() if isinstance(error.body, bytes):
+            return Problem(415, "Send the body as JSON, with `Content-Type: application/json`.")
         case RequestValidationError():
             # The input is not echoed: it may be huge, or hold a password.
             shown = ("type", "loc", "msg")

@@ -21,6 +21,7 @@ from tidewheel.settings import Settings
 from tidewheel.web.health import HEALTH_PATH, health_report
 
 _PARTS = (("api", ("/api/", "/auth/", "/metrics", "/openapi.json")), ("workers", ("/worker/",)))
+_AIRFLOW_2_HEALTH_PATH = "/health"
 READING_METHODS = ("GET", "HEAD", "OPTIONS")
 MAX_URL_BYTES = 32 * 2**10
 
@@ -122,7 +123,7 @@ class Front:
 
     async def _responder(self, request: HTTPConnection) -> ASGIApp:
         path = request.scope["path"]
-        if path == HEALTH_PATH and request.scope.get("method") == "GET":
+        if path in (HEALTH_PATH, _AIRFLOW_2_HEALTH_PATH) and request.scope.get("method") == "GET":
             return JSONResponse(await asyncio.to_thread(health_report, self._store))
         part = next((part for part, prefixes in _PARTS if path.startswith(prefixes)), "pages")
         if part not in self._apps:

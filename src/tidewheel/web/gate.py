@@ -153,7 +153,7 @@ def log_in(request: Request, response: Response, username: str, password: str) -
         max_age=int(LIFETIME["browser"].total_seconds()),
         httponly=True,
         samesite="lax",
-        secure=request.url.scheme == "https" or base_url.startswith("https:"),
+        secure=request.scope["scheme"] == "https" or base_url.startswith("https:"),
     )
 
 

@@ -1,13 +1,17 @@
 """Running the web server."""
 
 import asyncio
+import logging
 import socket
 from types import FrameType
+from urllib.parse import urlsplit
 
 import uvicorn
 
 from tidewheel.service import Store, accounts
 from tidewheel.web.front import Front
+
+log = logging.getLogger(__name__)
 
 _MAX_MESSAGE_BYTES = 2**16
 _GRACE_SECONDS = 2  # live pages hold their connections open, so do not wait for them all
@@ -37,6 +41,8 @@ def serve(store: Store, sock: socket.socket) -> None:
             f"The password is kept in {accounts.first_password_path(store)}",
             flush=True,
         )
+    if path := urlsplit(store.settings.base_url).path.strip("/"):
+        log.warning("base_url ends in /%s, but pages are served only at a host's root.", path)
     # Connections inherit it. Without it, each body would wait 40 ms for its headers' ACK.
     sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(
@@ -49,6 +55,8 @@ def serve(store: Store, sock: socket.socket) -> None:
         log_level="warning",
         access_log=False,
         server_header=False,
+        # With no proxy, X-Forwarded-For could only be a way round the throttle on logins.
+        proxy_headers=bool(store.settings.base_url),
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
     _Server(config).run([sock])

@@ -1,9 +1,8 @@
-"""Clearing and marking, and their dry runs."""
+"""Clearing tasks and runs, so that they run again."""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
-from fastapi import Depends
 from pydantic import Field
 
 from tidewheel.model.accounts import Role
@@ -15,7 +14,6 @@ from tidewheel.service import Store, clearing, dags, runs, tasks
 from tidewheel.service.tasks import TaskView
 from tidewheel.web.api.run_shapes import (
     RUN_PATH,
-    TASK_PATH,
     DAGRunCollectionResponse,
     DAGRunResponse,
     RunAt,
@@ -32,7 +30,6 @@ from tidewheel.web.api.shapes import (
     Note,
     Several,
     Unsupported,
-    UpdateMask,
     ZonedDate,
 )
 from tidewheel.web.gate import CurrentStore, CurrentUser, Router, allow
@@ -40,7 +37,6 @@ from tidewheel.web.gate import CurrentStore, CurrentUser, Router, allow
 router = Router(tags=["Clear and mark"])
 
 MAX_LISTED = 5000  # the rest of a larger change is only counted
-_GROUP_PATH = RUN_PATH + "/taskGroupInstances/{group_id}"
 
 
 class Reach(Body):
@@ -90,7 +86,7 @@ class ClearTaskInstancesBody(ClearOptions, Reach):
             raise UserError("Give either task_ids or task_group_id, not both.")
         keys = None
         if self.task_group_id is not None:
-            keys = _group_keys(store, dag_id, self.task_group_id)
+            keys = group_keys(store, dag_id, self.task_group_id)
         elif self.task_ids:
             keys = tuple((one, UNMAPPED) if isinstance(one, str) else one for one in self.task_ids)
         return TaskChoice(
@@ -105,18 +101,13 @@ class ClearTaskInstancesBody(ClearOptions, Reach):
         )
 
 
-class PatchTaskInstanceBody(Reach):
-    new_state: Literal["success", "failed", "skipped"] | None = None
-    note: Note | None = None
-
-
-def _group_keys(store: Store, dag_id: str, group_id: str) -> tuple[TaskKey, ...]:
+def group_keys(store: Store, dag_id: str, group_id: str) -> tuple[TaskKey, ...]:
     if found := tasks.tasks_in_group(dags.get_spec(store, dag_id), group_id):
         return tuple((task.task_id, UNMAPPED) for task in found)
     raise NotFound(f"DAG {dag_id!r} has no tasks in a group {group_id!r}.")
 
 
-def _as_they_are(store: Store, views: Sequence[TaskView]) -> TaskInstanceCollectionResponse:
+def as_they_are(store: Store, views: Sequence[TaskView]) -> TaskInstanceCollectionResponse:
     """Read afresh, since they may just have been changed."""
     listed = {(view.run.id, view.key) for view in views[:MAX_LISTED]}
     wanted = TaskFilter(
@@ -129,7 +120,7 @@ def _as_they_are(store: Store, views: Sequence[TaskView]) -> TaskInstanceCollect
     )
 
 
-def _set_notes(store: Store, views: Sequence[TaskView], note: str | None, actor: str) -> None:
+def set_notes(store: Store, views: Sequence[TaskView], note: str | None, actor: str) -> None:
     for view in views:
         runs.set_note(store, view.run.id, note, actor, task=view.key)
 
@@ -147,8 +138,8 @@ def post_clear_task_instances(
             raise Conflict(f"Task {running[0]} is running, and prevent_running_task is set.")
         clearing.clear(store, chosen, user.username)
         if body.note is not None:
-            _set_notes(store, chosen.tasks, body.note, user.username)
-    return _as_they_are(store, chosen.tasks)
+            set_notes(store, chosen.tasks, body.note, user.username)
+    return as_they_are(store, chosen.tasks)
 
 
 def _clear_runs(
@@ -157,7 +148,7 @@ def _clear_runs(
     choices = [TaskChoice(run.dag_id, run.run_id, only_failed=body.only_failed) for run in found]
     views = [view for choice in choices for view in clearing.choose(store, choice).tasks]
     if body.dry_run:
-        return _as_they_are(store, views)
+        return as_they_are(store, views)
     if body.only_failed:
         clearing.clear(store, clearing.exactly(views), actor)
     else:
@@ -186,81 +177,3 @@ def clear_dag_runs(
     """The same for several runs. `~` lets each name its own DAG."""
     found = [runs.get_run(store, each.owner(dag_id), each.dag_run_id) for each in body.dag_runs]
     return _clear_runs(store, found, body, user.username)
-
-
-def _named_task(
-    store: CurrentStore, run: RunAt, task_id: str, map_index: MapIndex = UNMAPPED
-) -> tuple[TaskKey, ...]:
-    if map_index != UNMAPPED or not tasks.tasks_of_run(store, run, task_id):
-        tasks.get_task(store, run, task_id, map_index)
-    return ((task_id, map_index),)
-
-
-def _named_group(store: CurrentStore, run: RunAt, group_id: str) -> tuple[TaskKey, ...]:
-    return _group_keys(store, run.dag_id, group_id)
-
-
-NamedTask = Annotated[tuple[TaskKey, ...], Depends(_named_task)]
-NamedGroup = Annotated[tuple[TaskKey, ...], Depends(_named_group)]
-
-
-def _choose(store: Store, run: Run, keys: tuple[TaskKey, ...], **reach: bool) -> clearing.Chosen:
-    choice = TaskChoice(run.dag_id, run.run_id, None, None, keys, **reach)
-    return clearing.choose(store, choice, to_mark=True)
-
-
-@router.patch(_GROUP_PATH + "/dry_run")
-@allow(Role.OPERATOR)
-def patch_task_group_instances_dry_run(
-    store: CurrentStore, run: RunAt, keys: NamedGroup, body: PatchTaskInstanceBody
-) -> TaskInstanceCollectionResponse:
-    return patch_task_instance_dry_run(store, run, keys, body)
-
-
-@router.patch(_GROUP_PATH)
-@allow(Role.OPERATOR)
-def patch_task_group_instances(
-    store: CurrentStore,
-    user: CurrentUser,
-    run: RunAt,
-    keys: NamedGroup,
-    body: PatchTaskInstanceBody,
-    update_mask: UpdateMask = None,
-) -> TaskInstanceCollectionResponse:
-    """Mark all the tasks of a group."""
-    return patch_task_instance(store, user, run, keys, body, update_mask)
-
-
-@router.patch(TASK_PATH + "/{map_index}/dry_run", name="patch_mapped_task_instance_dry_run")
-@router.patch(TASK_PATH + "/dry_run")
-@allow(Role.OPERATOR)
-def patch_task_instance_dry_run(
-    store: CurrentStore, run: RunAt, keys: NamedTask, body: PatchTaskInstanceBody
-) -> TaskInstanceCollectionResponse:
-    """The task instances whose state marking would change."""
-    if body.new_state is None:
-        return _as_they_are(store, _choose(store, run, keys).tasks)
-    views = _choose(store, run, keys, **body.reach()).tasks
-    return _as_they_are(store, [view for view in views if view.task.state != body.new_state])
-
-
-@router.patch(TASK_PATH + "/{map_index}", name="patch_mapped_task_instance")
-@router.patch(TASK_PATH)
-@allow(Role.OPERATOR)
-def patch_task_instance(
-    store: CurrentStore,
-    user: CurrentUser,
-    run: RunAt,
-    keys: NamedTask,
-    body: PatchTaskInstanceBody,
-    update_mask: UpdateMask = None,
-) -> TaskInstanceCollectionResponse:
-    """Mark a task, or set its note. With no map index, it is every instance of the task."""
-    changes = body.changes(update_mask)
-    chosen = _choose(store, run, keys)
-    if "note" in changes:
-        _set_notes(store, chosen.tasks, body.note, user.username)
-    if state := changes.get("new_state"):
-        chosen = _choose(store, run, keys, **body.reach())
-        clearing.mark(store, chosen, TaskState(state), user.username)
-    return _as_they_are(store, chosen.tasks)

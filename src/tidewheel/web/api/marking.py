@@ -1,0 +1,180 @@
+"""Marking task instances, and setting their notes."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from fastapi import Depends
+
+from tidewheel.model.accounts import Role
+from tidewheel.model.errors import UserError
+from tidewheel.model.listing import TaskChoice
+from tidewheel.model.records import UNMAPPED, Run, TaskKey
+from tidewheel.model.states import TaskState
+from tidewheel.service import Store, clearing, runs, tasks
+from tidewheel.service.tasks import TaskView
+from tidewheel.web.api.bulk import BulkBody, BulkResponse, Resource
+from tidewheel.web.api.clearing import Reach, as_they_are, group_keys, set_notes
+from tidewheel.web.api.run_shapes import (
+    RUN_PATH,
+    TASK_PATH,
+    RunAt,
+    TaskInstanceCollectionResponse,
+)
+from tidewheel.web.api.shapes import (
+    ANY,
+    MapIndex,
+    Mask,
+    Name,
+    Note,
+    UpdateMask,
+)
+from tidewheel.web.gate import CurrentStore, CurrentUser, Router, allow
+
+router = Router(tags=["Clear and mark"])
+
+_NEVER_DELETED = "A task instance cannot be deleted. Clear it, or delete its run."
+_GROUP_PATH = RUN_PATH + "/taskGroupInstances/{group_id}"
+
+
+class PatchTaskInstanceBody(Reach):
+    new_state: Literal["success", "failed", "skipped"] | None = None
+    note: Note | None = None
+
+
+class BulkTaskInstanceBody(PatchTaskInstanceBody):
+    task_id: Name
+    map_index: MapIndex | None = None
+    dag_id: Name | None = None
+    dag_run_id: Name | None = None
+
+
+def _named_task(
+    store: CurrentStore, run: RunAt, task_id: str, map_index: MapIndex = UNMAPPED
+) -> tuple[TaskKey, ...]:
+    if map_index != UNMAPPED or not tasks.tasks_of_run(store, run, task_id):
+        tasks.get_task(store, run, task_id, map_index)
+    return ((task_id, map_index),)
+
+
+def _named_group(store: CurrentStore, run: RunAt, group_id: str) -> tuple[TaskKey, ...]:
+    return group_keys(store, run.dag_id, group_id)
+
+
+NamedTask = Annotated[tuple[TaskKey, ...], Depends(_named_task)]
+NamedGroup = Annotated[tuple[TaskKey, ...], Depends(_named_group)]
+
+
+def _choose(store: Store, run: Run, keys: tuple[TaskKey, ...], **reach: bool) -> clearing.Chosen:
+    choice = TaskChoice(run.dag_id, run.run_id, None, None, keys, **reach)
+    return clearing.choose(store, choice, to_mark=True)
+
+
+def _change(
+    store: Store,
+    run: Run,
+    keys: tuple[TaskKey, ...],
+    body: PatchTaskInstanceBody,
+    mask: Mask,
+    actor: str,
+) -> list[TaskView]:
+    changes = body.changes(mask)
+    chosen = _choose(store, run, keys)
+    if "note" in changes:
+        set_notes(store, chosen.tasks, body.note, actor)
+    if state := changes.get("new_state"):
+        chosen = _choose(store, run, keys, **body.reach())
+        clearing.mark(store, chosen, TaskState(state), actor)
+    return chosen.tasks
+
+
+@router.patch(_GROUP_PATH + "/dry_run")
+@allow(Role.OPERATOR)
+def patch_task_group_instances_dry_run(
+    store: CurrentStore, run: RunAt, keys: NamedGroup, body: PatchTaskInstanceBody
+) -> TaskInstanceCollectionResponse:
+    return patch_task_instance_dry_run(store, run, keys, body)
+
+
+@router.patch(_GROUP_PATH)
+@allow(Role.OPERATOR)
+def patch_task_group_instances(
+    store: CurrentStore,
+    user: CurrentUser,
+    run: RunAt,
+    keys: NamedGroup,
+    body: PatchTaskInstanceBody,
+    update_mask: UpdateMask = None,
+) -> TaskInstanceCollectionResponse:
+    """Mark all the tasks of a group."""
+    return patch_task_instance(store, user, run, keys, body, update_mask)
+
+
+@router.patch(TASK_PATH + "/{map_index}/dry_run", name="patch_mapped_task_instance_dry_run")
+@router.patch(TASK_PATH + "/dry_run")
+@allow(Role.OPERATOR)
+def patch_task_instance_dry_run(
+    store: CurrentStore, run: RunAt, keys: NamedTask, body: PatchTaskInstanceBody
+) -> TaskInstanceCollectionResponse:
+    """The task instances whose state marking would change."""
+    if body.new_state is None:
+        return as_they_are(store, _choose(store, run, keys).tasks)
+    views = _choose(store, run, keys, **body.reach()).tasks
+    return as_they_are(store, [view for view in views if view.task.state != body.new_state])
+
+
+@router.patch(TASK_PATH + "/{map_index}", name="patch_mapped_task_instance")
+@router.patch(TASK_PATH)
+@allow(Role.OPERATOR)
+def patch_task_instance(
+    store: CurrentStore,
+    user: CurrentUser,
+    run: RunAt,
+    keys: NamedTask,
+    body: PatchTaskInstanceBody,
+    update_mask: UpdateMask = None,
+) -> TaskInstanceCollectionResponse:
+    """Mark a task, or set its note. With no map index, it is every instance of the task."""
+    return as_they_are(store, _change(store, run, keys, body, update_mask, user.username))
+
+
+@dataclass
+class _Instances(Resource[BulkTaskInstanceBody]):
+    dag_id: str
+    run_id: str
+    # Ids may contain dots, so Airflow's keys cannot be split again.
+    named: dict[str, tuple[str, str, str, int]] = field(default_factory=dict)
+
+    def key(self, entity: BulkTaskInstanceBody) -> str:
+        dag_id, run_id = entity.dag_id or self.dag_id, entity.dag_run_id or self.run_id
+        if ANY in (dag_id, run_id):
+            raise UserError(f"Task {entity.task_id!r} needs a dag_id and a dag_run_id.")
+        map_index = UNMAPPED if entity.map_index is None else entity.map_index
+        key = f"{dag_id}.{run_id}.{entity.task_id}[{map_index}]"
+        self.named[key] = (dag_id, run_id, entity.task_id, map_index)
+        return key
+
+    def get(self, key: str) -> tuple[Run, tuple[TaskKey, ...]]:
+        if key not in self.named:
+            raise UserError(_NEVER_DELETED)
+        dag_id, run_id, task_id, map_index = self.named[key]
+        run = runs.get_run(self.store, dag_id, run_id)
+        return run, _named_task(self.store, run, task_id, map_index)
+
+    def update(self, entity: BulkTaskInstanceBody, mask: Mask) -> None:
+        _change(self.store, *self.get(self.key(entity)), entity, mask, self.actor)
+
+    def delete(self, key: str) -> None:
+        raise UserError(_NEVER_DELETED)
+
+
+@router.patch(RUN_PATH + "/taskInstances")
+@allow(Role.OPERATOR)
+def bulk_task_instances(
+    store: CurrentStore,
+    user: CurrentUser,
+    dag_id: str,
+    dag_run_id: str,
+    body: BulkBody[BulkTaskInstanceBody],
+) -> BulkResponse:
+    """Mark many task instances. With `~`, each names its own DAG and run."""
+    return _Instances(store, user.username, dag_id, dag_run_id).apply(body)
