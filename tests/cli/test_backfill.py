@@ -1,4 +1,5 @@
 import json
+import shlex
 import signal
 from pathlib import Path
 
@@ -132,7 +133,7 @@ def test_command_lines_recorded_from_airflow(cli, project, generation):
         is_flagged = any(flag["version"] == f"af{generation}" for flag in case["suspect"])
         if is_flagged or "future" in case.get("name", ""):  # the clock here is not frozen
             continue
-        said = cli(" ".join(recorded["argv"]), code=None)
+        said = cli(shlex.join(recorded["argv"]), code=None)
         if case.get("name") != "reversed_range":  # Airflow 2 does nothing, and says nothing
             assert bool(said.code) == bool(recorded["error"]), (case["id"], said)
         expected = sorted([run[name] for name in fields] for run in recorded["runs"])

@@ -5,23 +5,19 @@ import click
 from tidewheel.cli import arguments, session
 from tidewheel.cli.output import say
 from tidewheel.model.errors import Unavailable
-from tidewheel.service import Store, health, why
-
-
-def _place(store: Store) -> str:
-    return str(store.path) if store.is_sqlite else store.engine.url.render_as_string()
+from tidewheel.service import health, why
 
 
 @click.command()
 def migrate() -> None:
     """Create the store, or bring it up to date. Every other command does so as needed."""
-    say(f"The store at {_place(session.open_store())} is up to date.")
+    say(f"The store at {session.open_store().place} is up to date.")
 
 
 @click.command()
 def check() -> None:
     """Exit with 0 if the store answers."""
-    say(f"The store at {_place(session.open_store())} answers.")
+    say(f"The store at {session.open_store().place} answers.")
 
 
 @click.command()

@@ -61,7 +61,10 @@ def upcoming(store: Store, dag_id: str, count: int) -> list[Interval]:
     """The next intervals that the schedule will run, whether due or not."""
     dag, spec = dags.get_details(store, dag_id)
     taken, count = _taken(store, dag), min(count, MAX_PREVIEW_RUNS)
-    following = _following(store, dag, spec, count + len(taken))
+    following = _following(store, dag, spec, count)
+    if any(interval.start in taken for interval in following):
+        ahead = sum(date >= following[0].start for date in taken)
+        following = _following(store, dag, spec, count + ahead)
     return [interval for interval in following if interval.start not in taken][:count]
 
 
