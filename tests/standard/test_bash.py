@@ -49,7 +49,7 @@ def test_commands_end_as_they_do_in_airflow(version, dag_class, project, monkeyp
 
 def test_beyond_the_recorded_cases(capfd):
     with DAG("bash", schedule=None) as dag:
-        BashOperator(task_id="huge", bash_command=f"x={'x' * 300_000}; echo ${{#x}}")
+        BashOperator(task_id="huge", bash_command=f"x={'x' * 300_000}; printf $x | wc -c")
         BashOperator(task_id="bytes", bash_command=r"printf 'a\377'")
         BashOperator(task_id="processed", bash_command="echo '[1]'", output_processor=json.loads)
         BashOperator(task_id="no_skip", bash_command="exit 99", skip_on_exit_code=None)
@@ -70,7 +70,7 @@ def test_beyond_the_recorded_cases(capfd):
 
     failed = {name for name, state in states(run).items() if state != "success"}
     assert failed == {"no_skip", "number", "killed", "slow"}
-    assert output(run, "huge") == "300000"
+    assert output(run, "huge").strip() == "300000"
     assert output(run, "bytes") == r"a\xff"
     assert output(run, "processed") == [1]
     assert output(run, "built") == "hello you 2026-05-05 20260505"

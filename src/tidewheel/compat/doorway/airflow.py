@@ -9,5 +9,7 @@ if __name__ == "__main__":
     main()
 else:
     from tidewheel.compat import activate
+    from tidewheel.sdk.folders import put_on_path
 
     activate()  # replaces this module in sys.modules
+    put_on_path()

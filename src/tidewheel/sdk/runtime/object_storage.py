@@ -15,6 +15,8 @@ class ObjectStoragePath:
     """`s3://conn_id@bucket/key`, `file:///folder/name` or a plain local path."""
 
     __version__ = 1
+    conn_id: str | None
+    storage_options: dict[str, Any]
 
     def __init__(
         self, *parts: Any, protocol: str = "", conn_id: str | None = None, **storage_options: Any
@@ -51,7 +53,7 @@ class ObjectStoragePath:
     def __fspath__(self) -> str:
         if not self._is_local:
             raise TypeError(f"{self} is not a local file; use its .open() method.")
-        return self.path
+        return str(self._path)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, ObjectStoragePath) and str(self) == str(other)

@@ -54,7 +54,7 @@ def execute_in_subprocess(
 
     from tidewheel.sdk.standard.subprocess_hook import SubprocessHook
 
-    if code := SubprocessHook().run_command(cmd, env, cwd=cwd or os.curdir).exit_code:
+    if code := SubprocessHook().run_command(cmd, env, cwd=cwd or os.getcwd()).exit_code:
         raise CalledProcessError(code, cmd)
 
 

@@ -50,9 +50,9 @@ def run_bash(
                 f"The environment variable {name} is of type {type(value).__name__}, but a shell "
                 "takes only text. Wrap it in str(), or in a template end it with `| string`."
             )
-    hook.log.info("Running: %s", command)
     if not as_file and len(command) <= _LONGEST_INLINE_COMMAND:
         return hook.run_command([BASH, "-c", command], env, encoding, cwd)
+    hook.log.info("The script:\n%s", command)
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".sh") as script:
         script.write(command)
         script.flush()

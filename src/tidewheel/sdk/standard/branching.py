@@ -63,7 +63,8 @@ class LatestOnlyOperator(BaseBranchOperator):
             last_automated_data_interval=covered,
             restriction=TimeRestriction(earliest=covered.start, latest=None, catchup=True),
         )
-        return following is None or dates.now() <= following.data_interval.end
+        interval = following.data_interval if following else None
+        return interval is None or dates.now() <= interval.end
 
 
 class _TwoWayBranch(BaseBranchOperator):

@@ -137,7 +137,7 @@ class _BasePythonVirtualenvOperator(PythonOperator):
             self._write_call(script, call)
             string_args.write_text("\n".join(map(str, self.string_args)))
             command = [python, *map(str, files)]
-            code, _ = SubprocessHook().run_command(command, self._environment(), cwd=os.curdir)
+            code, _ = SubprocessHook().run_command(command, self._environment(), cwd=os.getcwd())
             ending = f"{self.python_callable.__name__}() {describe_exit(code)}"
             if code in self.skip_on_exit_code:
                 raise AirflowSkipException(f"{ending}, which means skip.")
@@ -242,7 +242,7 @@ class PythonVirtualenvOperator(_BasePythonVirtualenvOperator):
         if text := self._requirements_text():
             listing = folder / "requirements.txt"
             listing.write_text(text, encoding="utf-8")
-        path = listing and str(listing)
+        path = str(listing) if listing else None
         return prepare_virtualenv(str(folder), requirements_file_path=path, **self._recipe())
 
 
@@ -279,6 +279,7 @@ def _decorator(name: str, operator: type[PythonOperator]) -> Callable[..., Any]:
         "__module__": __name__,
         "custom_operator_name": f"@task.{name}",
         "template_fields": operator.template_fields,
+        "get_python_source": _BasePythonVirtualenvOperator.get_python_source,
     }
     class_name = "_" + operator.__name__.replace("Operator", "DecoratedOperator")
     return decorator_for(type(class_name, (PythonDecoratedOperator, operator), attributes))

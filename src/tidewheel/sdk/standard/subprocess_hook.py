@@ -74,6 +74,7 @@ class SubprocessHook(BaseHook):
         cwd: str | None = None,
     ) -> SubprocessResult:
         with working_directory(cwd) as folder:
+            self.log.info("Running in %s: %s", folder, " ".join(map(str, command)))
             process = self.sub_process = subprocess.Popen(
                 command,
                 bufsize=0,
@@ -84,7 +85,8 @@ class SubprocessHook(BaseHook):
             )
             with cast(io.RawIOBase, process.stdout) as output:
                 last_line = _relay(output, output_encoding)
-            return SubprocessResult(process.wait(), last_line)
+            self.log.info("Finished with return code %d.", process.wait())
+        return SubprocessResult(process.returncode, last_line)
 
     def send_sigterm(self) -> None:
         if self.sub_process:

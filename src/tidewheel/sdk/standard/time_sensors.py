@@ -102,7 +102,8 @@ class TimeDeltaSensor(_MomentSensor):
 
 class _AlwaysDeferred(_MomentSensor):
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**kwargs | {"deferrable": True})
+        super().__init__(**kwargs)
+        self.deferrable = True
 
 
 class DateTimeSensorAsync(_AlwaysDeferred, DateTimeSensor):
