@@ -4,6 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from tidewheel.model.cleaned import CleanedSpan
 from tidewheel.model.records import (
     AssetEvent,
     Attempt,
@@ -87,6 +88,13 @@ class FetchPrevious(Struct, frozen=True):
 
 
 Fetch = FetchTasks | FetchCoverage | FetchPrevious
+
+
+class Covered(Struct, frozen=True):
+    """The answer to `FetchCoverage`."""
+
+    runs: list[Run]
+    cleaned: list[CleanedSpan]
 
 
 class Previous(Struct, frozen=True):

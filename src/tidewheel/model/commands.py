@@ -86,7 +86,10 @@ class MarkRuns(BaseCommand, frozen=True):
 
 
 class DeleteRuns(BaseCommand, frozen=True):
+    """Returns how many it deleted."""
+
     runs: tuple[int, ...]
+    ended_before: datetime | None = None  # pass over any that is gone, or was active since then
 
 
 class SetNote(BaseCommand, frozen=True):

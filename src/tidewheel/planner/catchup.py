@@ -4,7 +4,8 @@ from collections.abc import Container
 from datetime import datetime, timedelta
 from functools import partial
 
-from tidewheel.model.changes import FetchCoverage
+from tidewheel.model.changes import Covered, FetchCoverage
+from tidewheel.model.cleaned import was_cleaned
 from tidewheel.model.messages import AskTimetable, TimetableAnswer
 from tidewheel.model.reasons import Reason
 from tidewheel.model.records import Run
@@ -97,11 +98,12 @@ def _ask_again(state: State, dag: LiveDag) -> None:
     state.advance(dag)
 
 
-def learn_coverage(state: State, dag: LiveDag, found: list[Run], fetch: FetchCoverage) -> None:
+def learn_coverage(state: State, dag: LiveDag, covered: Covered, fetch: FetchCoverage) -> None:
+    found = covered.runs
     is_all = sum(run.sort_date >= fetch.since for run in found) < COVERAGE_WINDOW
     by_date = {run.sort_date: run for run in found}
     dag.coverage = Coverage(
-        by_date, {run.run_id for run in found}, None if is_all else max(by_date)
+        by_date, {run.run_id for run in found}, None if is_all else max(by_date), covered.cleaned
     )
     dag.wants_coverage = False
     state.advance(dag)
@@ -116,9 +118,10 @@ def due(state: State, dag: LiveDag) -> Interval | None:
         if not coverage or not _knows(state, coverage, interval):
             _fetch_coverage(state, dag, interval)
             return None
-        if not (existing := coverage.runs.get(interval.start)):
+        if existing := coverage.runs.get(interval.start):
+            _see_through(state, dag, existing)
+        elif not was_cleaned(coverage.cleaned, interval.start):
             return interval
-        _see_through(state, dag, existing)
         _pass(state, dag, interval)
     return None
 

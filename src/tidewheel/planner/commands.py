@@ -35,7 +35,13 @@ def needs(state: State, command: c.Command, now: datetime) -> Needs:
 
 def apply(state: State, command: c.Command, facts: Facts, actor: str) -> int | None:
     """A command that raises `UserError` has changed nothing."""
-    if any(run not in facts.runs for run in _runs_named(command)):
+    if isinstance(command, c.DeleteRuns) and (before := command.ended_before):
+        facts.runs = {
+            key: (record, tasks)
+            for key, (record, tasks) in facts.runs.items()
+            if key not in state.runs and (record.end_date or record.run_after) < before
+        }
+    elif any(run not in facts.runs for run in _runs_named(command)):
         raise NotFound("That run no longer exists; it may just have been deleted.")
     result = _route(state, command, facts, actor)
     # What was known of these DAGs' histories no longer holds.
@@ -75,6 +81,7 @@ def _route(state: State, command: c.Command, facts: Facts, actor: str) -> int | 
         case c.DeleteRuns():
             for record, _ in facts.runs.values():
                 runs.delete(state, state.dag(record.dag_id), record)
+            return len(facts.runs)
         case c.SetNote():
             edits.set_note(state, facts, command)
         case c.Respond():

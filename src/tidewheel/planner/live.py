@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from tidewheel.model.changes import Previous
+from tidewheel.model.cleaned import CleanedSpan
 from tidewheel.model.messages import DagRef
 from tidewheel.model.records import Attempt, Backfill, Dag, Run, TaskInstance, TaskKey
 from tidewheel.model.spec import DagSpec, Interval, TaskSpec
@@ -111,6 +112,7 @@ class Coverage:
     runs: dict[datetime, Run]
     run_ids: set[str]
     until: datetime | None  # None if there are no more
+    cleaned: list[CleanedSpan] = field(default_factory=list)
 
 
 @dataclass(eq=False)

@@ -61,7 +61,8 @@ class Planner:
             state.tries[attempt.id] = LiveTry(attempt, (), is_stopping)
         for run_record in snapshot.runs:
             run = runs.track(state, state.dags[run_record.dag_id], run_record)
-            if run_record.id in snapshot.tasks:
+            # Imported history has no structure to follow until its file has been parsed.
+            if run_record.id in snapshot.tasks and run.dag.spec.file:
                 structure.load(state, run, snapshot.tasks[run_record.id])
             manual.enter(state, run)
         for live in state.tries.values():

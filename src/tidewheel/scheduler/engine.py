@@ -2,6 +2,7 @@
 
 import logging
 import select
+import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
@@ -13,7 +14,7 @@ from msgspec import msgpack
 from tidewheel.model import commands as c
 from tidewheel.model import messages as m
 from tidewheel.model import requests as r
-from tidewheel.model.changes import Fetch
+from tidewheel.model.changes import Changes, Fetch
 from tidewheel.model.errors import UserError
 from tidewheel.model.remote import Report
 from tidewheel.model.spec import Generation
@@ -68,6 +69,7 @@ class Engine:
         self._is_configured = self._has_unsent = self._worker_knows_files = False
         self._has_commands = True
         self._fetches: list[Fetch] = []
+        self._next_look = 0.0
         self._tokens = count(1)
         self._scans: dict[int, Callable[[], object]] = {}  # what to do when each is over
         self._commands_begun: set[int] = set()
@@ -159,10 +161,13 @@ class Engine:
             self._signals.take_wake_ups()
         if self._lease.fileno() in ready:
             self._lease.take_wake_ups()
-            self._has_commands = True
+        # Whoever submitted a command may have died before it could wake us.
+        if self._lease.fileno() in ready or time.monotonic() > self._next_look:
+            self._has_commands, self._next_look = True, time.monotonic() + _LONGEST_SLEEP
         try:
             return wire.receive() if wire and wire.fileno() in ready else []
         except EOFError:
+            self._writer.commit(Changes(), {}, datetime.now(UTC))  # a new leader may have ended it
             raise WorkerLost from None
 
     def _receive(self, message: m.FromWorker) -> None:

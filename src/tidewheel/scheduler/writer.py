@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -51,8 +52,10 @@ class Writer:
                 return state.save(db, changes, now)
 
         for attempt in self.persist(write):
+            path = self._store.settings.log_path(attempt)
             with suppress(FileNotFoundError):
-                os.unlink(self._store.settings.log_path(attempt))
+                os.unlink(path)
+            shutil.rmtree(path.removesuffix(".log") + ".torn", ignore_errors=True)
         if self._lease.is_scheduler:
             _announce(changes)
 

@@ -1,6 +1,6 @@
 """The statements behind PostgreSQL's lease. All times are the server's, so clocks may differ."""
 
-from sqlalchemy import BigInteger, Connection, cast, func, select, type_coerce
+from sqlalchemy import BigInteger, Connection, cast, func, select, text, type_coerce
 
 from tidewheel.store.tables import lease
 
@@ -20,6 +20,14 @@ _IS_HELD = lease.c.holder.is_not(None) & (_NOW - _LAST_SIGN < _EXPIRY)
 _IS_WANTED = func.coalesce(_NOW - type_coerce(lease.c.wanted_at, BigInteger) < _EXPIRY, False)
 # The server ends the session of a holder that freezes inside a transaction, which frees its locks.
 _BOUNDED = func.set_config("idle_in_transaction_session_timeout", f"{EXPIRY_SECONDS}s", True)
+_LEADER = "tidewheel leader"
+_NAMED = func.set_config("application_name", _LEADER, True)
+# One that freezes in the middle of a statement is not idle, and has to be ended.
+_END_OLD_LEADER = text(
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+    "WHERE application_name = :name AND datname = current_database() AND usename = current_user"
+).bindparams(name=_LEADER)
+_CURRENT = select(lease.c.epoch, _BOUNDED, _NAMED).with_for_update(read=True, key_share=True)
 
 
 def take(db: Connection, holder: str, is_scheduler: bool) -> int | None:
@@ -29,6 +37,7 @@ def take(db: Connection, holder: str, is_scheduler: bool) -> int | None:
         db.execute(lease.update().values(wanted_at=_NOW))
     if is_held or (is_wanted and not is_scheduler):
         return None
+    db.execute(_END_OLD_LEADER)
     db.execute(select(lease.c.id).with_for_update())  # waits for the old holder's last commit
     taken = (
         lease.update()
@@ -41,8 +50,7 @@ def take(db: Connection, holder: str, is_scheduler: bool) -> int | None:
 
 def hold(db: Connection, epoch: int) -> bool:
     """Whether the epoch stands; if so, nobody takes the lease before this transaction ends."""
-    current = select(lease.c.epoch, _BOUNDED).with_for_update(read=True, key_share=True)
-    return bool(db.scalar(current) == epoch)
+    return bool(db.scalar(_CURRENT) == epoch)
 
 
 def beat(db: Connection, epoch: int) -> bool | None:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Table, bindparam, case, func, select, text
 
 from tidewheel.model.changes import (
     Changes,
+    Covered,
     Facts,
     Fetch,
     FetchCoverage,
@@ -19,7 +20,7 @@ from tidewheel.model.changes import (
 from tidewheel.model.records import Attempt, Backfill, Callback, Dag, Pool, Run, TaskInstance
 from tidewheel.model.spec import DagSpec, Generation
 from tidewheel.model.states import BackfillState, RunState, TaskState
-from tidewheel.store import commands, rows, tables, xcom_parts
+from tidewheel.store import cleaned, commands, rows, tables, xcom_parts
 from tidewheel.store.tables import attempt, dag, dag_version, run, task_instance
 
 _NUMBERED = (run, attempt, tables.backfill, tables.callback, tables.asset_event)
@@ -136,9 +137,9 @@ def previous(db: Connection, fetch: FetchPrevious) -> Previous:
     )
 
 
-def fetch(db: Connection, wanted: Fetch) -> list[TaskInstance] | list[Run] | Previous:
+def fetch(db: Connection, wanted: Fetch) -> list[TaskInstance] | Covered | Previous:
     if isinstance(wanted, FetchCoverage):
-        return coverage(db, wanted)
+        return Covered(coverage(db, wanted), cleaned.spans(db, wanted.dag_id, wanted.since))
     if isinstance(wanted, FetchPrevious):
         return previous(db, wanted)
     return tasks_of(db, [wanted.run])[wanted.run]
@@ -206,7 +207,8 @@ def _delete(db: Connection, changes: Changes) -> list[int]:
         runs += db.scalars(select(run.c.id).where(run.c.dag_id == dag_id))
     attempts = delete_runs(db, runs) if runs else []
     for dag_id in changes.deleted_dags:
-        for table in (dag, dag_version, tables.backfill, tables.callback, tables.cleaned_span):
+        remembered = (tables.cleaned_span, tables.cleaned_failure)
+        for table in (dag, dag_version, tables.backfill, tables.callback, *remembered):
             db.execute(table.delete().where(table.c.dag_id == dag_id))
     return attempts
 

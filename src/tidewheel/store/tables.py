@@ -248,13 +248,25 @@ asset_event = Table(
     Index("asset_event_by_uri", "uri", "id"),
 )
 
-# Stretches of logical dates whose successful runs were cleaned away: they are not gaps.
+# Stretches of logical dates whose runs were cleaned away: they are not gaps.
 cleaned_span = Table(
     "cleaned_span",
     metadata,
     key("dag_id", Name),
     key("first", Moment),
     required("last", Moment),
+    required("end", Moment),
+)
+
+# The intervals in those stretches whose last run failed, or left tasks out.
+cleaned_failure = Table(
+    "cleaned_failure",
+    metadata,
+    key("dag_id", Name),
+    key("logical_date", Moment),
+    required("end", Moment),
+    required("run_after", Moment),
+    required("is_partial", Boolean),
 )
 
 variable = Table(
