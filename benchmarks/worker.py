@@ -11,14 +11,18 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 
 import psutil
+from airflow.triggers.temporal import DateTimeTrigger
 
 from benchmarks.floor import tasks_per_second
 from tests.support.project import Project, wait_until
 from tests.worker.driver import Driver
-from tidewheel.model.messages import TryEnded
+from tidewheel.model.messages import DagRef, TriggerFired, TryEnded, WatchTrigger
+from tidewheel.model.records import Deferral
+from tidewheel.sdk import serde
 
 DAGS = Path(__file__).with_name("dags")
 WIDTH = 16
@@ -87,6 +91,15 @@ def measure_tries(dag_id: str, task_id: str, size: int, count: int = 500) -> dic
     }
 
 
+def measure_idle(worker: Driver, seconds: int) -> dict[str, float]:
+    before = usage(worker)
+    time.sleep(seconds)
+    used = sum(usage(worker)[:2]) - sum(before[:2])
+    processes = [psutil.Process(worker.process.pid), *worker.descendants()]
+    memory = sum(process.memory_full_info().pss for process in processes)
+    return {"idle_cpu_percent": round(100 * used / seconds, 2), "idle_pss_mib": memory // 2**20}
+
+
 def measure_files(count: int = 500, idle_seconds: int = 5) -> dict[str, object]:
     with worker_with() as worker:
         for number in range(count):
@@ -96,18 +109,35 @@ def measure_files(count: int = 500, idle_seconds: int = 5) -> dict[str, object]:
         listed = time.perf_counter() - began
         assert sum(len(result.dags) for result in parsed.values()) == count
         wait_until(lambda: len(worker.descendants()) == 1)
-        before = usage(worker)
-        time.sleep(idle_seconds)
-        idle = sum(usage(worker)[:2]) - sum(before[:2])
-        processes = [psutil.Process(worker.process.pid), *worker.descendants()]
-        memory = sum(process.memory_full_info().pss for process in processes)
-    return {
-        "workload": f"{count} files",
-        "listed_s": round(listed, 2),
-        "cpu_ms_per_file": round(sum(before[:2]) * 1000 / count, 2),
-        "idle_cpu_percent": round(100 * idle / idle_seconds, 2),
-        "idle_pss_mib": round(memory / 2**20),
-    }
+        return {
+            "workload": f"{count} files",
+            "listed_s": round(listed, 2),
+            "cpu_ms_per_file": round(sum(usage(worker)[:2]) * 1000 / count, 2),
+            **measure_idle(worker, idle_seconds),
+        }
+
+
+def measure_heavy_import() -> dict[str, object]:
+    with worker_with("once") as worker:
+        file = worker.project.dags / "once.py"
+        file.write_text(f"import pandas\n{file.read_text()}")
+        worker.scan()
+        delays = [start_delay(worker, "once", "only") for _ in range(20)]
+    return {"workload": "import pandas", "start_ms": round(statistics.median(delays), 2)}
+
+
+def measure_triggers(count: int = 10_000, idle_seconds: int = 5) -> dict[str, object]:
+    def watch(attempt: int, moment: datetime) -> None:
+        name, arguments = DateTimeTrigger(moment).serialize()
+        deferral = Deferral("resume", "{}", name, serde.dumps(arguments).decode())
+        worker.send(WatchTrigger(attempt, DagRef("d.py", "d", 2), deferral))
+
+    with worker_with() as worker:
+        for attempt in range(count):
+            watch(attempt, datetime(2099, 1, 1, tzinfo=UTC))
+        watch(count, datetime(2020, 1, 1, tzinfo=UTC))
+        assert worker.expect(TriggerFired).event
+        return {"workload": f"{count} triggers", **measure_idle(worker, idle_seconds)}
 
 
 if __name__ == "__main__":
@@ -120,4 +150,5 @@ if __name__ == "__main__":
         ("fanout", "part_1", 5000),
     ):
         print(json.dumps(measure_tries(*workload)))
-    print(json.dumps(measure_files()))
+    for measure in (measure_heavy_import, measure_files, measure_triggers):
+        print(json.dumps(measure()))

@@ -20,6 +20,9 @@ from tidewheel.worker.tries import TryJob, replay_journals
 from tidewheel.worker.triggers import Triggers
 from tidewheel.worker.warmth import Warmth
 
+if holds_dags():  # the caller of `dag.test()` imports this once, to spare each of its forks
+    import tidewheel.worker.inside.parent  # noqa: F401
+
 
 def main(fd: int) -> None:
     """Serve the scheduler at the other end of `fd` until it closes the socket."""

@@ -13,5 +13,5 @@ if role == "parent":
     parent.main(sock)
 else:
     kernel.die_with_parent()
-    setup.prepare_process()
+    setup.prepare_process(warm=False)
     child.main(sock)

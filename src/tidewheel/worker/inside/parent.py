@@ -29,8 +29,10 @@ _RSS_UNIT = 1024 if kernel.IS_LINUX else 1
 
 
 def main(sock: socket.socket) -> NoReturn:
-    setup.prepare_process()
-    if may_fork() and not holds_dags():  # it would use up the side effects of a test's mocks
+    # A test has too few tries to gain from warming up, which might also set off its mocks.
+    warm = may_fork() and not holds_dags()
+    setup.prepare_process(warm=warm)
+    if warm:
         atexit._clear()
         rehearse()
         heap.consolidate()

@@ -44,12 +44,13 @@ class Wrapper:
 
 
 def install() -> None:
-    # A test may have mocked `open` already.
+    """What a test has mocked stays mocked."""
     if builtins.open is _usual_open:
         builtins.open = io.open = _wrap(_usual_open, _open, "io")
-    os.open = _wrap(_usual_os_open, _os_open, "os")
-    os.close = _wrap(_usual_os_close, _os_close, "os")
-    os.supports_dir_fd.add(os.open)
+    if (os.open, os.close) == (_usual_os_open, _usual_os_close):
+        os.open = _wrap(_usual_os_open, _os_open, "os")
+        os.close = _wrap(_usual_os_close, _os_close, "os")
+        os.supports_dir_fd.add(os.open)
     for module, name in _EARLY_REFERENCES:
         if getattr(sys.modules.get(module), name, None) is _usual_open:
             setattr(sys.modules[module], name, builtins.open)

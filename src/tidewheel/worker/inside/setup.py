@@ -35,14 +35,15 @@ def log_to(stream: TextIO) -> None:
     logging.root.setLevel(logging.getLevelNamesMapping().get(level, logging.INFO))
 
 
-def prepare_process() -> None:
+def prepare_process(*, warm: bool) -> None:
     gc.disable()  # a collection now would leave holes that every child then writes to
     _reset_signals()
     _reset_streams()
     faulthandler.enable(2)
     protection.install()
     compat.activate()
-    warm_up()
+    if warm:
+        warm_up()
     modules.install()
     log_to(sys.stdout)
     gc.freeze()

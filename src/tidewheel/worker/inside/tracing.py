@@ -33,8 +33,10 @@ _RANDOM = {"random", "getrandbits", "seed"}
 _EXITS = {"_exit", "kill", "killpg", "raise_signal"}
 _NOTABLE = frozenset(_CLOCK_METHODS | _CLOCKS | _INCIDENTAL | _RANDOM | _EXITS)
 
-_OUTSIDE_EVENTS = ("socket.", "subprocess.", "sqlite3.connect", "ctypes.dl", "os.system", "os.exec")
-_OUTSIDE_EVENTS += ("os.posix_spawn", "os.spawn", "os.fork")
+_OUTSIDE_EVENTS = (
+    *("socket.", "subprocess.", "sqlite3.connect", "ctypes.dl"),
+    *("os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork"),
+)
 _CHANGE_EVENTS = {"os.mkdir", "os.remove", "os.rename", "os.rmdir", "os.symlink", "os.link"}
 _CHANGE_EVENTS |= {"os.truncate", "os.chmod", "os.chown", "os.utime"}
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
