@@ -1,0 +1,36 @@
+"""The results as a table."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+def table(engines: dict[str, Any]) -> str:
+    """Markdown. Ratios say how many times better the last engine is than each of the others."""
+    *others, last = engines
+    header = ["workload", "figure", *(f"{kind} {engines[kind]['version']}" for kind in engines)]
+    header += [f"{last} vs {other}" for other in others]
+    lines = [header, ["---"] * len(header)]
+    for name, sample in engines[last]["workloads"].items():
+        results = [engine["workloads"][name] for engine in engines.values()]
+        label = f"{name} ({sample['size']})"
+        for key in next((r["figures"] for r in results if "figures" in r), ["all"]):
+            values = [result.get("figures", {}).get(key) for result in results]
+            cells = [cell(result, key) for result in results]
+            lines.append([label, key, *cells, *(ratio(key, v, values[-1]) for v in values[:-1])])
+        noise = [f"{r['load_average']:.1f} / {r['foreign_cores']:.1f}" for r in results]
+        lines.append([label, "_load / foreign cores_", *noise, *[""] * len(others)])
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def cell(result: dict[str, Any], key: str) -> str:
+    if "invalid" in result:
+        return "INVALID"
+    value = result["figures"][key]
+    return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def ratio(key: str, other: float | None, last: float | None) -> str:
+    if not other or not last or "db_" in key:
+        return ""
+    return f"{last / other if key == 'tasks_per_s' else other / last:.1f}x"
