@@ -2,7 +2,6 @@
 
 import email
 import email.policy
-import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -73,21 +72,20 @@ def test_a_missed_sla_calls_back_and_sends_an_email(inbox):
     assert [one["To"] for one in inbox] == ["team@example.com"]
 
 
-def test_a_missed_deadline_calls_back_while_the_run_goes_on(tmp_path):
-    told = tmp_path / "told"
+def test_a_missed_deadline_calls_back_with_its_arguments():
+    calls = []
 
     async def tell(context, to):
-        told.write_text(f"{to} {context['dag_run']['dag_id']}")
+        calls.append((to, context["dag_run"]["dag_id"], context["deadline"]["deadline_time"]))
 
-    def wait_to_be_told():
-        while not told.exists():
-            time.sleep(0.01)
-
-    alert = DeadlineAlert(
-        DeadlineReference.DAGRUN_QUEUED_AT,
-        timedelta(seconds=0.1),
-        AsyncCallback(tell, {"to": "ops"}),
-    )
-    with SdkDAG("d", deadline=alert) as dag:
-        task(wait_to_be_told, execution_timeout=timedelta(seconds=20))()
-    assert (dag.test().state, told.read_text()) == ("success", "ops d")
+    hour = timedelta(hours=1)
+    alerts = [
+        DeadlineAlert(
+            DeadlineReference.DAGRUN_LOGICAL_DATE, hour * n, AsyncCallback(tell, {"to": n})
+        )
+        for n in (1, 2)
+    ]
+    dag = SdkDAG("d", deadline=alerts)
+    run = dag.create_dagrun(execution_date=MAY).record
+    run_callback(dag, records.Callback(1, "d", CallbackKind.DEADLINE, run, deadline_index=1))
+    assert calls == [(2, "d", MAY + 2 * hour)]

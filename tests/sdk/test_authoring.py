@@ -115,6 +115,13 @@ def test_default_args_reach_a_subclass_and_a_function():
         assert step().operator.op_kwargs == {"conn_id": "db"}
 
 
+def test_a_group_alone_passes_on_no_default_args():
+    dag = DAG("d", schedule=None, default_args={"retries": 3})
+    with TaskGroup("g", dag=dag):
+        made = EmptyOperator(task_id="a"), EmptyOperator(task_id="b", dag=dag)
+    assert [(one.task_id, one.retries) for one in made] == [("g.a", 0), ("g.b", 3)]
+
+
 def test_a_task_made_outside_joins_the_dag_that_it_is_linked_to():
     dag = DAG("d", schedule=None)
     EmptyOperator(task_id="a", dag=dag) >> EmptyOperator(task_id="b")

@@ -19,8 +19,7 @@ from tidewheel.sdk.task_instance import TaskInstance
 RECORDED = json.loads((Path(__file__).parents[1] / "vectors/context.json").read_text())
 CASES = [(version, name) for version in RECORDED for name in RECORDED[version]["runs"]]
 PLAIN_TYPES = ("str", "NoneType", "bool", "int", "list", "pendulum.datetime.DateTime")
-# Set by an operator as it runs, or not part of an Airflow context that tidewheel offers.
-ABSENT = {"templates_dict", "task_state_store"}
+ABSENT = {"templates_dict"}  # set by the operator as it runs
 # Airflow 3 prints these enums by their Python names.
 ENUMS = {"TaskInstanceState.RUNNING": "running"}
 ENUMS |= {f"DagRunType.{kind.upper()}": kind.value for kind in RunType}

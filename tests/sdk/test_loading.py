@@ -20,6 +20,12 @@ SOUND = IMPORTS + "with DAG('{}', schedule=None): EmptyOperator(task_id='t')\n"
         ("from airflow import DAG; d = DAG('d', start_date=START)", 2, True, "DeltaDataInterval"),
         ("from airflow.sdk import DAG; d = DAG('d', start_date=START)", 3, False, "Null"),
         ("from airflow import DAG; d = DAG('d', schedule='@daily')", 3, False, "CronTrigger"),
+        (
+            "from airflow import DAG, Dataset; d = DAG('d', schedule=[Dataset('a')])",
+            3,
+            False,
+            "AssetTriggered",
+        ),
         ("from airflow import DAG; d = DAG('d', fail_fast=False)", 3, False, "Null"),
         ("from airflow.sdk import dag\n@dag\ndef d(): ...\nd()", 3, False, "Null"),
         (
@@ -63,6 +69,7 @@ def test_a_file_for_either_version_is_reported(spec_of):
     ("line", "said"),
     [
         ("DAG('d', max_tries=3)", "default_args={'retries'"),
+        ("DAG('d', retries=3)", "TypeError: DAG 'd' got an unexpected keyword argument"),
         ("DAG('d', shedule=None)", "Did you mean 'schedule'?"),
         ("DAG('d', start_date='soon')", "not an ISO 8601 date"),
         ("DAG('two words')", "only letters"),

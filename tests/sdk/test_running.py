@@ -270,6 +270,21 @@ def test_a_retry_policy_decides_by_exception():
     assert [ti.try_number for ti in dag.test().get_task_instances()] == [1, 2]
 
 
+def test_task_state_outlives_a_try_and_xcoms_do_not():
+    @task(retries=1, **AT_ONCE)
+    def resume(ti, task_state_store):
+        if ti.try_number == 1:
+            task_state_store.set("job", 7)
+            task_state_store.set("lease", 8, retention=timedelta(0))
+            ti.xcom_push("job", 9)
+            raise RuntimeError("cut off")
+        return [task_state_store.get("job"), task_state_store.get("lease"), ti.xcom_pull(key="job")]
+
+    with SdkDAG("d") as dag:
+        resume()
+    assert output(dag.test(), "resume") == [7, None, None]
+
+
 def test_conf_becomes_params_and_is_checked():
     @dag_function(schedule=None, params={"n": Param(1, type="integer")})
     def example(word="default"):

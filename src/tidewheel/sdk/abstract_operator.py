@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from tidewheel.model.spec import DEFAULT_POOL
 from tidewheel.model.states import TriggerRule
-from tidewheel.sdk import arguments, scope
+from tidewheel.sdk import arguments, notices, scope
 from tidewheel.sdk.dependencies import DependencyMixin, linkables
 from tidewheel.sdk.exceptions import AirflowException, InvalidValue
 from tidewheel.sdk.logs import LoggingMixin
@@ -75,6 +75,13 @@ class AbstractOperator(arguments.Arguments, Templater, DependencyMixin, LoggingM
             self._own_params = ParamsDict(defaults.get("params"))
             self._own_params.update(ParamsDict(params))
         if group is not None:
+            if dag is None and (group.default_args or group.dag.default_args):
+                notices.note(
+                    f"As in Airflow, {self.task_id!r} gets no default_args, because it is made "
+                    "outside `with DAG(...)` and without dag=.",
+                    "no-default-args",
+                    group.dag,
+                )
             group.add(self)
         if scope.setup_blocks:
             scope.setup_blocks[-1].add_new_task(self)

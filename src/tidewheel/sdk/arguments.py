@@ -255,7 +255,7 @@ def defaults_for(
     if group is None and scope.groups:
         group = scope.current_group(dag)
     inherited = dag.default_args if dag else {}
-    if group is not None and group.default_args:
+    if dag is not None and group is not None and group.default_args:
         inherited = inherited | group.default_args
     if not own or own is inherited:
         return inherited

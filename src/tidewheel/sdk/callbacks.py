@@ -18,7 +18,7 @@ from tidewheel.sdk.dag_run import DagRun
 from tidewheel.sdk.dates import now
 from tidewheel.sdk.exceptions import AirflowException
 from tidewheel.sdk.imports import import_string
-from tidewheel.sdk.loading import users_traceback
+from tidewheel.sdk.loading import traceback_text
 from tidewheel.sdk.logs import get_logger
 from tidewheel.sdk.notifiers import BaseNotifier
 from tidewheel.sdk.task_instance import TaskInstance
@@ -27,7 +27,7 @@ log = get_logger()
 
 
 def log_error(heading: str, error: BaseException) -> None:
-    log.error("%s\n%s", heading, "".join(users_traceback(error).format()).rstrip())
+    log.error("%s\n%s", heading, traceback_text(error).rstrip())
 
 
 def call_each(callbacks: Any, *args: Any, **kwargs: Any) -> None:

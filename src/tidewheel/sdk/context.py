@@ -16,6 +16,7 @@ from tidewheel.sdk.environments import FILTERS
 from tidewheel.sdk.exceptions import AirflowException, AirflowNotFoundException
 from tidewheel.sdk.markers import NOTSET
 from tidewheel.sdk.params import process_params
+from tidewheel.sdk.task_state import TaskStateStore
 
 if TYPE_CHECKING:
     from tidewheel.sdk.task_instance import TaskInstance
@@ -157,6 +158,7 @@ _ALWAYS: dict[str, Source] = {
     "task_reschedule_count": lambda c: c.ti.record.reschedules,
     "expanded_ti_count": lambda c: c.ti.expanded_count,
     "map_index_template": lambda c: getattr(c.ti.task, "map_index_template", None),
+    "task_state_store": lambda c: TaskStateStore(c.ti),
     "partition_key": lambda c: None,
     "partition_date": lambda c: None,
     "inlets": lambda c: getattr(c.ti.task, "inlets", []),

@@ -15,7 +15,7 @@ from tidewheel import settings
 from tidewheel.model.limits import MAX_TASKS_PER_DAG
 from tidewheel.model.spec import Notice
 from tidewheel.schedule.timetables import Timetable, timetable_for
-from tidewheel.sdk import arguments, environments, folders, generation, notices, scope
+from tidewheel.sdk import dag_arguments, environments, folders, generation, notices, scope
 from tidewheel.sdk.asset_timetables import AssetTriggeredTimetable
 from tidewheel.sdk.assets import BaseAsset
 from tidewheel.sdk.callables import as_list, parameters_of
@@ -23,7 +23,6 @@ from tidewheel.sdk.dag_history import DagHistory
 from tidewheel.sdk.dates import as_datetime, as_pendulum, default_zone, zone_of
 from tidewheel.sdk.exceptions import (
     DuplicateTaskIdFound,
-    InvalidArguments,
     InvalidValue,
     TaskNotFound,
 )
@@ -35,23 +34,6 @@ from tidewheel.sdk.task_group import TaskGroup
 if TYPE_CHECKING:
     from tidewheel.sdk.abstract_operator import AbstractOperator
     from tidewheel.sdk.decorators import BoundTaskDecorators
-
-# Accepted, and reported if they ask for anything.
-_UNSUPPORTED = {
-    "access_control": "roles apply to all DAGs alike",
-    "allowed_run_types": "any kind of run may be created",
-    "rerun_with_latest_version": "tries always run the current file",
-}
-# Accepted in silence: they choose among views or storage that tidewheel does not have.
-_WITHOUT_EFFECT = ("default_view", "orientation", "full_filepath", "disable_bundle_versioning")
-_ONLY_IN_3 = (
-    "deadline",
-    "fail_fast",
-    "allowed_run_types",
-    "disable_bundle_versioning",
-    "rerun_with_latest_version",
-)
-_OTHERS = frozenset({*_UNSUPPORTED, *_WITHOUT_EFFECT, *_ONLY_IN_3, "fail_stop", "concurrency"})
 
 
 class DAG(DagHistory, LoggingMixin):
@@ -97,7 +79,7 @@ class DAG(DagHistory, LoggingMixin):
         self.dag_id = dag_id
         self.place: tuple[str, int] = _callers_place()
         self.fileloc = self.place[0]
-        self._check(others)
+        dag_arguments.check(self, others, DAG_ARGUMENTS)
         self._read_defaults(default_args, params, start_date, end_date)
         self._read_schedule(schedule, schedule_interval, timetable, catchup, others)
 
@@ -138,16 +120,6 @@ class DAG(DagHistory, LoggingMixin):
         self.edge_info: dict[str, dict[str, dict[str, Any]]] = {}
         self.task_group = TaskGroup.create_root(self)
 
-    def _check(self, others: Mapping[str, Any]) -> None:
-        for name, value in others.items():
-            if name not in _OTHERS:
-                raise InvalidArguments(
-                    f"DAG {self.dag_id!r} got an unexpected keyword argument {name!r}."
-                    + _advice_on(name)
-                )
-            if value and name in _UNSUPPORTED:
-                notices.note(f"{name} is not supported: {_UNSUPPORTED[name]}.", dag=self)
-
     def _read_tags(self, tags: Any) -> Iterable[str]:
         if isinstance(tags, str) and self.generation == 3:
             return [tags]
@@ -176,10 +148,11 @@ class DAG(DagHistory, LoggingMixin):
         given = [one for one in (schedule, interval, timetable or NOTSET) if one is not NOTSET]
         if len(given) > 1:
             raise InvalidValue("Give only one of schedule, schedule_interval and timetable.")
-        has_start = bool(self.start_date or self.default_args.get("start_date"))
-        is_timed = schedule is not NOTSET and bool(schedule) and not _is_assets(schedule)
+        has_start = bool(self.start_date) or "start_date" in self.default_args
+        is_scheduled = schedule is not NOTSET and bool(schedule)
         self.generation_choice = generation.choose(
-            self.dag_id, self._sign_of_3(others, is_timed and not has_start)
+            self.dag_id,
+            dag_arguments.sign_of_3(self._built_with_sdk, others, is_scheduled and not has_start),
         )
         self.generation = self.generation_choice.generation
         default = timedelta(days=1) if self.generation == 2 else None
@@ -190,16 +163,8 @@ class DAG(DagHistory, LoggingMixin):
         if self.generation == 3:
             self.start_date = self.start_date or self.default_args.get("start_date")
             self.end_date = self.end_date or self.default_args.get("end_date")
-            if catchup is True and is_timed and not has_start:
+            if catchup is True and is_scheduled and not has_start:
                 raise InvalidValue(f"DAG {self.dag_id!r} has catchup=True, so it needs start_date.")
-
-    def _sign_of_3(self, others: Mapping[str, Any], lacks_start_date: bool) -> str | None:
-        if self._built_with_sdk:
-            return "it is built with airflow.sdk"
-        for name in others:
-            if name in _ONLY_IN_3:
-                return f"only Airflow 3 has the argument {name}"
-        return "only Airflow 3 takes a schedule without a start_date" if lacks_start_date else None
 
     @cached_property
     def timetable(self) -> Timetable:
@@ -410,7 +375,7 @@ class SdkDAG(DAG, metaclass=_EitherEntry):
 
 
 SdkDAG.__name__ = "DAG"
-DAG_ARGUMENTS = _OTHERS.union(parameters_of(DAG.__init__).names[1:])
+DAG_ARGUMENTS = dag_arguments.OTHERS.union(parameters_of(DAG.__init__).names[1:])
 
 
 def _or(given: Any, default: Any) -> Any:
@@ -428,11 +393,3 @@ def _callers_place() -> notices.Place:
     while frame.f_back is not None and notices.is_own_code(frame.f_code.co_filename):
         frame = frame.f_back
     return frame.f_code.co_filename, frame.f_lineno
-
-
-def _advice_on(name: str) -> str:
-    if name == "max_tries":
-        return " Tasks are what is tried again: write default_args={'retries': ...}."
-    if name in arguments.COMMON:
-        return f" It is a task's argument: write default_args={{{name!r}: ...}}."
-    return notices.suggestion(name, DAG_ARGUMENTS)

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from tidewheel.sdk.task_group import TaskGroup
 
 TaskDecorator = Callable[..., Any]
-_NOT_OFFERED = frozenset({"task_state_store", "asset_state_store"})
+_NOT_OFFERED = frozenset({"asset_state_store"})
 
 
 def get_unique_task_id(

@@ -17,10 +17,12 @@ from tidewheel.sdk import folders, generation, plugins, policies, scope, validat
 from tidewheel.sdk import notices as notice_log
 from tidewheel.sdk.dag import DAG
 from tidewheel.sdk.discovery import mentions_dags
-from tidewheel.sdk.exceptions import AirflowClusterPolicySkipDag
+from tidewheel.sdk.exceptions import AirflowClusterPolicySkipDag, InvalidArguments, InvalidValue
 from tidewheel.sdk.modules import execute_file, module_name
 
 _PLACE = "tidewheel_place"
+# Errors are shown under the names that Airflow gives them, which are what people search for.
+_SHOWN_AS: dict[type, str] = {InvalidArguments: "TypeError", InvalidValue: "ValueError"}
 
 
 class ParsingContext(NamedTuple):
@@ -161,7 +163,7 @@ def _admit(dag: DAG, loaded: LoadedFile, check: bool) -> None:
     loaded.dags[dag.dag_id] = dag
 
 
-def users_traceback(error: BaseException) -> traceback.TracebackException:
+def _users_traceback(error: BaseException) -> traceback.TracebackException:
     """The traceback without tidewheel's own frames."""
     shown = traceback.TracebackException.from_exception(error)
     link: traceback.TracebackException | None = shown
@@ -171,21 +173,33 @@ def users_traceback(error: BaseException) -> traceback.TracebackException:
     return shown
 
 
+def _text_of(shown: traceback.TracebackException) -> str:
+    text = "".join(shown.format())
+    for kind, name in _SHOWN_AS.items():
+        text = text.replace(f"{kind.__module__}.{kind.__name__}", name)
+    return text.replace(f"{InvalidValue.__module__}.", "airflow.exceptions.")
+
+
+def traceback_text(error: BaseException) -> str:
+    return _text_of(_users_traceback(error))
+
+
 def one_line(error: BaseException) -> str:
     text = error.msg if isinstance(error, SyntaxError) else str(error)
     text = " ".join(str(text).split())[:2000]
-    return f"{type(error).__name__}: {text}" if text else type(error).__name__
+    name = _SHOWN_AS.get(type(error), type(error).__name__)
+    return f"{name}: {text}" if text else name
 
 
 def explain_error(error: BaseException, path: str) -> tuple[str, str, int | None, str]:
     """One line, the user's file and line that it points to, and the traceback."""
-    shown = users_traceback(error)
+    shown = _users_traceback(error)
     places: list[tuple[str, int | None]] = [(os.fspath(path), None)]
     places += [(one.filename, one.lineno) for one in shown.stack if _is_users(one.filename, path)]
     if isinstance(error, SyntaxError) and error.filename and os.path.exists(error.filename):
         places.append((error.filename, error.lineno))
     file, line = getattr(error, _PLACE, places[-1])
-    return one_line(error), file, line, "".join(shown.format())
+    return one_line(error), file, line, _text_of(shown)
 
 
 def _is_users(filename: str, path: str) -> bool:

@@ -58,7 +58,8 @@ class TaskGroup(DependencyMixin):
         group_display_name: str = "",
         doc_md: str | None = None,
     ) -> None:
-        dag = dag or (parent_group and parent_group.dag) or scope.DagContext.get_current()
+        dag = dag or (parent_group.dag if parent_group else scope.DagContext.get_current())
+        dag = dag or (scope.groups[-1].dag if scope.groups else None)
         if dag is None:
             raise AirflowException(f"Group {group_id!r} needs a DAG: use `with DAG(...)` or dag=.")
         self.dag = dag
@@ -121,13 +122,10 @@ class TaskGroup(DependencyMixin):
 
     def __enter__(self) -> Self:
         scope.groups.append(self)
-        # Tasks in the block belong to the group's DAG, even if that was given by `dag=`.
-        scope.dags.append(self.dag)
         return self
 
     def __exit__(self, *error: object) -> None:
         scope.groups.pop()
-        scope.dags.pop()
 
     def __iter__(self) -> Iterator[AbstractOperator]:
         for child in self.children.values():

@@ -205,6 +205,8 @@ class Templater:
         jinja_env: Environment | None,
         seen_oids: set[int],
     ) -> None:
+        if jinja_env is None and self._customizes_rendering():
+            jinja_env = self.get_template_env()
         for field in template_fields:
             if not hasattr(parent, field):
                 raise AttributeError(
@@ -220,6 +222,14 @@ class Templater:
                 error.add_note(f"This happened while rendering the field {field!r}.")
                 raise
             setattr(parent, field, rendered)
+
+    def _customizes_rendering(self) -> bool:
+        """A subclass's own methods may count on being given an environment."""
+        kind = type(self)
+        return (
+            kind.render_template is not Templater.render_template
+            or kind._render_nested_template_fields is not Templater._render_nested_template_fields
+        )
 
     def _render_field(
         self, parent: Any, field: str, context: Mapping[str, Any], env: Any, seen: set[int]

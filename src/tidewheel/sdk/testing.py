@@ -7,10 +7,11 @@ from datetime import datetime
 from typing import Any
 
 from tidewheel.model.commands import TriggerRun
-from tidewheel.sdk import loading
+from tidewheel.sdk import channel, loading
 from tidewheel.sdk.dag import DAG
 from tidewheel.sdk.dates import as_utc, now
 from tidewheel.sdk.describe import describe
+from tidewheel.sdk.exceptions import AirflowException
 from tidewheel.sdk.local_run import LocalRun
 from tidewheel.sdk.markers import NOTSET
 
@@ -33,8 +34,11 @@ def run_dag(
     in_process: bool | None = None,
 ) -> LocalRun:
     """With `in_process`, which a debugger implies, tasks run in this process and not in forks."""
+    from tidewheel.sdk.warm import warm_up
     from tidewheel.service.testing import run_held_dag
 
+    if channel.is_connected():
+        raise AirflowException('Put dag.test() under `if __name__ == "__main__":` in a DAG file.')
     if logical_date is NOTSET:
         logical_date = execution_date or run_after or now()
     trigger = TriggerRun(
@@ -46,6 +50,7 @@ def run_dag(
     pattern = mark_success_pattern
     dags = _with_those_it_triggers(dag)
     loading.prepare()
+    warm_up()  # once here, and not again in the worker of every test
     for each in dags.values():
         each.validate()
     held_dags.update(dags)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cache
 from importlib import import_module
 
 from jinja2 import TemplateError
@@ -10,7 +11,7 @@ from jinja2 import TemplateError
 from tidewheel.model.records import Run, TaskInstance
 from tidewheel.model.states import RunState, RunType
 from tidewheel.schedule.cron import PRESETS, read_cron
-from tidewheel.sdk import environments, folders, policies, standard, task_instance
+from tidewheel.sdk import environments, folders, policies, scope, standard, task_instance
 from tidewheel.sdk.context import context_to_airflow_vars
 from tidewheel.sdk.dag import DAG
 from tidewheel.sdk.dag_run import DagRun
@@ -31,6 +32,7 @@ _MODULES = (
 _LONGEST_TEMPLATE = 2**16
 
 
+@cache
 def warm_up() -> None:
     for name in (*_MODULES, *standard.WARM_MODULES):
         import_module(name)
@@ -39,8 +41,9 @@ def warm_up() -> None:
     policies.is_installed()
     folders.current()
     # Python specializes code as it runs, by writing to it. Done here, those pages stay shared.
-    for _ in range(12):
-        _rehearse()
+    with scope.nothing_open():
+        for _ in range(12):
+            _rehearse()
     precompile(())
 
 
