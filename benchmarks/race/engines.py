@@ -143,7 +143,7 @@ class Engine(ABC):
         return tree(self.database.pid) if self.database else []
 
     def processes(self) -> list[psutil.Process]:
-        """All but database and broker. We are PID 1, so daemonised processes are our children too."""
+        """All but the servers. We are PID 1, so daemonised processes are our children too."""
         servers = [server.pid for server in (self.database, self.broker) if server]
         found = []
         for child in psutil.Process().children():
