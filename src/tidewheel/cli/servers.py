@@ -1,6 +1,5 @@
 """Commands that run servers. Imports come late, so that the worker starts while they load."""
 
-import gc
 import logging
 import os
 import signal
@@ -16,6 +15,7 @@ import click
 from tidewheel import settings
 from tidewheel.cli import arguments
 from tidewheel.cli.ignored_settings import summarise_ignored
+from tidewheel.cli.importing import lasting_objects
 from tidewheel.cli.server_log import start_logging
 from tidewheel.model.errors import UserError
 from tidewheel.scheduler.worker_process import WorkerProcess
@@ -68,9 +68,10 @@ def _listen(current: settings.Settings) -> socket.socket:
 
 
 def _open_store(current: settings.Settings) -> "Store":
-    from tidewheel.store.database import Store
+    with lasting_objects():
+        from tidewheel.store.database import Store
 
-    return Store(current)
+        return Store(current)
 
 
 def _spawn_worker(current: settings.Settings) -> WorkerProcess:
@@ -96,7 +97,6 @@ def _serve_web(store: "Store", listener: socket.socket) -> None:
 def _web_process(store: "Store", listener: socket.socket, worker: WorkerProcess) -> Iterator[None]:
     """A fork, so that the two share the memory of what is imported. It ends when this one does."""
     store.close()  # neither database's connections survive a fork
-    gc.freeze()
     lifeline, held_end = os.pipe()
     if (pid := os.fork()) == 0:
         os.close(held_end)

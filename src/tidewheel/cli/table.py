@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from tidewheel.cli.importing import lasting_objects
 from tidewheel.cli.old_spellings import RETIRED
 
 # "module:function" in this package, or a group's own table.
@@ -103,7 +104,8 @@ class LazyGroup(click.Group):
         if not isinstance(target, str):
             return LazyGroup(cmd_name, target, help=COMMANDS[cmd_name][0]) if target else None
         module, function = target.split(":")
-        command: click.Command = getattr(import_module(f"tidewheel.cli.{module}"), function)
+        with lasting_objects():
+            command: click.Command = getattr(import_module(f"tidewheel.cli.{module}"), function)
         return command
 
     def resolve_command(

@@ -1,0 +1,19 @@
+"""Importing large libraries quickly."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def lasting_objects() -> Iterator[None]:
+    """What is made inside lives as long as the process, so the collector never looks at it.
+
+    That shortens both start-up and exit, and keeps the memory shared with a fork.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
