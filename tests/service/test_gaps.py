@@ -75,7 +75,7 @@ def test_a_step_that_does_not_line_up_with_later_runs_is_cut_short(store, histor
 def test_cleaned_runs_are_no_gaps(store, history, intervals):
     history.dag("etl", timetable("@daily", intervals), end_date=may(4))
     with store.write() as db:
-        rows.save_tuples(db, tables.cleaned_span, [("etl", may(1), may(3))])
+        rows.save_tuples(db, tables.cleaned_span, [("etl", may(1), may(3), may(4))])
     assert [gap[:5] for gap in found(store)] == ["04.00"]
 
 

@@ -50,6 +50,8 @@ def _step_line(step: Step, zone: tzinfo) -> str:
     interval, run = step.interval, step.run
     end = f" to {words.moment(interval.end, zone)}" if interval.end > interval.start else ""
     existing = f" ({run.run_id}, {run.state})" if run else ""
+    if not run and step.action is Action.KEEP:
+        existing = " (its run succeeded, and was cleaned away)"
     return f"  {words.moment(interval.start, zone)}{end}  {ACTION_WORDS[step.action]}{existing}"
 
 

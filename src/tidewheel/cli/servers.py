@@ -81,8 +81,10 @@ def _spawn_worker(current: settings.Settings) -> WorkerProcess:
 
 def _schedule(store: "Store", worker: WorkerProcess) -> None:
     from tidewheel.scheduler.server import serve
+    from tidewheel.service.retention import keeping_to_retention
 
-    serve(store, worker)
+    with keeping_to_retention(store):
+        serve(store, worker)
     log.info("The scheduler has stopped.")
 
 

@@ -81,6 +81,10 @@ COMMANDS: dict[str, tuple[str, Target]] = {
         {
             "migrate": "database:migrate",
             "check": "database:check",
+            "clean": "upkeep:clean",
+            "backup": "upkeep:backup",
+            "restore": "upkeep:restore",
+            "copy": "upkeep:copy",
         },
     ),
     "celery": ("Run tasks on more machines, through Celery.", "celery:celery"),

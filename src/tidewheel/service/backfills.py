@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 from itertools import islice
 
+from tidewheel.model.cleaned import was_cleaned
 from tidewheel.model.commands import SetBackfillState, StartBackfill
 from tidewheel.model.errors import NotFound, UserError
 from tidewheel.model.limits import MAX_BACKFILL_RUNS
@@ -12,11 +13,12 @@ from tidewheel.model.listing import EVERYTHING, Listing, Page, Range, RunFilter
 from tidewheel.model.records import Backfill, BackfillRequest
 from tidewheel.model.spec import DagSpec, Interval
 from tidewheel.model.states import INTERVAL_RUN_TYPES, BackfillState, RunState
-from tidewheel.planner.backfill_plan import Action, BackfillPlan, find_twin, plan_backfill
+from tidewheel.planner.backfill_plan import Action, BackfillPlan, Step, find_twin, plan_backfill
 from tidewheel.schedule import Schedule
 from tidewheel.service import dags, runs, schedules
 from tidewheel.service.commands import create, submit
 from tidewheel.service.params import check_conf
+from tidewheel.store import cleaned
 from tidewheel.store.database import Store
 from tidewheel.store.queries import history
 
@@ -79,7 +81,24 @@ def preview(
     twin = find_twin(list_backfills(store, dag.dag_id, unfinished).items, request)
     now, resuming = datetime.now(UTC), twin.id if twin else None
     plan = plan_backfill(spec, request, intervals, existing, now, resuming)
+    if request.reprocess != "completed":
+        intervals = _leave_cleaned_alone(store, request.dag_id, plan, intervals)
     return BackfillPreview(request, tuple(intervals), plan, twin)
+
+
+def _leave_cleaned_alone(
+    store: Store, dag_id: str, plan: BackfillPlan, intervals: Sequence[Interval]
+) -> list[Interval]:
+    """A success that was cleaned away is not missing. Returns the intervals that remain."""
+    with store.read() as db:
+        spans = cleaned.spans(db, dag_id)
+        failed = set(db.scalars(cleaned.failures(dag_id)))
+    done = set()
+    for place, (interval, _, run) in enumerate(plan.steps):
+        if not run and interval.start not in failed and was_cleaned(spans, interval.start):
+            plan.steps[place] = Step(interval, Action.KEEP, None)
+            done.add(interval.start)
+    return [interval for interval in intervals if interval.start not in done]
 
 
 def _check(spec: DagSpec, request: BackfillRequest) -> None:

@@ -8,11 +8,13 @@ from datetime import UTC, datetime, timedelta
 from itertools import chain, pairwise
 from typing import Literal
 
+from tidewheel.model.cleaned import CleanedSpan, was_cleaned
 from tidewheel.model.records import BackfillRequest
 from tidewheel.model.spec import DagSpec, Interval
 from tidewheel.model.states import RunState
 from tidewheel.schedule import Schedule
 from tidewheel.service import backfills, dags, schedules
+from tidewheel.store.cleaned import spans as cleaned_spans
 from tidewheel.store.database import Store
 from tidewheel.store.queries import runs as run_queries
 from tidewheel.store.queries.runs import Cover
@@ -38,7 +40,7 @@ def find_gaps(
     spec = dags.get_spec(store, dag_id)
     with store.read() as db:
         covers = run_queries.covers(db, dag_id, since, until)
-        cleaned = run_queries.cleaned_spans(db, dag_id)
+        cleaned = cleaned_spans(db, dag_id)
     now = datetime.now(UTC)
     begin = spec.start_date or (covers[0].logical_date if covers else now)
     first, last = since or begin, min(until or now, now)
@@ -81,7 +83,7 @@ class _Search:
         found = self._between(anchor if counts_steps else max(anchor, self.first), last)
         return (interval for interval in found if interval.start >= self.first)
 
-    def by_date(self, covers: Sequence[Cover], cleaned: Sequence[Span]) -> Iterator[Interval]:
+    def by_date(self, covers: Sequence[Cover], cleaned: list[CleanedSpan]) -> Iterator[Interval]:
         """A date is covered by a run from then until the next date, as after a change of hour."""
         dates = [cover.logical_date for cover in covers]
         for interval, following in pairwise(chain(self._from(self.begin, self.last), [None])):
@@ -89,7 +91,7 @@ class _Search:
             place = bisect_left(dates, interval.start)
             limit = following.start if following else self._after(interval)
             has_run = place < len(dates) and dates[place] < limit
-            if not has_run and not any(a <= interval.start <= b for a, b in cleaned):
+            if not has_run and not was_cleaned(cleaned, interval.start, limit - _TICK):
                 yield interval
 
     def _after(self, interval: Interval) -> datetime:
@@ -97,9 +99,9 @@ class _Search:
         later = (each.start for each in self._between(interval.start, now))
         return next((date for date in later if date > interval.start), now + _TICK)
 
-    def by_time(self, covers: Sequence[Cover], cleaned: Sequence[Span]) -> Iterator[Interval]:
+    def by_time(self, covers: Sequence[Cover], cleaned: list[CleanedSpan]) -> Iterator[Interval]:
         spans = [self._span(each.logical_date, each.logical_date, each.end) for each in covers]
-        spans += [self._span(first, last, last) for first, last in cleaned]
+        spans += [self._span(*each) for each in cleaned]
         reached, follows_a_run = self.begin, False
         for start, end in sorted(spans):
             if start > reached:

@@ -13,6 +13,7 @@ from tidewheel.model.states import RunState
 from tidewheel.schedule import Schedule
 from tidewheel.schedule.zones import zone_named
 from tidewheel.service import dags, words
+from tidewheel.store import cleaned
 from tidewheel.store.database import Store
 from tidewheel.store.queries import runs as run_queries
 
@@ -48,9 +49,17 @@ def _following(store: Store, dag: Dag, spec: DagSpec, limit: int) -> Sequence[In
 
 def _taken(store: Store, dag: Dag) -> set[datetime]:
     """The logical dates ahead of the schedule that it will pass over, as backfills have them."""
+    since = dag.position.start if dag.position else None
     with store.read() as db:
-        covers = run_queries.covers(db, dag.dag_id, dag.position.start if dag.position else None)
-    return {
+        covers = run_queries.covers(db, dag.dag_id, since)
+        spans = cleaned.spans(db, dag.dag_id, since)
+    spec = dags.get_spec(store, dag.dag_id)
+    done = {
+        interval.start
+        for first, last, _ in spans
+        for interval in between(store, spec, max(first, since or first), last)
+    }
+    return done | {
         each.logical_date
         for each in covers
         if not each.is_partial or each.state in (RunState.QUEUED, RunState.RUNNING)

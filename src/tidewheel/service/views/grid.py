@@ -10,8 +10,8 @@ from tidewheel.model.spec import Interval
 from tidewheel.model.states import FINISHED_RUN_STATES, INTERVAL_RUN_TYPES, RunState, RunType
 from tidewheel.service.views.outline import Cells, outline_of
 from tidewheel.service.views.stretches import Stretch, StretchFinder
+from tidewheel.store.cleaned import spans as cleaned_spans
 from tidewheel.store.database import Store
-from tidewheel.store.queries import runs as run_queries
 from tidewheel.store.queries import screens
 from tidewheel.store.queries.screens import RunMark
 
@@ -68,7 +68,7 @@ def window(store: Store, dag: Dag, first: int | None, limit: int) -> Window:
         first = max(0, total - skip - len(runs))
         last = screens.interval_run_before(db, dag.dag_id, runs[0].sort_date) if first else None
         newest = screens.interval_run_before(db, dag.dag_id, _END_OF_TIME) if skip else None
-        cleaned = run_queries.cleaned_spans(db, dag.dag_id)
+        cleaned = cleaned_spans(db, dag.dag_id)
 
     finder = StretchFinder.of(store, dag, cleaned, now)
     columns = []

@@ -9,6 +9,7 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
+from tidewheel.model.cleaned import CleanedSpan
 from tidewheel.model.records import Dag
 from tidewheel.model.spec import Interval
 from tidewheel.schedule import Schedule
@@ -52,12 +53,12 @@ def _following(schedule: Schedule, last: Interval | None, until: datetime) -> li
 class StretchFinder:
     schedule: Schedule | None
     upcoming: Interval | None  # the next that the scheduler will make
-    cleaned: Sequence[tuple[datetime, datetime]]
+    cleaned: Sequence[CleanedSpan]
     now: datetime
 
     @classmethod
     def of(
-        cls, store: Store, dag: Dag, cleaned: Sequence[tuple[datetime, datetime]], now: datetime
+        cls, store: Store, dag: Dag, cleaned: Sequence[CleanedSpan], now: datetime
     ) -> "StretchFinder":
         return cls(_schedule(store, dag.dag_id, dag.version), dag.next_interval, cleaned, now)
 
@@ -66,9 +67,9 @@ class StretchFinder:
         if self.schedule is None or (last and last.end == next_run and last.start < last.end):
             return []
         until = next_run or self.now
-        for first, final in self.cleaned:
+        for first, final, end in self.cleaned:
             if first < until and (last is None or final > last.start):
-                last = next(self.schedule.between(final, final), Interval(final, final, final))
+                last = Interval(final, end, end)
         owed_from = self.upcoming.start if self.upcoming else until
         found = self._due(_following(self.schedule, last, until), next_run)
         columns = []

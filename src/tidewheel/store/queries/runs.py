@@ -9,10 +9,10 @@ from sqlalchemy import Connection, func, select, text
 from tidewheel.model.listing import Listing, Page, Range, RunFilter
 from tidewheel.model.records import Run
 from tidewheel.model.states import BackfillState, RunState
-from tidewheel.store import rows
+from tidewheel.store import cleaned, rows
 from tidewheel.store.queries import paging
 from tidewheel.store.queries.paging import among, containing, equal, matching, within
-from tidewheel.store.tables import COVERS_INTERVAL, backfill, cleaned_span, run
+from tidewheel.store.tables import COVERS_INTERVAL, backfill, cleaned_failure, run
 
 _UPDATED_AT = func.coalesce(run.c.end_date, run.c.start_date, run.c.queued_at)
 ORDERS = paging.columns(
@@ -83,7 +83,7 @@ class Cover(NamedTuple):
     run_after: datetime
     state: RunState
     is_partial: bool
-    run_id: str
+    run_id: str | None  # None if it has been cleaned away
     is_interrupted: bool  # its backfill is paused
 
 
@@ -107,9 +107,9 @@ def covers(
         run.c.run_id,
         func.coalesce(run.c.backfill_id, 0).in_(paused),
     ).where(*own, *within(date, Range(since, until)))
-    return [Cover(*row) for row in db.execute(query.order_by(run.c.logical_date))]
-
-
-def cleaned_spans(db: Connection, dag_id: str) -> list[tuple[datetime, datetime]]:
-    query = select(cleaned_span.c.first, cleaned_span.c.last).where(cleaned_span.c.dag_id == dag_id)
-    return [(first, last) for first, last in db.execute(query.order_by(cleaned_span.c.first))]
+    found = [Cover(*row) for row in db.execute(query)]
+    in_range = within(cleaned_failure.c.logical_date, Range(since, until))
+    for start, end, due, is_partial in db.execute(cleaned.failures(dag_id).where(*in_range)):
+        state = RunState.SUCCESS if is_partial else RunState.FAILED
+        found.append(Cover(start, end, due, state, is_partial, None, False))
+    return sorted(found, key=lambda cover: cover.logical_date)
