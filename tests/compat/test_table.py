@@ -98,6 +98,13 @@ def test_a_feature_that_we_lack_is_named():
         from airflow.sdk import CronPartitionTimetable  # noqa: F401
 
 
+def test_an_internal_imports_and_fails_when_it_is_used():
+    from airflow.utils.db import initdb
+
+    with pytest.raises(RuntimeError, match="initdb is part of Airflow's own machinery"):
+        initdb()
+
+
 def test_the_classes_of_a_plugin_import_as_in_airflow_1_10(project):
     (project.folder / "plugins").mkdir()
     (project.folder / "plugins" / "shop.py").write_text(

@@ -64,6 +64,8 @@ from tidewheel.sdk.deadlines import DeadlineReference as DeadlineReference
 from tidewheel.sdk.deadlines import BaseDeadlineReference as BaseDeadlineReference
 from tidewheel.sdk.deadlines import AsyncCallback as AsyncCallback
 from tidewheel.sdk.deadlines import SyncCallback as SyncCallback
+from tidewheel.sdk.task_state import NEVER_EXPIRE as NEVER_EXPIRE
+from tidewheel.sdk.runtime.inert import AssetAccessControl as AssetAccessControl
 from tidewheel.sdk.asset_timetables import AssetOrTimeSchedule as AssetOrTimeSchedule
 from tidewheel.sdk.asset_timetables import AssetTriggeredTimetable as AssetTriggeredTimetable
 from tidewheel.schedule.timetables import CronDataIntervalTimetable as CronDataIntervalTimetable

@@ -9,3 +9,5 @@ from tidewheel.sdk.dag_run import DagRun as _DagRunProtocol
 DagRunProtocol = _DagRunProtocol
 from tidewheel.sdk.abstract_operator import AbstractOperator as _Operator
 Operator = _Operator
+from tidewheel.sdk.asset_events import OutletEventAccessors as _OutletEventAccessorsProtocol
+OutletEventAccessorsProtocol = _OutletEventAccessorsProtocol

@@ -56,6 +56,7 @@ HOMES = {
     "sdk.skipping": "SkipMixin BranchMixIn BaseBranchOperator",
     "sdk.task_group": "TaskGroup MappedTaskGroup",
     "sdk.task_instance": "TaskInstance TaskInstanceKey",
+    "sdk.task_state": "NEVER_EXPIRE",
     "sdk.templating": "literal LiteralValue Templater SandboxedEnvironment NativeEnvironment",
     "sdk.triggers": """BaseTrigger BaseEventTrigger TriggerEvent StartTriggerArgs TaskSuccessEvent
         TaskFailedEvent TaskSkippedEvent""",
@@ -73,7 +74,7 @@ HOMES = {
     "sdk.runtime.hooks": "BaseHook",
     "sdk.runtime.inert": """AUTO File Table Column User Tag Resources PriorityWeightStrategy
         Executor LOCAL_EXECUTOR CELERY_EXECUTOR KUBERNETES_EXECUTOR Stats
-        get_hook_lineage_collector""",
+        get_hook_lineage_collector AssetAccessControl""",
     "sdk.runtime.masking": "mask_secret redact should_hide_value_for_key",
     "sdk.runtime.models": """Base DagModel DagTag DagCode DagPickle DagWarning DatasetModel
         AssetModel DatasetEvent Job Log ParseImportError Pool RenderedTaskInstanceFields
@@ -112,7 +113,7 @@ HOMES = {
     "sdk.standard.script": "write_python_script SERIALIZERS",
     "sdk.standard.sensor": "BaseSensorOperator PokeReturnValue poke_mode_only",
     "sdk.standard.client": """Client get_task_instance set_dag_run_state_to_success
-        set_dag_run_state_to_failed""",
+        set_dag_run_state_to_failed set_dag_run_state_to_queued""",
     "sdk.standard.code_sensors": "BashSensor PythonSensor",
     "sdk.standard.subdag": "SubDagOperator SkippedStatePropagationOptions",
     "sdk.standard.subprocess_hook": "SubprocessHook SubprocessResult working_directory",

@@ -34,7 +34,8 @@ _SDK = f"""DAG=SdkDAG dag=sdk_dag task task_group setup teardown result asset {_
     BranchMixIn SkipMixin BaseSensorOperator PokeReturnValue BaseHook BaseNotifier BaseOperatorLink
     BaseXCom Connection Variable Context get_current_context get_parsing_context EdgeModifier Label
     Param ParamsDict TaskGroup TaskInstance XComArg ObjectStoragePath literal conf macros
-    DeadlineAlert DeadlineReference BaseDeadlineReference AsyncCallback SyncCallback
+    DeadlineAlert DeadlineReference BaseDeadlineReference AsyncCallback SyncCallback NEVER_EXPIRE
+    AssetAccessControl
     AssetOrTimeSchedule AssetTriggeredTimetable CronDataIntervalTimetable DeltaDataIntervalTimetable
     CronTriggerTimetable DeltaTriggerTimetable MultipleCronTriggerTimetable EventsTimetable"""
 
@@ -83,7 +84,8 @@ CORE = {
     "notifications.basenotifier sdk.bases.notifier": "BaseNotifier",
     "sdk.definitions.retry_policy": _RETRY_POLICIES,
     # TaskFlow
-    "decorators": "dag",
+    "decorators": """dag python_task bash_task branch_task sensor_task short_circuit_task
+        virtualenv_task external_python_task""",
     "sdk.definitions.decorators": "dag=sdk_dag result",
     "decorators sdk.definitions.decorators": """task task_group setup teardown TaskDecorator
         TaskDecoratorCollection""",
@@ -120,7 +122,7 @@ CORE = {
         AIRFLOW_VAR_NAME_FORMAT_MAPPING""",
     "utils.operator_helpers": "KeywordParameters determine_kwargs make_kwargs_callable",
     "sdk.execution_time.context": """OutletEventAccessor OutletEventAccessors InletEventsAccessors
-        TriggeringAssetEventsAccessor=TriggeringEvents set_current_context""",
+        TriggeringAssetEventsAccessor=TriggeringEvents set_current_context NEVER_EXPIRE""",
     "sdk.execution_time.comms": """AssetEventResult=AssetEvent
         AssetEventDagRunReferenceResult=AssetEvent""",
     "models.taskinstance": """TaskInstance TaskInstanceKey SimpleTaskInstance=TaskInstance
@@ -128,7 +130,7 @@ CORE = {
     "models.taskinstancekey": "TaskInstanceKey",
     "sdk.execution_time.task_runner": "RuntimeTaskInstance=TaskInstance",
     "sdk.types": """TaskInstance TaskInstanceKey RuntimeTaskInstanceProtocol=TaskInstance
-        DagRunProtocol=DagRun Operator""",
+        DagRunProtocol=DagRun Operator OutletEventAccessorsProtocol=OutletEventAccessors""",
     "models.dagrun": "DagRun DagRunType",
     "models.xcom utils.xcom sdk.bases.xcom sdk.execution_time.xcom": """XCom BaseXCom
         XCOM_RETURN_KEY MAX_XCOM_SIZE LazyXComAccess=LazyXComSequence
@@ -191,12 +193,15 @@ UTILITIES = {
     "executors executors.sequential_executor executors.local_executor executors.celery_executor": (
         "SequentialExecutor=Executor LocalExecutor=Executor CeleryExecutor=Executor"
     ),
+    "executors.debug_executor executors.base_executor": (
+        "DebugExecutor=Executor BaseExecutor=Executor"
+    ),
     "www.utils security.utils": "",
-    "api.client.local_client": "Client",
+    "api.client api.client.local_client": "Client get_current_api_client=Client",
     "api.common.trigger_dag api.common.experimental.trigger_dag": "trigger_dag",
     "api.common.experimental.get_task_instance": "get_task_instance",
     "api.common.mark_tasks api.common.experimental.mark_tasks": """set_dag_run_state_to_success
-        set_dag_run_state_to_failed""",
+        set_dag_run_state_to_failed set_dag_run_state_to_queued""",
 }
 
 # There is no Airflow database. These import, so that files load, and a query says what to use.
@@ -229,7 +234,7 @@ STANDARD = {
     "operators.bash operators.bash_operator providers.standard.operators.bash": "BashOperator",
     "operators.python operators.python_operator providers.standard.operators.python": f"""
         PythonOperator BranchPythonOperator ShortCircuitOperator {_VIRTUALENV} get_current_context
-        task is_venv_installed _SERIALIZERS=SERIALIZERS""",
+        BaseBranchOperator BranchMixIn SkipMixin task is_venv_installed _SERIALIZERS=SERIALIZERS""",
     "operators.empty operators.dummy operators.dummy_operator providers.standard.operators.empty": (
         "EmptyOperator DummyOperator"
     ),
@@ -315,6 +320,26 @@ STANDARD = {
     ),
 }
 
+# Airflow's own machinery, which DAG files import more often than they use. Using one is an error.
+INTERNALS = {
+    "api.common.delete_dag api.common.experimental.delete_dag": "delete_dag",
+    "api.common.experimental.mark_tasks api.common.mark_tasks": """set_state
+        set_dag_run_state_to_running""",
+    "callbacks.callback_requests": "TaskCallbackRequest DagCallbackRequest",
+    "datasets.manager": "dataset_manager DatasetManager",
+    "models.crypto": "get_fernet",
+    "models.taskmap": "TaskMap",
+    "security.permissions": "ACTION_CAN_READ ACTION_CAN_EDIT ACTION_CAN_CREATE ACTION_CAN_DELETE",
+    "serialization.serialized_objects": "SerializedDAG SerializedBaseOperator",
+    "ti_deps.deps.base_ti_dep": "BaseTIDep",
+    "utils.cli": "get_dag get_dags",
+    "utils.db": "initdb resetdb upgradedb create_default_connections",
+    "utils.dot_renderer": "render_dag",
+    "utils.file": "list_py_file_paths open_maybe_zipped correct_maybe_zipped",
+    "utils.log.logging_mixin": "StreamLogWriter RedirectStdHandler ExternalLoggingMixin",
+    "utils.sqlalchemy": "UtcDateTime",
+}
+
 # Every Airflow comes with the common.compat provider, so DAG files use it without a thought. This
 # module of it is served unless the real package is installed.
 FALLBACKS = {
@@ -334,7 +359,5 @@ UNSUPPORTED = {
         MinimumCount WaitForAll CronPartitionTimetable PartitionedAssetTimetable
         PartitionedAtRuntime""",
     "schedules that need both an asset and a time": "AssetAndTimeSchedule",
-    "teams": "AssetAccessControl",
     "task loops": "LoopDecision",
-    "the task state store": "NEVER_EXPIRE",
 }

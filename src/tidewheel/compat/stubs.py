@@ -25,7 +25,7 @@ def _source(module: str) -> str:
         rest = "from typing import Any\ndef __getattr__(name: str) -> Any: ...\n" if is_open else ""
         return f"from {ours} import *\n{rest}"
     lines = []
-    for name in table.names_in(module):
+    for name in [name for name in table.names_in(module) if name not in table.INTERNALS]:
         home, attribute = table.locate(module, name)
         if attribute is None:
             home, _, attribute = home.rpartition(".")
@@ -39,12 +39,13 @@ def _source(module: str) -> str:
 def stub_files() -> dict[str, str]:
     """The text of each file, by its path inside the package."""
     files = {"py.typed": "partial\n"}  # so that installed providers are still found
-    modules = [module for module in table.MODULES if not _LEFT_OUT.search(module)]
-    packages = {module.rpartition(".")[0] for module in modules}
-    for module in modules:
-        path = module.split(".")[1:] + (["__init__"] if module in packages else [])
-        source = _source(module)
-        files["/".join(path) + ".pyi"] = source and _HEADER + source
+    packages = set()
+    for module in sorted(table.MODULES, reverse=True):  # each before its package
+        source = "" if _LEFT_OUT.search(module) else _source(module)
+        if source or module in packages:
+            packages.add(module.rpartition(".")[0])
+            path = module.split(".")[1:] + (["__init__"] if module in packages else [])
+            files["/".join(path) + ".pyi"] = source and _HEADER + source
     return files
 
 

@@ -13,7 +13,7 @@ def _full(module: str) -> str:
 
 def _read_modules() -> dict[str, str]:
     found = dict.fromkeys(MIRRORS, "")
-    for spellings, names in modules.MODULES.items():
+    for spellings, names in (*modules.MODULES.items(), *modules.INTERNALS.items()):
         for module in map(_full, spellings.split()):
             found[module] = f"{found.get(module, '')} {names}"
     for module in list(found):
@@ -33,6 +33,7 @@ INCIDENTAL = frozenset(modules.INCIDENTAL.split())
 FALLBACK_ROOT = "airflow.providers.common"
 UNSUPPORTED = {name: what for what, names in modules.UNSUPPORTED.items() for name in names.split()}
 HOMES = {name: f"tidewheel.{home}" for home, names in homes.HOMES.items() for name in names.split()}
+INTERNALS = frozenset(" ".join(modules.INTERNALS.values()).split())
 
 
 @cache
@@ -48,7 +49,7 @@ def locate(module: str, name: str) -> tuple[str, str | None]:
     ours = homes.RENAMED.get(ours, ours)
     if ours in homes.WHOLE_MODULES:
         return f"tidewheel.{homes.WHOLE_MODULES[ours]}", None
-    return HOMES[ours], ours
+    return "tidewheel.sdk.runtime.internals" if ours in INTERNALS else HOMES[ours], ours
 
 
 def resolve(module: str, name: str) -> Any:

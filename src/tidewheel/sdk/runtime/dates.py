@@ -5,11 +5,21 @@ from itertools import islice, takewhile
 from typing import Any
 
 from croniter import croniter
+from dateutil.relativedelta import relativedelta
 
 from tidewheel.schedule.cron import PRESETS as cron_presets
 from tidewheel.sdk.runtime import timezone
 
-__all__ = ["cron_presets", "date_range", "days_ago", "parse_execution_date", "timezone"]
+__all__ = [
+    "cron_presets",
+    "date_range",
+    "datetime",
+    "days_ago",
+    "parse_execution_date",
+    "relativedelta",
+    "timedelta",
+    "timezone",
+]
 
 
 def days_ago(

@@ -68,3 +68,4 @@ def _marker(state: RunState) -> Any:
 
 set_dag_run_state_to_success = _marker(RunState.SUCCESS)
 set_dag_run_state_to_failed = _marker(RunState.FAILED)
+set_dag_run_state_to_queued = _marker(RunState.QUEUED)

@@ -9,6 +9,9 @@ from tidewheel.sdk.standard.isolated import BranchPythonVirtualenvOperator as Br
 from tidewheel.sdk.standard.isolated import ExternalPythonOperator as ExternalPythonOperator
 from tidewheel.sdk.standard.isolated import BranchExternalPythonOperator as BranchExternalPythonOperator
 from tidewheel.sdk.context import get_current_context as get_current_context
+from tidewheel.sdk.skipping import BaseBranchOperator as BaseBranchOperator
+from tidewheel.sdk.skipping import BranchMixIn as BranchMixIn
+from tidewheel.sdk.skipping import SkipMixin as SkipMixin
 from tidewheel.sdk.decorators import task as task
 from tidewheel.sdk.standard.environments import is_venv_installed as is_venv_installed
 from tidewheel.sdk.standard.script import SERIALIZERS as __SERIALIZERS
