@@ -89,6 +89,13 @@ def test_a_mistake_is_explained_at_its_line(load, project, line, said):
     assert "/sdk/arguments.py" not in traceback
 
 
+def test_a_dag_that_cannot_be_described_is_reported_at_its_line(spec_of):
+    with pytest.raises(TypeError) as caught:
+        spec_of(IMPORTS + "d = DAG('d', schedule=None, max_active_runs='many')")
+    message, _, line, _ = explain_error(caught.value, "")
+    assert (message, line) == ("TypeError: max_active_runs is 'many'; give a whole number.", 3)
+
+
 def test_a_refused_dag_leaves_its_neighbours(load):
     loaded = load(
         IMPORTS

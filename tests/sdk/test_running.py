@@ -389,6 +389,18 @@ def test_a_value_that_came_through_an_xcom_is_still_not_code(tmp_path):
     assert (states(run)["greet"], (tmp_path / "made").exists()) == ("failed", False)
 
 
+def test_an_operator_sees_the_runs_params_and_still_cannot_run_them():
+    class Show(BaseOperator):
+        def execute(self, context):
+            return self.params["name"]
+
+    with DAG("d", schedule=None, params={"name": "default"}) as dag:
+        Show(task_id="show")
+        task.bash(lambda params: f"echo {params['name']}", task_id="built")()
+    run = dag.test(run_conf={"name": "a; true"})
+    assert (output(run, "show"), states(run)["built"]) == ("a; true", "failed")
+
+
 def test_tasks_of_a_run_made_by_hand_share_xcoms():
     with DAG("d", schedule=None) as dag:
         task(lambda n: n + 1, task_id="b")(task(lambda params: params["n"], task_id="a")())

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from tidewheel.model.spec import AssetCondition, AssetSpec
-from tidewheel.sdk import notices
+from tidewheel.sdk import notices, serde
 from tidewheel.sdk.exceptions import InvalidArguments, InvalidValue
 
 
@@ -102,7 +102,7 @@ class Asset(BaseAsset):
         return AssetNameRef(name) if name else AssetUriRef(_checked("uri", uri))
 
     def as_spec(self) -> AssetSpec:
-        return AssetSpec(self.name, self.uri, self.group, self.extra)
+        return AssetSpec(self.name, self.uri, self.group, serde.for_display(self.extra))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Asset) and (self.name, self.uri) == (other.name, other.uri)

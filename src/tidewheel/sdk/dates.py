@@ -16,7 +16,7 @@ def now() -> datetime:
 
 def default_zone() -> Any:
     name = settings.current().default_timezone
-    return pendulum.local_timezone() if name == "system" else _zone_named(name)
+    return pendulum.tz.get_local_timezone() if name == "system" else _zone_named(name)
 
 
 _zone_named = cache(pendulum.timezone)

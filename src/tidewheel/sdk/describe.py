@@ -20,7 +20,7 @@ from tidewheel.model.spec import (
 from tidewheel.model.states import CallbackKind, TriggerRule
 from tidewheel.schedule.timetables import NullTimetable, Timetable, describe_timetable
 from tidewheel.schedule.timetables.mixins import encode_zone
-from tidewheel.sdk import serde
+from tidewheel.sdk import notices, serde
 from tidewheel.sdk.abstract_operator import AbstractOperator
 from tidewheel.sdk.arguments import whole_number
 from tidewheel.sdk.asset_timetables import AssetOrTimeSchedule, AssetTriggeredTimetable
@@ -36,6 +36,11 @@ from tidewheel.sdk.validation import in_order
 
 
 def describe(dag: DAG, file: str) -> DagSpec:
+    with notices.blaming(dag.place):
+        return _dag(dag, file)
+
+
+def _dag(dag: DAG, file: str) -> DagSpec:
     earliest, latest, _ = dag._time_restriction
     start, end = _date(earliest), _date(latest)
     # A sub-DAG runs only when its operator starts it.

@@ -108,13 +108,15 @@ class _Try:
             task.params = ParamsDict(task.params)
             task.params.update(self.start.task_params)
         self.ti.task = self.context["task"] = task
-        if self.start.run.conf:
-            self.context["params"]  # refuses values that break the params' schemas
+        has_params = self.start.run.conf or self.dag.params or task._own_params
+        params = self.context["params"] if has_params else None
         if data:
             task._do_render_template_fields(task, task.template_fields, self.context, None, data)
         else:
             task.resolve_template_files()
             task.render_template_fields(self.context)
+        if params:
+            task.params = params
         return task
 
     def _execute(self, task: BaseOperator) -> Any:

@@ -20,7 +20,6 @@ from tidewheel.sdk.discovery import mentions_dags
 from tidewheel.sdk.exceptions import AirflowClusterPolicySkipDag, InvalidArguments, InvalidValue
 from tidewheel.sdk.modules import execute_file, module_name
 
-_PLACE = "tidewheel_place"
 # Errors are shown under the names that Airflow gives them, which are what people search for.
 _SHOWN_AS: dict[type, str] = {InvalidArguments: "TypeError", InvalidValue: "ValueError"}
 
@@ -154,7 +153,7 @@ def _admit(dag: DAG, loaded: LoadedFile, check: bool) -> None:
     except AirflowClusterPolicySkipDag:
         return
     except Exception as error:
-        setattr(error, _PLACE, dag.place)
+        vars(error)[notice_log.PLACE_OF_ERROR] = dag.place
         loaded.errors.append(error)
         return
     if earlier := loaded.dags.get(dag.dag_id):
@@ -198,7 +197,7 @@ def explain_error(error: BaseException, path: str) -> tuple[str, str, int | None
     places += [(one.filename, one.lineno) for one in shown.stack if _is_users(one.filename, path)]
     if isinstance(error, SyntaxError) and error.filename and os.path.exists(error.filename):
         places.append((error.filename, error.lineno))
-    file, line = getattr(error, _PLACE, places[-1])
+    file, line = getattr(error, notice_log.PLACE_OF_ERROR, places[-1])
     return one_line(error), file, line, _text_of(shown)
 
 

@@ -40,4 +40,4 @@ def ds_format_locale(ds: str, input_format: str, output_format: str, locale: Any
 
 
 def datetime_diff_for_humans(dt: Any, since: Any = None) -> str:
-    return pendulum.instance(dt).diff_for_humans(since)
+    return str(pendulum.instance(dt).diff_for_humans(since))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from types import FrameType
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from tidewheel.sdk.dag import DAG
 
 Place = tuple[str, int]
+PLACE_OF_ERROR = "tidewheel_place"
 
 _OWN_CODE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _LIBRARY_CODE = (_OWN_CODE, os.path.dirname(os.__file__) + os.sep, "<frozen ")
@@ -50,6 +52,16 @@ def note(
     if collected is not None:
         notice = Notice(message, *(place or users_place()), code)
         collected.append((dag or scope.DagContext.get_current(), notice))
+
+
+@contextmanager
+def blaming(place: Place) -> Iterator[None]:
+    """An error in here has no frame of the user's own, so it is reported at `place`."""
+    try:
+        yield
+    except Exception as error:
+        vars(error)[PLACE_OF_ERROR] = place
+        raise
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

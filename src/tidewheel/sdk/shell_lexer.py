@@ -221,20 +221,23 @@ class _Lexer:
             among_files = blanks[blanks.index(_REDIRECTED) :] if _REDIRECTED in blanks else []
             blanks = [at for at in blanks if at < rest[0].chars[0][1]] + among_files
         self._reading.syntax.update(blanks)
-        names = [_program_name(word) for word in words]
-        for index, name in enumerate(names):
-            after = words[index + 1 :]
-            flags = [i for i, word in enumerate(after) if _CODE_FLAG.fullmatch(word.text)]
-            if name == "awk":
-                self._read_again([word for word in after if "{" in word.text], name)
-            elif name in _EVALUATORS:
-                self._read_again(after, name)
-            elif _runs_code(name) and flags:
-                self._read_again(after[flags[0] + 1 : flags[0] + 2], name)
-            elif name in _SHELLS and all(word.text.startswith("-") for word in after):
-                self._read_again(piped, name)
-            elif name in _SHELLS and "<<<" in self._text:
-                self._read_again(after, name)
+        for index, name in enumerate(map(_program_name, words)):
+            if _runs_code(name) and (code := self._code_for(name, words[index + 1 :], piped)):
+                self._read_again(code, name)
+                return
+
+    def _code_for(self, name: str, arguments: list[Word], piped: list[Word]) -> list[Word]:
+        """The words that the program `name` will run."""
+        if name == "awk":
+            return [word for word in arguments if "{" in word.text]
+        if name in _EVALUATORS:
+            return arguments
+        for index, word in enumerate(arguments):
+            if _CODE_FLAG.fullmatch(word.text) and (name not in _SHELLS or word.text[-1] == "c"):
+                return arguments[index + 1 : index + 2]
+        if name in _SHELLS and all(word.text.startswith("-") for word in arguments):
+            return piped
+        return arguments if name in _SHELLS and "<<<" in self._text else []
 
     def _read_again(self, words: list[Word], reader: str) -> None:
         """Another language's quotes are near enough to Bash's, but its first word is no program."""

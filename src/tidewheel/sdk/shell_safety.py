@@ -78,8 +78,10 @@ def _supplied(context: Mapping[str, Any]) -> dict[str, Any]:
     conf = getattr(context.get("dag_run"), "conf", None)
     if not conf or not isinstance(conf, dict):
         return {}
-    declared = getattr(context.get("task"), "params", {})
-    params = dict(declared.items())
+    # The task as its file defines it: the copy that runs has the run's values as its params.
+    tasks = getattr(context.get("dag"), "task_dict", {})
+    defined = tasks.get(getattr(context.get("task"), "task_id", None))
+    params = dict(defined.params.items()) if defined else {}
 
     def is_authors(name: str, value: Any) -> bool:
         param = params.get(name)
@@ -116,7 +118,7 @@ def render_checked(task: Templater, field: Any, context: Any, jinja_env: Environ
         except Exception:
             _refuse(supplied, command, None)
         _check(real, twin, supplied)
-    _check_programs(render, context, supplied, command)
+    _check_programs(render, context, supplied, command, str(field))
     # A value may also have come another way, such as through an XCom.
     dangerous = [
         text for text in _strings(supplied) if _has_syntax(text) and text not in str(field)
@@ -200,18 +202,22 @@ def _common_start(one: str, other: str) -> int:
     return next((at for at, (a, b) in pairs if a != b), min(len(one), len(other)))
 
 
-def _check_programs(render: Any, context: Any, supplied: Mapping[str, Any], command: str) -> None:
+def _check_programs(
+    render: Any, context: Any, supplied: Mapping[str, Any], command: str, source: str
+) -> None:
     """Even a plain word is code as the program to run, or as the end of a here-document."""
     heredoc_lines = shell_lexer.read(command).heredoc_lines
-    for name, value in supplied.items():
+    # Those that the template names are marked one by one, since it may parse some of them.
+    named = [{name: value} for name, value in supplied.items() if name in source]
+    for some in (*named, supplied):
         try:
-            marked = _render_with(render, context, {name: value}, {name: _twin(value, _MARK)})
-        except Exception:  # the template parses this value, and does not paste it
+            marks = {name: _twin(value, _MARK) for name, value in some.items()}
+            reading = shell_lexer.read("".join(_render_with(render, context, some, marks)))
+        except Exception:  # it parses a value, and does not paste it
             continue
-        reading = shell_lexer.read("".join(marked))
         is_program = any(word.text.startswith(_MARK) for word in reading.programs)
         if is_program or reading.heredoc_lines > heredoc_lines:
-            _refuse({name: value}, command, None)
+            _refuse(some, command, None)
 
 
 def _refuse(supplied: Mapping[str, Any], command: str, at: int | None) -> NoReturn:
