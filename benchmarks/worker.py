@@ -17,14 +17,14 @@ from pathlib import Path
 import psutil
 from airflow.triggers.temporal import DateTimeTrigger
 
-from benchmarks.floor import tasks_per_second
+from benchmarks.race.floor import tasks_per_second
 from tests.support.project import Project, wait_until
 from tests.worker.driver import Driver
 from tidewheel.model.messages import DagRef, TriggerFired, TryEnded, WatchTrigger
 from tidewheel.model.records import Deferral
 from tidewheel.sdk import serde
 
-DAGS = Path(__file__).with_name("dags")
+DAGS = Path(__file__).parent / "race/dags"
 WIDTH = 16
 
 

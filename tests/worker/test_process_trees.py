@@ -1,15 +1,18 @@
 """No process outlives its try, whoever is killed."""
 
 import os
+import random
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import psutil
 import pytest
 
 from tests.support.project import wait_until
-from tests.worker.driver import is_gone
+from tests.worker.driver import dag_source, is_gone
+from tidewheel.model import messages
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs subreapers")
 
@@ -84,6 +87,30 @@ def test_after_all_are_killed_only_a_namesake_ends_what_escaped(start_worker):
         start_worker().scan(only=())
         assert is_gone(escaped)
         assert bystander.poll() is None
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_every_try_ends_once_whatever_is_killed_or_stopped(start_worker, project, seed):
+    chance = random.Random(seed)
+    project.write("d.py", dag_source("Variable.get('any', 0)", top="sum(range(300_000))"))
+    project.write("slow.py", dag_source("time.sleep(0.05)", "slow", top="import smtplib"))
+    worker = start_worker(env={"TIDEWHEEL_KILL_GRACE": "0.1"})
+    worker.send(messages.Scan(1, watch=True))
+    running = []
+    for _ in range(120):
+        running.append(worker.start(chance.choice(["d", "slow"])))
+        if chance.random() < 0.1:
+            worker.send(messages.StopTry(chance.choice(running), "it was cleared"))
+        if chance.random() < 0.08 and (processes := worker.descendants()):
+            with suppress(psutil.NoSuchProcess):
+                chance.choice(processes).kill()
+        if len(running) > 6:
+            worker.end_of(running.pop(0))
+    for attempt in running:
+        worker.end_of(attempt)
+    wait_until(lambda: worker.run()[0].result == "success")
+    assert not any(isinstance(message, messages.TryEnded) for message in worker.inbox)
+    assert worker.close() == 0
 
 
 def test_tries_leave_no_descriptors_behind(worker):

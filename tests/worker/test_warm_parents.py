@@ -43,6 +43,7 @@ def test_a_costly_plain_file_is_shared_until_its_module_changes(worker):
         "__import__('random').randint(0, 9)",
         "__import__('uuid').uuid4()",
         "os.getpid()",
+        "0; from functools import partial; partial(time.time)()",
         "Variable.get('anything', 0)",
         "print('loading')",
         "open(__file__)",
@@ -51,7 +52,7 @@ def test_a_costly_plain_file_is_shared_until_its_module_changes(worker):
     ],
 )
 def test_a_file_that_could_tell_is_executed_by_each_try(worker, telltale):
-    top = f"{COSTLY}value = {telltale}\nloaded = id(value)"
+    top = f"{COSTLY}value = {telltale}"
     worker.project.write("d.py", dag_source("return was_loaded_here()", top=top + WITNESS))
     assert all(results(worker, 6))
 
@@ -88,6 +89,40 @@ def test_a_heavy_import_is_paid_once_and_only_by_its_users(start_worker, project
     assert all(ready)
     assert len(set(drawn)) == 4
     assert results(worker, 1, "light") == [False]
+
+
+def library_worker(start_worker, project, source):
+    """A worker whose DAG imports an installed library that is heavy enough for a parent."""
+    package = project.folder / "site-packages/library"
+    package.mkdir(parents=True)
+    for number in range(50):
+        (package / f"part{number}.py").touch()
+    imports = "".join(f"import library.part{number}\n" for number in range(50))
+    (package / "__init__.py").write_text(imports + source)
+    return start_worker(env={"PYTHONPATH": str(package.parent)})
+
+
+def test_a_librarys_generators_are_reseeded_unless_it_chose_the_seed(start_worker, project):
+    source = "import random; free, seeded = random.Random(), random.Random(1)"
+    worker = library_worker(start_worker, project, source)
+    body = "return [os.getppid(), library.free.random(), library.seeded.random()]"
+    project.write("d.py", dag_source(body, top="import library; time.time()"))
+    parents, free, seeded = zip(*results(worker, 4), strict=True)
+    assert parents[-1] != base_pid(worker)
+    assert (len(set(free)), len(set(seeded))) == (4, 1)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import threading, time; threading.Thread(target=time.sleep, args=[600]).start()",
+        "import socket; held = socket.socketpair()",
+    ],
+)
+def test_a_library_that_holds_threads_or_sockets_is_not_shared(start_worker, project, source):
+    worker = library_worker(start_worker, project, source)
+    project.write("d.py", dag_source("return os.getppid()", top="import library; time.time()"))
+    assert set(results(worker, 4)) == {base_pid(worker)}
 
 
 @pytest.mark.parametrize(("before", "is_shared"), [("", True), ("os.environ['X'] = '1'", False)])

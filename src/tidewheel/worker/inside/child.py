@@ -15,7 +15,7 @@ from tidewheel.model.messages import AskTimetable, StartCallback
 from tidewheel.sdk import channel
 from tidewheel.sdk.warm import newly_compiled
 from tidewheel.worker import kernel
-from tidewheel.worker.inside import modules, protection, work
+from tidewheel.worker.inside import modules, protection, randomness, work
 from tidewheel.worker.inside.link import Link
 from tidewheel.worker.protocol import (
     TIDY_EXIT,
@@ -34,8 +34,7 @@ TakeOver = Callable[[socket.socket, BecomeParent], NoReturn]
 def main(sock: socket.socket, take_over: TakeOver | None = None) -> NoReturn:
     kernel.adopt_orphans()
     atexit._clear()  # those of a parent's imports would undo what its other children rely on
-    if numpy_random := sys.modules.get("numpy.random"):
-        numpy_random.seed()  # Python's own generator reseeds itself after a fork
+    randomness.reseed()
     link = Link(sock)
     channel.connect(link)
     try:

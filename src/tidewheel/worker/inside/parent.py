@@ -26,6 +26,7 @@ from tidewheel.worker.inside.rehearsal import rehearse
 from tidewheel.worker.protocol import FORK, TIDY_EXIT, BecomeParent, Exited, Forked, Ready
 
 _RSS_UNIT = 1024 if kernel.IS_LINUX else 1
+_ROOM_FOR_FDS = socket.CMSG_SPACE(8)
 
 
 def main(sock: socket.socket) -> NoReturn:
@@ -76,9 +77,10 @@ class Parent:
         os.close(self._socket.detach())
 
     def _obey(self) -> None:
-        request, fds, _, _ = socket.recv_fds(self._socket, 1, 2)
+        request, attached, _, _ = self._socket.recvmsg(1, _ROOM_FOR_FDS)
         if not request:
             raise EOFError
+        fds = memoryview(attached[0][2]).cast("i")
         if request == FORK:
             self._wire.send(self._start_child(*fds))
         else:

@@ -18,14 +18,14 @@ from tidewheel.model.wire import Wire
 from tidewheel.sdk import channel
 from tidewheel.worker import fingerprints, kernel
 from tidewheel.worker.fingerprints import Inputs
-from tidewheel.worker.inside import dags, modules
+from tidewheel.worker.inside import dags, modules, randomness
 from tidewheel.worker.inside.tracing import Trace
 from tidewheel.worker.places import is_installed
 from tidewheel.worker.protocol import BecomeParent, Ready, Refused
 
 _FORK_SAFE_THREADS = {"jemalloc_bg_thd"}
 # Tracing cannot see into native code. These packages are known to keep no clock or state there.
-_PLAIN_NATIVE_PACKAGES = {"yaml", "msgspec", "pendulum", "markupsafe", "rpds", "time_machine"}
+_PLAIN_NATIVE_PACKAGES = {"yaml", "msgspec", "pendulum", "markupsafe", "rpds"}
 
 
 class Refuser:
@@ -59,7 +59,8 @@ def prepare(sock: socket.socket, order: BecomeParent) -> Ready:
 
 def _import_cleanly(name: str) -> bool:
     try:
-        importlib.import_module(name)
+        with randomness.noting_generators():
+            importlib.import_module(name)
     except Exception:
         return False
     return not modules.has_loaded_user_code() and not _has_threads()

@@ -12,7 +12,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, Self
 
 from tidewheel import settings
@@ -32,6 +32,7 @@ _INCIDENTAL |= {"thread_time", "times", "getrusage", "getloadavg", "statvfs"}
 _RANDOM = {"random", "getrandbits", "seed"}
 _EXITS = {"_exit", "kill", "killpg", "raise_signal"}
 _NOTABLE = frozenset(_CLOCK_METHODS | _CLOCKS | _INCIDENTAL | _RANDOM | _EXITS)
+_CALLERS_IN_C = {"functools", "methodcaller", "defaultdict"}
 
 _OUTSIDE_EVENTS = (
     *("socket.", "subprocess.", "sqlite3.connect", "ctypes.dl"),
@@ -98,7 +99,7 @@ class Trace:
             if name == "<module>" and _is_library_module(frame):
                 self._library_import, self._is_active = frame, False
                 sys.setprofile(self._await_library)
-            elif name == "get_parsing_context":
+            elif name == "get_parsing_context" or (name == "<module>" and _may_hide_clock(frame)):
                 self._on_telltale()
         elif event == "c_call" and function.__name__ in _NOTABLE:
             self._on_notable(frame, function.__name__, function.__self__)
@@ -171,7 +172,7 @@ class Trace:
             return None
         name = os.path.abspath(os.fsdecode(path))
         is_ours = name.startswith(self._home) or f"{name}/" == self._home
-        if is_ours or is_library(f"{name}/") or "/__pycache__" in name or name == os.devnull:
+        if is_ours or is_library(f"{name}/") or _is_bytecode(name) or name == os.devnull:
             return None
         if name.startswith(_PSEUDO_FILES) or not name.isprintable():
             self._on_volatile()
@@ -202,6 +203,22 @@ class Trace:
                 self._on_read(os.path.join(folder, last))
             for folder in filter(lambda entry: is_installed(f"{entry}/"), sys.path):
                 self.inputs.files[folder] = fingerprints.stamp(folder)
+
+
+def _may_hide_clock(module: FrameType) -> bool:
+    """A call from C, as in `partial(time.time)()`, never reaches the profile function."""
+    names, pending = set[str](), [module.f_code]
+    while pending:
+        code = pending.pop()
+        names.update(code.co_names)
+        pending += (inner for inner in code.co_consts if isinstance(inner, CodeType))
+    return not names.isdisjoint(_CALLERS_IN_C) and not names.isdisjoint(_NOTABLE)
+
+
+def _is_bytecode(path: str) -> bool:
+    return "/__pycache__" in path or bool(
+        sys.pycache_prefix and path.startswith(sys.pycache_prefix)
+    )
 
 
 def _is_library_module(frame: FrameType) -> bool:

@@ -1,0 +1,36 @@
+"""Keeping children from drawing the same numbers from generators that their parent made."""
+
+import random
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+# Generators that libraries made with no seed of their own, such as Faker's.
+_unseeded: dict[int, random.Random] = {}
+
+
+@contextmanager
+def noting_generators() -> Iterator[None]:
+    usual = random.Random.seed
+
+    def seed(generator: random.Random, a: Any = None, version: int = 2) -> None:
+        usual(generator, a, version)
+        if a is None:
+            _unseeded[id(generator)] = generator
+        else:
+            _unseeded.pop(id(generator), None)
+
+    random.Random.seed = seed  # type: ignore[method-assign, assignment]
+    try:
+        yield
+    finally:
+        random.Random.seed = usual  # type: ignore[method-assign]
+
+
+def reseed() -> None:
+    """The `random` module's own generator sees to itself."""
+    for generator in _unseeded.values():
+        generator.seed()
+    if numpy_random := sys.modules.get("numpy.random"):
+        numpy_random.seed()
