@@ -59,6 +59,11 @@ two"""
         def choose():
             return "a"
 
+        @task.external_python(python=bare_python)
+        def total(numbers):
+            return sum(numbers)
+
+        total(task(lambda n: n, task_id="each").expand(n=[1, 2]))
         describe("{{ ds_nodash }}")
         choose() >> [EmptyOperator(task_id="a"), EmptyOperator(task_id="b")]
         for function in (leave, fail, wants_ti):
@@ -73,6 +78,7 @@ two"""
 
     described = ["20260501", DAY, {"size": 3}, "outside", "2026-05-01", ["given"], "one\ntwo"]
     assert output(run, "describe") == described
+    assert output(run, "total") == 3
     assert {name: state for name, state in states(run).items() if state != "success"} == {
         "b": "skipped",
         "leave": "skipped",

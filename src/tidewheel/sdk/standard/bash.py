@@ -25,6 +25,7 @@ _FOR_THE_COMMAND = (
     "TIDEWHEEL_HOME",
     "TIDEWHEEL_DATABASE_URL",
 )
+_TEXT = (str, bytes, os.PathLike)
 _LONGEST_INLINE_COMMAND = 30_000  # characters; Linux refuses an argument of 128 KiB
 
 
@@ -45,7 +46,7 @@ def run_bash(
     as_file: bool = False,
 ) -> SubprocessResult:
     for name, value in (env or {}).items():
-        if not isinstance(value, str | bytes | os.PathLike):
+        if not isinstance(value, _TEXT):
             raise TypeError(
                 f"The environment variable {name} is of type {type(value).__name__}, but a shell "
                 "takes only text. Wrap it in str(), or in a template end it with `| string`."

@@ -18,11 +18,12 @@ from tidewheel.sdk.imports import qualname
 from tidewheel.sdk.links import BaseOperatorLink
 from tidewheel.sdk.standard.empty import EmptyOperator
 from tidewheel.sdk.standard.moments import read_moment, run_date
-from tidewheel.sdk.standard.sensor import BaseSensorOperator, is_deferrable
+from tidewheel.sdk.standard.sensor import DEFAULT_POKE_INTERVAL, BaseSensorOperator, is_deferrable
 from tidewheel.sdk.standard.triggers import poll
 from tidewheel.sdk.triggers import BaseTrigger, TriggerEvent
 
 CLEAR_TARGET_KEY = "external_clear_target"
+_POLL_INTERVAL = 2.0
 
 
 def dag_page(dag_id: str) -> str:
@@ -51,7 +52,7 @@ class WorkflowTrigger(BaseTrigger):
     failed_states: Collection[str | None] | None = None
     skipped_states: Collection[str | None] | None = None
     allowed_states: Collection[str | None] | None = field(default_factory=lambda: ["success"])
-    poke_interval: float = 2.0
+    poke_interval: float = _POLL_INTERVAL
     soft_fail: bool = False
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
@@ -153,7 +154,8 @@ class ExternalTaskSensor(BaseSensorOperator):
         self.execution_delta = execution_delta
         self.execution_date_fn = execution_date_fn
         self.check_existence = check_existence
-        self.poll_interval = min(self.poke_interval, 2) if poll_interval is None else poll_interval
+        is_default = self.poke_interval == DEFAULT_POKE_INTERVAL
+        self.poll_interval = poll_interval or (_POLL_INTERVAL if is_default else self.poke_interval)
         self.deferrable = is_deferrable(deferrable)
         if sum(map(bool, (external_task_id, external_task_ids, external_task_group_id))) > 1:
             raise ValueError(

@@ -1,6 +1,5 @@
 """Calling a function in another Python: a new virtual environment, or one that exists."""
 
-import ast
 import inspect
 import os
 import sys
@@ -9,12 +8,12 @@ from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from types import FunctionType, SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 from tidewheel import settings
 from tidewheel.sdk.callables import as_list, parameters_of
 from tidewheel.sdk.dates import as_utc
-from tidewheel.sdk.decorators import PythonDecoratedOperator
+from tidewheel.sdk.decorators import DecoratedOperator, PythonDecoratedOperator
 from tidewheel.sdk.exceptions import (
     AirflowException,
     AirflowSkipException,
@@ -66,12 +65,6 @@ def _portable(name: str, value: Any) -> Any:
     return dict(value) if name == "params" else _plain(value)
 
 
-def _is_task_decorator(node: ast.expr) -> bool:
-    parts = ast.unparse(node.func if isinstance(node, ast.Call) else node).split(".")
-    is_variant = parts[-1].endswith(("virtualenv", "external_python", "_task"))
-    return is_variant or not {"task", "setup", "teardown"}.isdisjoint(parts)
-
-
 class _BasePythonVirtualenvOperator(PythonOperator):
     """Sends the function's source, so the function must import what it uses inside itself."""
 
@@ -103,12 +96,7 @@ class _BasePythonVirtualenvOperator(PythonOperator):
         self._date_names: list[str] = []
 
     def get_python_source(self) -> str:
-        source = inspect.getsource(self.python_callable)
-        # Unlike removing the indentation, this leaves the lines of a long string as they are.
-        block = ast.parse(f"if True:\n{source}" if source[0].isspace() else source)
-        function = next(node for node in ast.walk(block) if isinstance(node, ast.FunctionDef))
-        function.decorator_list = [d for d in function.decorator_list if not _is_task_decorator(d)]
-        return ast.unparse(function)
+        return DecoratedOperator.get_python_source(cast(DecoratedOperator, self))
 
     def determine_kwargs(self, context: Mapping[str, Any]) -> Mapping[str, Any]:
         """The task's own arguments as they are, and a plain copy of each context value."""
@@ -279,7 +267,6 @@ def _decorator(name: str, operator: type[PythonOperator]) -> Callable[..., Any]:
         "__module__": __name__,
         "custom_operator_name": f"@task.{name}",
         "template_fields": operator.template_fields,
-        "get_python_source": _BasePythonVirtualenvOperator.get_python_source,
     }
     class_name = "_" + operator.__name__.replace("Operator", "DecoratedOperator")
     return decorator_for(type(class_name, (PythonDecoratedOperator, operator), attributes))

@@ -24,6 +24,7 @@ from tidewheel.sdk.skipping import SkipMixin
 
 Sensor = TypeVar("Sensor", bound="type[BaseSensorOperator]")
 
+DEFAULT_POKE_INTERVAL = 60
 _MOST_DOUBLINGS = 40
 
 
@@ -59,7 +60,7 @@ class BaseSensorOperator(BaseOperator, SkipMixin):
     def __init__(
         self,
         *,
-        poke_interval: timedelta | float = 60,
+        poke_interval: timedelta | float = DEFAULT_POKE_INTERVAL,
         timeout: timedelta | float | None = None,
         soft_fail: bool = False,
         mode: str = "poke",
@@ -74,6 +75,7 @@ class BaseSensorOperator(BaseOperator, SkipMixin):
             raise InvalidValue(f"mode is {mode!r}; give {' or '.join(self.valid_modes)}.")
         if soft_fail and never_fail:
             raise InvalidValue("Give soft_fail or never_fail, not both: never_fail covers more.")
+        self._has_own_timeout = timeout is not None
         if timeout is None:
             timeout = conf.getfloat("sensors", "default_timeout")
         self.poke_interval = _seconds("poke_interval", poke_interval)

@@ -48,8 +48,14 @@ class _MomentSensor(BaseSensorOperator):
         if not self.deferrable:
             super().execute(context)
         elif not self.poke(context):
-            target = self._target(context)
-            self._defer_to(DateTimeTrigger(target, end_from_trigger=self.end_from_trigger))
+            self.defer(
+                trigger=DateTimeTrigger(
+                    self._target(context), end_from_trigger=self.end_from_trigger
+                ),
+                method_name="execute_complete",
+                # The moment is sure to come, so the default of a week does not apply.
+                timeout=self.timeout if self._has_own_timeout else None,
+            )
 
     def execute_complete(self, context: Any, event: Any = None) -> None:
         self.log.info("The time has come.")

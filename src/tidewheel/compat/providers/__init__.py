@@ -1,0 +1,1 @@
+"""Installing Apache's provider packages without Apache Airflow, and saying which are missing."""

@@ -1,0 +1,153 @@
+"""What is installed beside tidewheel, and changing it through pip or uv."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from collections.abc import Collection, Iterable
+from importlib import invalidate_caches, metadata
+from importlib.util import find_spec
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from tidewheel.compat.providers import placeholder
+from tidewheel.compat.providers.wanted import Wanted
+from tidewheel.model.errors import Conflict, NotFound, UserError
+from tidewheel.sdk.runtime.provider_info import ENTRY_POINT_GROUP
+
+
+class Environment:
+    """The distributions that are installed at the moment when it is made."""
+
+    def __init__(self) -> None:
+        invalidate_caches()
+        self._found: dict[str, metadata.Distribution] = {}
+        for each in metadata.distributions():
+            if name := each.metadata.get("Name"):
+                self._found.setdefault(canonicalize_name(name), each)
+        self.versions = {name: each.version for name, each in self._found.items()}
+        airflow = self.versions.keys() & placeholder.AIRFLOW
+        self.placeholders = {name for name in airflow if self.versions[name] == placeholder.VERSION}
+        self.real_airflow = airflow - self.placeholders
+
+    def providers(self) -> dict[str, metadata.Distribution]:
+        return {
+            name: each
+            for name, each in sorted(self._found.items())
+            if each.entry_points.select(group=ENTRY_POINT_GROUP)
+        }
+
+    def requirements_of(self, name: str) -> list[Requirement]:
+        listed = map(Requirement, self._found[name].requires or ())
+        return [each for each in listed if not each.marker or each.marker.evaluate({"extra": ""})]
+
+    def needing(self, names: Collection[str]) -> set[str]:
+        """The distributions that require one of `names`."""
+        return {
+            other
+            for other in self._found
+            if any(canonicalize_name(each.name) in names for each in self.requirements_of(other))
+        }
+
+    def installer(self, choice: str | None) -> list[str]:
+        """By default, the one that installed tidewheel: that one knows the user's indexes."""
+        path = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+        available = {}
+        if find_spec("pip"):
+            available["pip"] = [sys.executable, "-m", "pip"]
+        if uv := shutil.which("uv", path=path):
+            available["uv"] = [uv, "pip"]
+        first = (self._found["tidewheel"].read_text("INSTALLER") or "").strip()
+        for name in [choice] if choice else [first, *available]:
+            if name in available:
+                return available[name]
+        raise UserError(
+            f"Cannot find {choice or 'pip or uv'}. Put uv on the PATH, or add pip with "
+            f"`{sys.executable} -m ensurepip`."
+        )
+
+
+def install(wanted: Wanted, installer: str | None, *, upgrade: bool, dry_run: bool) -> None:
+    found = Environment()
+    with tempfile.TemporaryDirectory(prefix="tidewheel-providers-") as temporary:
+        folder = Path(temporary)
+        lines, limits = (_beside_airflow if found.real_airflow else _alone)(found, wanted, folder)
+        limits += map(_without_extras, found.requirements_of("tidewheel"))
+        (folder / "limits.txt").write_text("\n".join(limits), encoding="utf-8")
+        lines.append(f"-c {(folder / 'limits.txt').as_uri()}")
+        (folder / "wanted.txt").write_text("\n".join(lines), encoding="utf-8")
+
+        command = found.installer(installer)
+        options = ["--requirement", str(folder / "wanted.txt"), *["--dry-run"] * dry_run]
+        if upgrade and _is_uv(command):
+            options += [f"--upgrade-package={name}" for name in sorted(wanted.names)]
+        elif upgrade:
+            options.append("--upgrade")
+        if not _run(command, "install", options):
+            raise UserError(_why_not_installed(found))
+
+
+def _alone(found: Environment, wanted: Wanted, folder: Path) -> tuple[list[str], list[str]]:
+    """The limits leave the resolver no Airflow to choose but the placeholders."""
+    placeholder.write_wheels(folder)
+    limits = [f"{name}=={placeholder.VERSION}" for name in placeholder.AIRFLOW]
+    return [f"--find-links {folder.as_uri()}", *wanted.lines, *placeholder.UNDECLARED], limits
+
+
+def _beside_airflow(found: Environment, wanted: Wanted, _: Path) -> tuple[list[str], list[str]]:
+    """Nothing that is installed may change, except what was named and Airflow allows."""
+    kept = found.versions.keys() - wanted.names
+    limits = [f"{name}=={found.versions[name]}" for name in sorted(kept)]
+    return [*wanted.lines, *sorted(found.real_airflow)], limits
+
+
+def _without_extras(requirement: Requirement) -> str:
+    return f"{requirement.name}{requirement.specifier}"
+
+
+def _why_not_installed(found: Environment) -> str:
+    if found.real_airflow:
+        return (
+            "The installation failed; the installer's reason is above. Apache Airflow is in this "
+            "environment, so nothing that is installed may change. Give tidewheel an environment "
+            "of its own."
+        )
+    return (
+        "The installation failed; the installer's reason is above. If it names apache-airflow, "
+        "choose a release of that package that accepts Airflow 3."
+    )
+
+
+def uninstall(found: Environment, names: set[str], installer: str | None) -> set[str]:
+    """Remove `names`, and the placeholders once nothing requires them. Returns what went."""
+    if absent := names - found.versions.keys():
+        raise NotFound(f"Not installed: {_listed(absent)}. See `tidewheel providers list`.")
+    if names & found.real_airflow:
+        raise Conflict("That is Apache Airflow itself, which tidewheel never changes.")
+    if blocking := found.needing(names) - names:
+        advice = "" if blocking & found.real_airflow else " Name those too, to remove them all."
+        raise Conflict(f"Nothing was removed: still required by {_listed(blocking)}.{advice}")
+    if found.needing(found.placeholders) <= names:
+        names = names | found.placeholders
+    if names:
+        command = found.installer(installer)
+        if not _run(command, "uninstall", [*([] if _is_uv(command) else ["-y"]), *sorted(names)]):
+            raise UserError("The removal failed; the installer's reason is above.")
+    return names
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(sorted(names))
+
+
+def _is_uv(command: list[str]) -> bool:
+    return command[0] != sys.executable
+
+
+def _run(command: list[str], verb: str, options: list[str]) -> bool:
+    target = ["--python", sys.executable] if _is_uv(command) else []
+    return subprocess.run([*command, verb, *target, *options], stdout=sys.stderr).returncode == 0
