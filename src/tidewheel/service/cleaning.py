@@ -112,8 +112,8 @@ def _leftover_kinds(request: Request) -> list[str]:
 
 
 def _of_chosen_dags(request: Request, dag_id: ColumnElement[str]) -> list[ColumnElement[bool]]:
-    conditions = [dag_id.is_(None) | dag_id.not_in(request.excluded_dag_ids)]
-    return [*conditions, dag_id.in_(request.dag_ids)] if request.dag_ids else conditions
+    not_excluded = dag_id.is_(None) | dag_id.not_in(request.excluded_dag_ids)
+    return [not_excluded, dag_id.in_(request.dag_ids)] if request.dag_ids else [not_excluded]
 
 
 def _old_runs(

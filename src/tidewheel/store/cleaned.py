@@ -17,7 +17,7 @@ def spans(db: Connection, dag_id: str, since: datetime | None = None) -> list[Cl
     return [CleanedSpan(*row) for row in db.execute(query.order_by(span.first))]
 
 
-def failures(dag_id: str) -> Select[tuple[datetime, datetime, datetime, bool]]:
+def failures(dag_id: str) -> "Select[datetime, datetime, datetime, bool]":
     """The cleaned intervals that failed or were partial, and that have had no run since."""
     failure, run = tables.cleaned_failure.c, tables.run.c
     has_run = exists().where(

@@ -5,10 +5,21 @@ import sqlite3
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
-from typing import TYPE_CHECKING
+from functools import cache, cached_property, partial
+from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import URL, Connection, Engine, QueuePool, create_engine, event, exc, make_url
+from sqlalchemy import (
+    URL,
+    Connection,
+    Dialect,
+    Engine,
+    NullPool,
+    QueuePool,
+    create_engine,
+    event,
+    exc,
+    make_url,
+)
 
 from tidewheel.model.errors import Unavailable, UserError
 from tidewheel.settings import Settings
@@ -29,6 +40,7 @@ _POSTGRESQL_DEFAULTS = {
     "tcp_user_timeout": "30000",
 }
 _NOT_ALLOWED = ("42501", "25006")  # PostgreSQL's codes for no privilege, and a read-only server
+_compiled_for_throwaways: dict[Any, Any] = {}
 
 
 def postgresql_url(text: str) -> URL | None:
@@ -56,6 +68,22 @@ def _is_failure_of_store(error: exc.DBAPIError) -> bool:
     )
 
 
+@cache
+def _blank_store() -> tuple[bytes, Dialect]:
+    engine = create_engine("sqlite://", poolclass=NullPool)
+    with engine.connect() as db:
+        migrations.create(db, migrations.HEAD)
+        db.commit()
+        driver: Any = db.connection.driver_connection
+        return driver.serialize(), engine.dialect
+
+
+def _set_up_throwaway(connection: sqlite3.Connection, dialect: Dialect) -> None:
+    connection.execute("PRAGMA journal_mode=WAL")
+    if add_functions := dialect.on_connect():  # as `create_engine` would
+        add_functions(connection)
+
+
 class Store:
     """Safe to share between threads. A forked child calls `after_fork` before using it."""
 
@@ -64,8 +92,10 @@ class Store:
         self.settings = settings
         self.is_sqlite = not settings.database_url
         self.path = settings.make_home() / FILE_NAME
-        self.engine = self._reader = self._sqlite(durable) if self.is_sqlite else self._postgresql()
-        if not self.is_sqlite:
+        if self.is_sqlite:
+            self.engine = self._reader = self._sqlite() if durable else self._throwaway()
+        else:
+            self.engine = self._postgresql()
             self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
         try:
             migrations.bring_up_to_date(self)
@@ -80,21 +110,29 @@ class Store:
             return str(self.path)
         return self.engine.url.set(drivername="postgresql", query={}).render_as_string()
 
-    def _sqlite(self, durable: bool) -> Engine:
-        def connect() -> sqlite3.Connection:
-            # Transactions are begun by hand, since the driver cannot begin one for a read.
-            return sqlite3.connect(
-                self.path, BUSY_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False
-            )
+    def _connect(self, synchronous: str) -> sqlite3.Connection:
+        # Transactions are begun by hand, since the driver cannot begin one for a read.
+        connection = sqlite3.connect(
+            self.path, BUSY_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        connection.execute(f"PRAGMA synchronous={synchronous}")
+        connection.execute("PRAGMA fullfsync=ON")
+        return connection
 
-        engine = create_engine("sqlite://", creator=connect, poolclass=QueuePool, max_overflow=-1)
+    def _sqlite(self) -> Engine:
+        connect = partial(self._connect, "FULL")
+        return create_engine("sqlite://", creator=connect, poolclass=QueuePool, max_overflow=-1)
 
-        @event.listens_for(engine, "connect")
-        def configure(connection: sqlite3.Connection, _: object) -> None:
-            connection.execute(f"PRAGMA synchronous={'FULL' if durable else 'OFF'}")
-            connection.execute("PRAGMA fullfsync=ON")
-
-        return engine
+    def _throwaway(self) -> Engine:
+        """A test suite makes hundreds, so they share a blank file and their compiled statements."""
+        blank, dialect = _blank_store()
+        if not self.path.exists():
+            self.path.write_bytes(blank)
+        connect: Any = partial(self._connect, "OFF")
+        pool = QueuePool(connect, max_overflow=-1, dialect=dialect)
+        event.listen(pool, "connect", lambda connection, _: _set_up_throwaway(connection, dialect))
+        options = {"compiled_cache": _compiled_for_throwaways}
+        return Engine(pool, dialect, URL.create("sqlite"), execution_options=options)
 
     def _postgresql(self) -> Engine:
         if not (url := postgresql_url(self.settings.database_url)):

@@ -38,8 +38,15 @@ def required(name: str, kind: Any) -> Column[Any]:
 
 
 def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
-    rows = text(where)
-    return Index(name, *columns, unique=unique, sqlite_where=rows, postgresql_where=rows)
+    return Index(name, *columns, unique=unique, sqlite_where=text(where))
+
+
+def add_postgresql_options() -> None:
+    """Needed only to create tables there. Naming an option imports its dialect, which is slow."""
+    for table in metadata.tables.values():
+        for index in table.indexes:
+            if (rows := index.dialect_options["sqlite"]["where"]) is not None:
+                index.dialect_options["postgresql"]["where"] = rows
 
 
 # SQLite uses a partial index only for a query that repeats its condition to the letter.

@@ -27,7 +27,8 @@ packed_keys = Table(
 def stored_version(db: Connection) -> str | None:
     if not inspect(db).has_table(version_table.name):
         return None
-    return db.scalar(select(version_table.c.version_num))
+    version: str | None = db.scalar(select(version_table.c.version_num))
+    return version
 
 
 def is_backup(db: Connection) -> bool:
@@ -48,6 +49,8 @@ def create(db: Connection, version: str) -> None:
     version_table.create(db)
     db.execute(version_table.insert().values(version_num=version))
     if version == HEAD:
+        if db.dialect.name == "postgresql":
+            tables.add_postgresql_options()
         tables.metadata.create_all(db, checkfirst=False)
     else:
         from tidewheel.store.migrations import revisions
