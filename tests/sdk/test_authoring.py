@@ -188,6 +188,17 @@ def test_asset_conditions_nest():
     assert "secret" not in repr(condition)
 
 
+def test_a_nested_functions_source_keeps_its_strings(dag):
+    @task(retries=1)
+    def query():
+        return """select
+  1"""
+
+    namespace = {}
+    exec(query().operator.get_python_source(), namespace)
+    assert namespace["query"]() == "select\n  1"
+
+
 def test_both_entry_points_are_one_type():
     assert isinstance(DAG("a"), SdkDAG)
     assert isinstance(SdkDAG("a"), DAG)

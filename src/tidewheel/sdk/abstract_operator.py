@@ -148,6 +148,10 @@ class AbstractOperator(arguments.Arguments, Templater, DependencyMixin, LoggingM
         """Depend on every task whose output is among the arguments."""
         raise NotImplementedError
 
+    @property
+    def extra_links(self) -> list[str]:
+        return sorted(link.name for link in self.operator_extra_links)
+
     def add_inlets(self, inlets: Collection[Any]) -> None:
         self.inlets.extend(inlets)
 

@@ -348,6 +348,17 @@ class DAG(DagHistory, LoggingMixin):
 
     check_cycle = topological_sort
 
+    def get_tree_view(self) -> str:
+        def lines(tasks: list[AbstractOperator], depth: int) -> Iterable[str]:
+            for task in sorted(tasks, key=lambda one: one.task_id):
+                yield f"{'    ' * depth}{task}\n"
+                yield from lines(task.downstream_list, depth + 1)
+
+        return "".join(lines(self.roots, 0))
+
+    def tree_view(self) -> None:
+        print(self.get_tree_view(), end="")
+
     def validate(self) -> None:
         from tidewheel.sdk.validation import validate
 

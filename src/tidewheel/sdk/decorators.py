@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import copy
+import inspect
 import typing
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -107,17 +109,15 @@ class DecoratedOperator(BaseOperator):
         self.op_args, self.op_kwargs = op_args, op_kwargs
 
     def get_python_source(self) -> str:
-        import inspect
-        import textwrap
-
-        source = textwrap.dedent(inspect.getsource(self.python_callable))
+        source = inspect.getsource(self.python_callable)
+        if source[0].isspace():  # dedenting its text would also change its multi-line strings
+            nested: Any = ast.parse(f"if True:\n{source}").body[0]
+            source = ast.unparse(nested.body[0]) + "\n"
         return remove_task_decorator(source, self.operator_name)
 
 
 def remove_task_decorator(python_source: str, task_decorator_name: str) -> str:
     """The source of a function without the decorators that only have a meaning in a DAG file."""
-    import ast
-
     ours = {task_decorator_name.lstrip("@"), "setup", "teardown", "task.run_if", "task.skip_if"}
     lines = python_source.splitlines(keepends=True)
     for decorator in reversed(getattr(ast.parse(python_source).body[0], "decorator_list", [])):
