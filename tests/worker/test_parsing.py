@@ -145,6 +145,14 @@ def test_a_file_whose_subprocess_changes_what_it_reads_comes_to_rest(start_worke
     assert len(list(project.dags.iterdir())) < 10
 
 
+def test_a_missing_working_folder_is_named_until_it_exists(start_worker, project):
+    project.write("d.py", dag_source("pass"))
+    worker = start_worker(env={"TIDEWHEEL_WORKING_DIR": "pipeline"})
+    assert "change TIDEWHEEL_WORKING_DIR" in worker.scan()["d.py"].file.error
+    (project.folder / "pipeline").mkdir()
+    assert worker.scan()["d.py"].dags
+
+
 def test_a_secret_is_masked_in_an_import_error(worker):
     worker.variables["db_password"] = "hunter2-hunter2"
     setup = "from airflow.models import Variable; int(Variable.get('db_password'))"

@@ -89,7 +89,9 @@ def test_after_all_are_killed_only_a_namesake_ends_what_escaped(start_worker):
         assert bystander.poll() is None
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize(
+    "seed", [1, *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 8))]
+)
 def test_every_try_ends_once_whatever_is_killed_or_stopped(start_worker, project, seed):
     chance = random.Random(seed)
     project.write("d.py", dag_source("Variable.get('any', 0)", top="sum(range(300_000))"))

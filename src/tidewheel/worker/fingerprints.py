@@ -66,9 +66,9 @@ def _status(found: os.stat_result) -> int:
     return hash((found.st_mtime_ns, found.st_ctime_ns, found.st_size, found.st_ino))
 
 
-def _content(path: str) -> int | None:
-    with suppress(OSError), open(path, "rb") as file:
-        return zlib.crc32(file.read(_MAX_CHECKSUM_BYTES))
+def _content(path: str, found: os.stat_result) -> int | None:
+    with suppress(OSError), open(path, "rb", buffering=0) as file:
+        return zlib.crc32(file.read(min(found.st_size, _MAX_CHECKSUM_BYTES)))
     return None
 
 
@@ -80,7 +80,7 @@ def stamp(path: str) -> Stamp | None:
         return None
     is_young = time.time_ns() - found.st_ctime_ns < _COARSE_NS
     return Stamp(
-        _status(found), _content(path) if is_young and stat.S_ISREG(found.st_mode) else None
+        _status(found), _content(path, found) if is_young and stat.S_ISREG(found.st_mode) else None
     )
 
 
@@ -91,7 +91,7 @@ def has_changed(path: str, known: Stamp | None) -> bool:
         return known is not None
     if known is None or known.status != _status(found):
         return True
-    return known.content is not None and known.content != _content(path)
+    return known.content is not None and known.content != _content(path, found)
 
 
 def files_changed(inputs: Inputs, verdicts: Verdicts) -> bool:

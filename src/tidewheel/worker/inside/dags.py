@@ -30,6 +30,18 @@ def path_of(file: str) -> str:
     return os.path.join(settings.current().dags_folder, file)
 
 
+def enter_working_folder() -> None:
+    folder = settings.current().working_dir
+    try:
+        os.chdir(folder)
+    except OSError as error:
+        os.path.exists(folder)  # a parse is traced, so it is repeated once the folder exists
+        raise NotFound(
+            f"The working folder {folder} cannot be used ({error.strerror}). "
+            "Create it, or change TIDEWHEEL_WORKING_DIR."
+        ) from None
+
+
 def load(
     file: str,
     generations: Mapping[str, Generation],
@@ -38,7 +50,7 @@ def load(
     parsing: tuple[str | None, str | None] = (None, None),
 ) -> loading.LoadedFile:
     path = path_of(file)
-    os.chdir(settings.current().working_dir)
+    enter_working_folder()
     thresholds = gc.get_threshold()
     gc.set_threshold(_LOADING_THRESHOLD)
     try:

@@ -49,7 +49,7 @@ with DAG(Path("rehearsal").stem, schedule="@hourly", start_date=start, end_date=
 
 
 def rehearse() -> None:
-    environment, folder = os.environ.copy(), os.getcwd()
+    environment = os.environ.copy()
     code = compile(_SOURCE, _FILE, "exec")
     ours, theirs = socket.socketpair()
     with ours, theirs, open(os.devnull, "w", buffering=1) as nowhere:
@@ -66,7 +66,7 @@ def rehearse() -> None:
             spec = describe(dags.shared["rehearsal"], _FILE)
             link.send(ParseResult((spec,), None, Inputs(), {}))
             worker.receive()
-    _forget(environment, folder)
+    _forget(environment)
 
 
 def _order(only_render: bool) -> RunTry:
@@ -78,7 +78,7 @@ def _order(only_render: bool) -> RunTry:
     return RunTry(start, journal=os.devnull)
 
 
-def _forget(environment: dict[str, str], folder: str) -> None:
+def _forget(environment: dict[str, str]) -> None:
     dags.shared.clear()
     del sys.modules[module_name(_FILE)]
     channel.connect(None)
@@ -86,6 +86,5 @@ def _forget(environment: dict[str, str], folder: str) -> None:
     for name in os.environ.keys() - environment.keys():
         del os.environ[name]
     os.environ.update(item for item in environment.items() if item not in os.environ.items())
-    os.chdir(folder)
     modules.take_imports()
     setup.log_to(sys.stdout)

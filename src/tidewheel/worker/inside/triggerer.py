@@ -12,7 +12,6 @@ import threading
 from contextvars import ContextVar
 from typing import TextIO, cast
 
-from tidewheel import settings
 from tidewheel.model.messages import (
     Ask,
     CancelTrigger,
@@ -37,7 +36,7 @@ _attempt: ContextVar[int | None] = ContextVar("attempt", default=None)
 
 
 def serve(link: Link) -> None:
-    os.chdir(settings.current().working_dir)
+    dags.enter_working_folder()
     loading.prepare()
     asyncio.run(Triggerer(link).run())
 

@@ -1,11 +1,9 @@
 """Each kind of work on user code, with its errors turned into answers."""
 
 import logging
-import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Protocol
 
-from tidewheel import settings
 from tidewheel.model.messages import AskTimetable, Outcome, StartCallback, StartTry, TimetableAnswer
 from tidewheel.model.spec import DagSpec, Generation
 from tidewheel.schedule.timetables import ask_timetable
@@ -59,7 +57,7 @@ def find_for_try(link: TryLink, start: StartTry) -> "DAG | None":
     ref, task_id = start.dag, start.task.task_id
     try:
         dag = dags.find(ref, task_id)
-        os.chdir(settings.current().working_dir)
+        dags.enter_working_folder()
     except BaseException as error:
         problem = _report("The DAG could not be loaded.", error, ref.file)
         link.outcome(Outcome("failed", problem.message))
@@ -88,7 +86,7 @@ def run_callback(start: StartCallback) -> bool:
     task = start.callback.task
     try:
         dag = dags.find(start.dag, task.task_id if task else None)
-        os.chdir(settings.current().working_dir)
+        dags.enter_working_folder()
     except BaseException as error:
         _report("A callback could not run, because its DAG did not load.", error, start.dag.file)
         return False
