@@ -19,12 +19,13 @@ from tests.api.server import PASSWORD, Server
 from tests.support.project import Project
 from tidewheel import settings
 from tidewheel.model.records import Dag, Run, TaskInstance
-from tidewheel.model.spec import DagSpec, TaskSpec
+from tidewheel.model.spec import DagSpec, Interval, TaskSpec
 from tidewheel.model.states import RunState, RunType, TaskState
 from tidewheel.schedule.timetables import describe_timetable, timetable_for
 from tidewheel.store import rows, tables
 from tidewheel.store.database import Store
 
+REPEATS = 10
 HOUR = timedelta(hours=1)
 RUN = "/api/v2/dags/wide/dagRuns/run_5000"
 REFERENCE = "/api/v2/backfills"
@@ -69,7 +70,9 @@ def fill(store: Store) -> None:
             tasks = tuple(TaskSpec(f"task_{number}") for number in range(width))
             first = now - length * HOUR
             spec = DagSpec(dag_id, "dags.py", 2, "", timetable, tasks, start_date=first)
-            rows.save(db, tables.dag, [Dag(dag_id, "dags.py", "v", 2, tags=[f"team_{place % 9}"])])
+            dag = Dag(dag_id, "dags.py", "v", 2, tags=[f"team_{place % 9}"])
+            dag.position = Interval(now - HOUR, now, now)
+            rows.save(db, tables.dag, [dag])
             rows.save_tuples(db, tables.dag_version, [(dag_id, "v", now, spec)])
             runs = [_run(next(ids), dag_id, number, first) for number in range(length)]
             rows.save(db, tables.run, runs)
@@ -88,19 +91,26 @@ def _task(run: Run, task: TaskSpec) -> TaskInstance:
     return TaskInstance(run.id, task.task_id, state=TaskState(run.state), try_number=1, **times)
 
 
-def milliseconds(client, path: str) -> float:
-    times = []
-    for _ in range(7):
+def cpu_seconds(process: psutil.Process) -> float:
+    return sum(process.cpu_times()[:2])
+
+
+def cost(client, process: psutil.Process, path: str) -> dict[str, float]:
+    """The median wait, and the server's mean CPU time, which other work does not disturb."""
+    client.get(path)
+    times, before = [], cpu_seconds(process)
+    for _ in range(REPEATS):
         began = time.perf_counter()
         client.get(path).raise_for_status()
         times.append(1000 * (time.perf_counter() - began))
-    return statistics.median(times)
+    cpu = 1000 * (cpu_seconds(process) - before) / REPEATS
+    return {"ms": round(statistics.median(times), 1), "cpu_ms": round(cpu, 1)}
 
 
 def idle_cost(process: psutil.Process) -> dict[str, float]:
-    before = sum(process.cpu_times()[:2])
+    before = cpu_seconds(process)
     time.sleep(5)
-    share = (sum(process.cpu_times()[:2]) - before) / 5
+    share = (cpu_seconds(process) - before) / 5
     return {"cpu_percent": round(100 * share, 2), "mib": process.memory_full_info().pss >> 20}
 
 
@@ -114,10 +124,10 @@ def main() -> None:
             process = psutil.Process(server.process.pid)
             print(json.dumps({"idle": "before any visit"} | idle_cost(process)))
             client = server.client(server.token("admin"))
-            reference = milliseconds(client, REFERENCE)
+            reference = cost(client, process, REFERENCE)["ms"]
             for path in (REFERENCE, *PATHS):
-                taken = milliseconds(client, path)
-                figures = {"ms": round(taken, 1), "ratio": round(taken / reference, 1)}
+                taken = cost(client, process, path)
+                figures = taken | {"ratio": round(taken["ms"] / reference, 1)}
                 print(json.dumps(figures | {"path": path}), flush=True)
             print(json.dumps({"idle": "after the requests"} | idle_cost(process)))
         finally:

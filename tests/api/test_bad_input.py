@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.api.server import trigger
+
 JSON = {"Content-Type": "application/json"}
 TASK = "/dags/etl/dagRuns/finished/taskInstances/load"
 
@@ -96,3 +98,26 @@ def test_an_xcom_cannot_name_a_class(api, finished):
     value = [{"__classname__": "os.system", "__data__": "true"}]
     response = api.post(f"{TASK}/xcomEntries", json={"key": "object", "value": value})
     assert response.status_code == 400
+
+
+@pytest.mark.parametrize(
+    ("dag_id", "first", "last", "status", "cause"),
+    [
+        ("daily", "2024-01-05", "2024-01-02", 400, "after its end"),
+        ("daily", "2999-01-01", "2999-12-31", 400, "Nothing to backfill"),
+        ("daily", "2024-01-01", "9999-12-31", 422, "year"),
+        ("etl", "2024-01-01", "2024-01-02", 400, "no interval"),
+        ("nothing", "2024-01-01", "2024-01-02", 404, "not found"),
+    ],
+)
+def test_bad_backfills(api, dag_id, first, last, status, cause):
+    response = api.post("/backfills", json={"dag_id": dag_id, "from_date": first, "to_date": last})
+    assert response.status_code == status, response.text
+    assert cause in str(response.json()["detail"])
+
+
+@pytest.mark.parametrize("date", ["1900-01-01T00:00:00+14:00", "2999-12-31T23:59:59-12:00"])
+def test_the_extreme_dates_of_a_run(api, date):
+    path = trigger(api, "daily", f"year_{date[:4]}", logical_date=date, run_after=date)
+    assert api.get(f"{path}/why").is_success
+    assert api.delete(path).is_success

@@ -115,3 +115,10 @@ def test_assets_and_their_events(client):
     (event,) = assets.get_asset_events(asset_id=orders.id).asset_events
     assert event.source_task_id == "publish"
     assert [made.run_id for made in event.created_dagruns] == [run.dag_run_id]
+
+
+def test_the_clients_own_bulk_request(client):
+    entities = [{"key": "from_client", "value": "v"}]
+    actions = [{"action": "create", "entities": entities}]
+    body = airflow.BulkBodyVariableBody.from_dict({"actions": actions})
+    assert airflow.VariableApi(client).bulk_variables(body).create.success == ["from_client"]

@@ -1,15 +1,23 @@
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from functools import partial
 
 import airflow_client.client as airflow
 import pytest
 from airflow_client.client.exceptions import BadRequestException, ConflictException
 
-from tests.api.server import trigger, wait_for_state
+from tests.api.server import PASSWORD, Server, trigger, wait_for_state
 from tests.support.project import wait_until
 
 MARCH = datetime(2024, 3, 1, tzinfo=UTC)
+ONE_TASK = """
+    from airflow.sdk import DAG, task
+
+    with DAG("one"):
+        task(task_id="say")(print)()
+"""
 
 
 def names(page):
@@ -109,7 +117,7 @@ def test_logs_in_each_format(client, api, finished):
 
 def test_following_a_running_log(api, tmp_path):
     os.mkfifo(fifo := tmp_path / "fifo")
-    run = trigger(api, "chatty", "followed", conf={"fifo": str(fifo)})
+    run = trigger(api, "chatty", "followed", conf={"path": str(fifo)})
     path = f"{run}/taskInstances/talk/logs/1"
     wait_until(lambda: {"event": "first"} in api.get(path).json().get("content", ()), "the log")
     token = api.get(path).json()["continuation_token"]
@@ -220,3 +228,23 @@ def test_answering_a_question(client, api):
     wait_for_state(api, run, "success")
     with pytest.raises(ConflictException):
         tasks.update_hitl_detail(*at, answer)
+
+
+def test_changes_are_recorded_with_no_scheduler(project):
+    project.write("one.py", ONE_TASK)
+    project.run("dags", "list")
+    server = Server(project, "api-server", TIDEWHEEL_ADMIN_PASSWORD=PASSWORD)
+    api = server.client(server.token("admin"), "/api/v2")
+    with ThreadPoolExecutor() as threads:
+        paths = list(threads.map(partial(trigger, api, "one"), "abcd"))
+    assert [api.get(path).json()["state"] for path in paths] == ["queued"] * 4
+    assert "No scheduler is running" in api.get(f"{paths[0]}/why").json()["line"]
+
+
+def test_a_log_of_many_pieces_arrives_whole(api, tmp_path):
+    lines = [f"line {number} é" for number in range(60_000)]
+    (text := tmp_path / "text").write_text("\n".join(lines), encoding="utf-8")
+    run = trigger(api, "chatty", "long", conf={"path": str(text)})
+    wait_for_state(api, run, "success")
+    content = api.get(f"{run}/taskInstances/talk/logs/1").json()["content"]
+    assert [each["event"] for each in content if each["event"].startswith("line ")] == lines

@@ -65,7 +65,7 @@ with DAG("chatty", is_paused_upon_creation=False):
     @task
     def talk(params):
         print("first", flush=True)
-        with open(params["fifo"]) as fifo:
-            print(fifo.read())
+        with open(params["path"], encoding="utf-8") as file:
+            print(file.read())
 
     talk()

@@ -186,7 +186,7 @@ def get_upstream_asset_events(store: CurrentStore, run: RunAt) -> AssetEventColl
 
 
 def _queued(
-    store: Store, waiting: Iterable[Dag], asset_id: int | None = None
+    store: Store, waiting: Iterable[Dag], before: datetime | None, asset_id: int | None = None
 ) -> QueuedEventCollectionResponse:
     queued = [
         QueuedEventResponse(
@@ -197,19 +197,24 @@ def _queued(
         )
         for dag in waiting
         for event in _events(store, (ids[0] for ids in dag.asset_queue.values())).items
-        if asset_id in (None, _asset_id(event))
+        if asset_id in (None, _asset_id(event)) and (before is None or event.timestamp < before)
     ]
     return QueuedEventCollectionResponse(queued_events=queued, total_entries=len(queued))
 
 
 @router.get("/dags/{dag_id}/assets/queuedEvents")
 @allow(Role.VIEWER)
-def get_dag_asset_queued_events(store: CurrentStore, dag_id: str) -> QueuedEventCollectionResponse:
+def get_dag_asset_queued_events(
+    store: CurrentStore, dag_id: str, before: Bound | None = None
+) -> QueuedEventCollectionResponse:
     """The assets that were updated while the DAG still waits for others."""
-    return _queued(store, [dags.get_dag(store, dag_id)])
+    return _queued(store, [dags.get_dag(store, dag_id)], before)
 
 
 @router.get("/assets/{asset_id}/queuedEvents")
 @allow(Role.VIEWER)
-def get_asset_queued_events(store: CurrentStore, asset_id: Number) -> QueuedEventCollectionResponse:
-    return _queued(store, dags.list_dags(store, DagFilter(has_asset_schedule=True)).items, asset_id)
+def get_asset_queued_events(
+    store: CurrentStore, asset_id: Number, before: Bound | None = None
+) -> QueuedEventCollectionResponse:
+    scheduled = dags.list_dags(store, DagFilter(has_asset_schedule=True)).items
+    return _queued(store, scheduled, before, asset_id)

@@ -113,10 +113,14 @@ def patch_task_group_instances(
 @router.patch(TASK_PATH + "/dry_run")
 @allow(Role.OPERATOR)
 def patch_task_instance_dry_run(
-    store: CurrentStore, run: RunAt, keys: NamedTask, body: PatchTaskInstanceBody
+    store: CurrentStore,
+    run: RunAt,
+    keys: NamedTask,
+    body: PatchTaskInstanceBody,
+    update_mask: UpdateMask = None,
 ) -> TaskInstanceCollectionResponse:
     """The task instances whose state marking would change."""
-    if body.new_state is None:
+    if not body.changes(update_mask).get("new_state"):
         return as_they_are(store, _choose(store, run, keys).tasks)
     views = _choose(store, run, keys, **body.reach()).tasks
     return as_they_are(store, [view for view in views if view.task.state != body.new_state])

@@ -22,6 +22,7 @@ _UNSUPPORTED_FILTERS = (
     *("owner_display", "partition_", "pool_name", "queue_name", "region_", "responded_by"),
     *("run_id", "source_task_instance", "task_", "teams", "timetable_type", "try_number"),
     *("version_number", "dag_display_name", "created_at", "cursor"),
+    *("state", "subject_search", "body_search"),
 )
 
 
