@@ -1,5 +1,6 @@
 """What tasks see and do, through `dag.test()` and real processes."""
 
+import copy
 import json
 import os
 import signal
@@ -64,7 +65,7 @@ def test_values_flow_through_mapping_of_every_kind():
 
     @task
     def collect(values):
-        return values
+        return copy.deepcopy(values)
 
     @task_group
     def each(item):
@@ -77,10 +78,12 @@ def test_values_flow_through_mapping_of_every_kind():
         joined = source.concat(source.map(lambda n: -n)).map(lambda n: {"a": n, "b": 0})
         add.override(task_id="joined").expand_kwargs(joined)
         collect(each.expand(item=source))
+        collect.override(task_id="zipped")(source.zip(source))
     run = dag.test()
     assert output(run, "chained") == [12, 22, 13, 23]
     assert output(run, "joined") == [1, 2, -1, -2]
     assert output(run, "collect") == [1101, 1102]
+    assert output(run, "zipped") == [(1, 1), (2, 2)]
     assert run.get_task_instance("joined", map_index=3).rendered_map_index == "-2"
 
 

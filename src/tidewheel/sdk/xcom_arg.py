@@ -235,6 +235,9 @@ class _Computed(Sequence[Any]):
     def __repr__(self) -> str:
         return f"<{len(self)} values worked out on demand>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
 
 def as_sequence(value: Any) -> Sequence[Any]:
     """What mapping walks over: a sequence's items, or a dict's pairs."""
