@@ -54,6 +54,20 @@ def test_hanging_files_hold_up_no_other_and_may_be_mended(start_worker, project)
     await_description(worker, "2")
 
 
+def test_a_slow_scan_lists_the_folder_as_it_is_by_then(start_worker, project):
+    waiting = "import os, time\nwhile not os.path.exists('go'): time.sleep(0.01)"
+    project.write("slow.py", DESCRIBED.format(waiting, 0))
+    project.write("removed.py", DESCRIBED.format("", 1))
+    worker = start_worker()
+    worker.send(messages.Scan(1, watch=True))
+    await_description(worker, "1")
+    (project.dags / "removed.py").unlink()
+    project.write("added.py", DESCRIBED.format("", 2))
+    await_description(worker, "2")
+    (project.folder / "go").touch()
+    assert worker.expect(messages.Scanned).files == ("added.py", "slow.py")
+
+
 def test_a_scan_with_no_change_starts_no_process(start_worker, project):
     project.write("d.py", dag_source("pass"))
     first = start_worker(None).scan()

@@ -27,7 +27,8 @@ _UNWATCHED_SHARE = 0.005  # of a core
 
 @dataclass
 class PendingScan:
-    answer: Scanned
+    token: int
+    files: set[str]  # kept up to date, since the scheduler drops every file that is not listed
     awaited: set[str]
 
 
@@ -104,7 +105,7 @@ class Scanner:
         awaited = self._queue.unfinished()
         if scan.only is not None:
             awaited &= set(scan.only)
-        self._scans.append(PendingScan(Scanned(scan.token, tuple(files)), awaited))
+        self._scans.append(PendingScan(scan.token, set(files), awaited))
         self._settle(set())
         self._queue.advance()
 
@@ -113,7 +114,7 @@ class Scanner:
             scan.awaited -= files
             if not scan.awaited:
                 self._scans.remove(scan)
-                self._context.scheduler.send(scan.answer)
+                self._context.scheduler.send(Scanned(scan.token, tuple(sorted(scan.files))))
 
     def _list_files(self) -> list[str]:
         try:
@@ -164,6 +165,8 @@ class Scanner:
             del self._known[file]
             self._dependencies = None
             self._context.scheduler.send(FileGone(file))
+        for scan in self._scans:
+            scan.files.discard(file)
         self._settle({file})
 
     def _prepare_parse(self, file: str) -> tuple[ParseJob, Parent]:
@@ -188,6 +191,8 @@ class Scanner:
         self._dependencies = None
         self._warmth.learn_imports(fingerprint.imports)
         self._context.scheduler.send(parsed)
+        for scan in self._scans:
+            scan.files.add(file)
         self._settle({file})
         # A module may have been saved after the parse read it, but before that was known here.
         if self._is_watching and fingerprints.files_changed(fingerprint.inputs, {}):
