@@ -53,8 +53,7 @@ def test_the_documented_steps_restore_a_running_project(
     cli(f"db restore {saved}")
     scheduler = cli.start_scheduler()
     folder = project.folder / "backups"
-    folder.mkdir()
-    cli(f"db backup {folder}")
+    cli(f"db backup {folder}/")
     (backup,) = folder.iterdir()
     assert stat.S_IMODE(backup.stat().st_mode) == 0o600
     assert "already exists" in cli.error(f"db backup {backup}")

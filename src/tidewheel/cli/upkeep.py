@@ -1,6 +1,6 @@
 """Commands that clean, back up, restore and move the store."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -115,17 +115,17 @@ def _open_existing(current: settings.Settings) -> Store:
 
 
 @click.command()
-@click.argument("path", type=click.Path(path_type=Path), required=False)
-def backup(path: Path | None) -> None:
+@click.argument("place", metavar="[PATH]", type=click.Path(), required=False)
+def backup(place: str | None) -> None:
     """Save the store and its keys as one file. A scheduler may be running.
 
     PATH is a new file, or a folder to put one in. The default is backups/ in the state folder.
     """
     with closing(_open_existing(settings.current())) as store:
-        if path is None:
-            path = store.settings.home / "backups"
-            path.mkdir(exist_ok=True)
-        if path.is_dir():
+        path = Path(place or store.settings.home / "backups")
+        if not place or place.endswith("/") or path.is_dir():
+            with suppress(OSError):  # saving then says what is wrong
+                path.mkdir(mode=0o700)
             path /= f"tidewheel-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}.db"
         moving.back_up(store, path)
     say(f"Saved {path}")
