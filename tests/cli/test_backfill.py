@@ -2,11 +2,14 @@ import json
 import shlex
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from tests.cli.lab import Lab
 from tests.support.project import wait_until
+from tidewheel.cli import progress
+from tidewheel.service.backfills import Progress
 
 SIX_HOURS = "dags backfill hourly -s 2026-05-02 -e 2026-05-02T05:00"
 
@@ -45,6 +48,24 @@ def test_a_dry_run_plans_what_a_real_one_does(cli, lab):
     cli(f"{create} --reprocess-behavior completed --dag-run-conf '{json.dumps({'a': 1})}'")
     assert cli("dags state hourly 2026-05-02").out == 'success, {"a": 1}\n'
     assert len(lab.fetched()) == 4
+
+
+def test_a_backfill_left_to_the_scheduler_can_be_steered(cli, lab):
+    assert "No scheduler is running" in cli(f"{SIX_HOURS} --no-wait").err
+    assert cli("backfill pause 1").out == "Backfill 1 is paused.\n"
+    assert "backfill unpause 1" in cli("why hourly 2026-05-02").out
+    cli("backfill cancel 1")
+    assert cli.runs("hourly") == []
+    assert "already ended" in cli.error("backfill unpause 1")
+
+
+def test_the_time_left_goes_by_the_runs_done_since_the_command_began(capsys, monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(progress, "time", clock)
+    bar = progress.ProgressBar(Progress(total=10, succeeded=4, failed=0, running=0, queued=6))
+    clock.monotonic = lambda: 60
+    bar.draw(Progress(total=10, succeeded=5, failed=1, running=2, queued=2))
+    assert capsys.readouterr().err.endswith("6/10 runs, 2 running, 1 failed, about 2 min left\n")
 
 
 def test_gaps_are_listed_and_filled(cli, lab):

@@ -27,6 +27,12 @@ def test_a_sound_folder_passes_and_leaves_no_state(cli, project):
     assert not (project.folder / ".tidewheel").exists()
 
 
+def test_catchup_that_is_only_implied_is_a_warning(cli, project):
+    project.write("good.py", GOOD.replace("catchup=True,", ""))
+    (report,) = cli.json("check")["files"]
+    assert [warning["code"] for warning in report["warnings"]] == ["implied-catchup"]
+
+
 def test_traps_are_warnings_with_their_lines(cli, project):
     project.write("traps.py", TRAPS)
     (report,) = cli.json("check dags/traps.py --strict", code=1)["files"]

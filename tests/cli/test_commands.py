@@ -107,6 +107,29 @@ def test_a_failure_is_explained_cleared_and_marked(cli, etl):
     assert cli.json("dags list-runs") == []
 
 
+def test_a_log_is_followed_from_before_it_starts_through_a_retry(cli, project):
+    project.write(
+        "slow.py",
+        """
+        from airflow import DAG
+        from airflow.operators.bash import BashOperator
+        with DAG("slow", schedule=None):
+            BashOperator(task_id="work", retries=1, retry_delay=0, cwd=".", bash_command=(
+                "echo try $((0 + {{ ti.try_number }})); until [ -e go ]; do sleep 0.02; done; "
+                "[ {{ ti.try_number }} = 2 ]"))
+        """,
+    )
+    cli.start_scheduler()
+    cli("dags trigger slow")
+    follower = project.start("tasks", "logs", "slow", "work", "-f")
+    wait_until(lambda: "Waiting for the task" in follower.output.read_text(), "the follower")
+    cli("dags unpause slow")
+    wait_until(lambda: "try 1\n" in follower.output.read_text(), "the first line")
+    (project.folder / "go").touch()
+    assert follower.wait() == 0
+    assert re.findall(r"^try \d", follower.output.read_text(), re.MULTILINE) == ["try 1", "try 2"]
+
+
 def test_trying_things_out_records_nothing(cli, project, etl):
     assert "load 2024-03-01" in cli("dags test etl 2024-03-01").out
     assert "too few rows" in cli.error("dags test etl -c '{\"rows\": -1}'")

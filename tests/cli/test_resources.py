@@ -86,10 +86,12 @@ def test_settings_that_cannot_be_honoured_are_named_with_their_place(cli, projec
     )
     (project.folder / "webserver_config.py").write_text("import os\nAUTH_TYPE = AUTH_OAUTH\n")
     project.env["AIRFLOW__LOGGING__REMOTE_LOGGING"] = "True"
+    project.env["TIDEWHEEL_PARALELISM"] = "4"
 
     said = cli("config lint").out.replace(f"{project.folder}/", "")
     assert [line.split(": ")[0] for line in said.splitlines()] == [
         "webserver_config.py:2",
+        "TIDEWHEEL_PARALELISM",
         "AIRFLOW__LOGGING__REMOTE_LOGGING",
         "airflow.cfg:3",
         "airflow.cfg:9",

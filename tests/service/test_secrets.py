@@ -10,7 +10,7 @@ from tidewheel.service.params import check_conf
 FILES = {
     "json": '{\n "city": "Zürich",\n "zip": "007"\n}\n',
     "yaml": "city: Zürich\nzip: 007\n",
-    "env": "# places\ncity=Zürich\n\nexport zip='007'\n",
+    "env": "# places\ncity=Zürich\n\nexport zip='007'  # quoted\n",
 }
 
 
@@ -52,6 +52,11 @@ def test_a_bad_file_changes_nothing(store, data, problem):
     with pytest.raises(UserError, match=problem):
         variables.import_variables(store, data, "ann")
     assert values(store) == {}
+
+
+def test_an_unquoted_hash_in_an_env_file_is_ambiguous(store):
+    with pytest.raises(UserError, match="Line 2 of the file has a #"):
+        variables.import_variables(store, b"a=x#1\nb=y #2", "ann", file_format="env")
 
 
 def test_existing_keys(store):

@@ -7,6 +7,7 @@ from datetime import tzinfo
 import click
 
 from tidewheel.cli import session
+from tidewheel.cli.ignored_settings import find_ignored
 from tidewheel.cli.output import remark, say
 from tidewheel.cli.progress import ProgressBar
 from tidewheel.cli.server_log import start_logging
@@ -73,6 +74,10 @@ def carry_out(store: Store, planned: BackfillPreview, *, wait: bool = True) -> l
 
 def _follow(store: Store, backfill: Backfill) -> None:
     start_logging(store.settings, "WARNING")
+    if not health.health(store).scheduler_runs:  # its settings are then this command's
+        for ignored in find_ignored():
+            if ignored.consequence:
+                remark(f"Warning: {ignored.line}")
     bar = ProgressBar(backfills.progress(store, backfill))
 
     def redraw() -> None:

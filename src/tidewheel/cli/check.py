@@ -21,6 +21,7 @@ from tidewheel.service.readiness import DagReport, FileReport, check_dags
 @click.option(
     "-o",
     "--output",
+    "--format",
     type=click.Choice(["text", "json", "yaml", "table", "plain"]),
     metavar="[text|json|yaml]",
     default="text",

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
+from difflib import get_close_matches
 
 from tidewheel.settings import Settings
 from tidewheel.settings.sources import config_file, config_path
@@ -99,7 +100,7 @@ def _given() -> Iterator[tuple[str, str, str, str]]:
 def find_ignored() -> list[Ignored]:
     """Those with a consequence come first."""
     honoured = {name for each in fields(Settings) for name in each.metadata.get("airflow", ())}
-    found = list(_single_sign_on())
+    found = [*_single_sign_on(), *_misspelt()]
     for place, section, key, given in _given():
         name, shown, value = f"{section}.{key}", f"[{section}] {key}", given.strip()
         if not value or section not in _ENGINE_SECTIONS:
@@ -112,6 +113,15 @@ def find_ignored() -> list[Ignored]:
         elif name not in honoured and name not in _READ_BY_TASKS:
             found.append(Ignored(place, shown))
     return sorted(found, key=lambda each: each.consequence is None)
+
+
+def _misspelt() -> Iterator[Ignored]:
+    known = [each.name for each in fields(Settings)]
+    for variable in sorted(os.environ):
+        name = variable.removeprefix("TIDEWHEEL_")
+        if name != variable and name.lower() not in known:
+            for close in get_close_matches(name.lower(), known, n=1, cutoff=0.8):
+                yield Ignored(variable, "this name", f"the setting is TIDEWHEEL_{close.upper()}")
 
 
 def _single_sign_on() -> Iterator[Ignored]:

@@ -22,13 +22,20 @@ VERBS = {
     "create-user": "users create",
     "delete-user": "users delete",
     "list-users": "users list",
+    "worker": "celery worker",
     "pool": "pools",
     "datasets": "assets",
     "--version": "version",
 }
-RETIRED = dict.fromkeys(
-    ("triggerer", "dag-processor"), " None is needed: `tidewheel scheduler` does its work."
-)
+_BUILT_IN = " None is needed: `tidewheel scheduler` does its work."
+_START_AFRESH = " To start afresh, stop tidewheel and delete the state folder."
+RETIRED = {
+    "triggerer": _BUILT_IN,
+    "dag-processor": _BUILT_IN,
+    "run": " Use `tidewheel tasks test`, or clear the task to have it run again.",
+    "reset": _START_AFRESH,
+    "resetdb": _START_AFRESH,
+}
 
 _PAIRS = {("db", "init"): "migrate", ("db", "upgrade"): "migrate"}
 _BACKFILL_VERBS = ("create", "list", "pause", "unpause", "cancel", "-h", "--help")

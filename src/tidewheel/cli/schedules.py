@@ -70,7 +70,9 @@ def _set_paused(paused: bool, dag_id: str, is_regex: bool, yes: bool, output: st
 def _owed(store: Store, dag: Dag) -> str:
     if dag.has_import_error or dag.is_stale:
         return f" {why.explain_dag(store, dag.dag_id).summary}"
-    return f" It owes {words.count(schedules.runs_owed(store, dag.dag_id), 'run')}."
+    owed, spec = schedules.runs_owed(store, dag.dag_id), dags.get_spec(store, dag.dag_id)
+    implied = " It does not set catchup, which is on by default." if spec.catchup_is_implied else ""
+    return f" It owes {words.count(owed, 'run')}.{implied if owed > 1 else ''}"
 
 
 def _interval_fields(interval: Interval, separator: str) -> dict[str, str]:

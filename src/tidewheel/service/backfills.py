@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 from itertools import islice
 
+from msgspec.structs import replace
+
 from tidewheel.model.cleaned import was_cleaned
 from tidewheel.model.commands import SetBackfillState, StartBackfill
 from tidewheel.model.errors import NotFound, UserError
@@ -104,6 +106,13 @@ def _leave_cleaned_alone(
 def _check(spec: DagSpec, request: BackfillRequest) -> None:
     if request.from_date > request.to_date:
         raise UserError("The backfill's start date is after its end date. Swap them.")
+    # Counting is quick, where listing that many intervals is not.
+    in_range = replace(spec, start_date=request.from_date, end_date=None, catchup=True)
+    if (count := Schedule(in_range).count_owed(None, request.to_date)) > MAX_BACKFILL_RUNS:
+        raise UserError(
+            f"The range has {count:,} intervals, and one backfill takes {MAX_BACKFILL_RUNS:,}. "
+            "Split it into shorter ranges."
+        )
     if not request.mark_success:
         check_conf(spec.params, request.conf or {})
     for task_id in request.only_tasks or ():

@@ -1,6 +1,7 @@
 """Reading the files from which Variables, Connections and pools are imported."""
 
 import json
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -10,6 +11,9 @@ from tidewheel.service import words
 
 Existing = Literal["overwrite", "skip", "fail"]
 Format = Literal["json", "yaml", "env"]
+
+_QUOTED = re.compile(r"""(['"])(.*?)\1(\s+#.*)?""")
+_COMMENT = re.compile(r"\s#")
 
 
 @dataclass(frozen=True)
@@ -50,8 +54,9 @@ def read_entries(data: bytes, file_format: Format) -> dict[str, Any]:
 def _once_each(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for name, value in pairs:
-        if found.setdefault(name, value) != value:
+        if name in found and found[name] != value:
             raise UserError(f"The file gives {name!r} two different values. Remove one.")
+        found[name] = value
     return found
 
 
@@ -99,8 +104,14 @@ def _read_env(text: str) -> dict[str, str]:
         name, equals, value = (part.strip() for part in line.partition("="))
         if not (name and equals):
             raise UserError(f"Line {number} of the file is not NAME=value.")
-        is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
-        pairs.append((name, value[1:-1] if is_quoted else value))
+        if quoted := _QUOTED.fullmatch(value):
+            value = quoted[2]
+        elif _COMMENT.search(value) and not value.startswith(("{", "[")):
+            raise UserError(
+                f"Line {number} of the file has a # that may start a comment or be part of the "
+                "value. Put the value in quotes, or the comment on a line of its own."
+            )
+        pairs.append((name, value))
     return _once_each(pairs)
 
 

@@ -62,6 +62,8 @@ def _report(helper: Helper, parsed: Parsed, owners: dict[str, str]) -> FileRepor
             owed, error = None, error or Notice(str(problem), file.file, code="timetable-error")
         dags.append(_describe(spec, owed))
         warnings += spec.notices
+        if spec.catchup and spec.catchup_is_implied and (owed or 0) > 1:
+            warnings.append(_implied_catchup(spec))
     known = " ".join(notice.message for notice in warnings)
     warnings += [Notice(text, file.file, line, code) for line, code, text in _traps(parsed, known)]
     advice = _PROVIDER_ADVICE.search(file.error or "")
@@ -69,6 +71,14 @@ def _report(helper: Helper, parsed: Parsed, owners: dict[str, str]) -> FileRepor
     return FileReport(
         file.file, not error, error, advice[1].split() if advice else [], dags, in_order
     )
+
+
+def _implied_catchup(spec: DagSpec) -> Notice:
+    message = (
+        f"{spec.dag_id} does not set catchup, so here it catches up from its start_date, as in "
+        "Airflow 2. If it comes from Airflow 3, pass catchup=False or set TIDEWHEEL_GENERATION=3."
+    )
+    return Notice(message, spec.file, code="implied-catchup")
 
 
 def _describe(spec: DagSpec, owed: int | None) -> DagReport:

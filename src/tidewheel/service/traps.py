@@ -11,6 +11,7 @@ Finding = tuple[int, str, str]  # a line, a stable code and a message
 _CLOCK_CALLS = {"now", "utcnow", "today", "yesterday", "tomorrow", "days_ago"}
 _REPORTING_CALLS = {"print", "debug", "info", "warning", "error", "exception", "critical"}
 _BOUNDS = ("data_interval_start", "data_interval_end")
+_CATCHUP_AS_KEY = re.compile(r"""catchup["']|\bdict\(""")
 _CLOCK_IN_TEXT = re.compile(
     r"(\$\(|`)date\s+(-u\s+)?(-d|--date|-I|['\"]?\+['\"]?%[FY])|\bCURRENT_DATE\b"
     r"|\bCURDATE\(\)|macros\.datetime\.(now|utcnow|today)\b",
@@ -19,14 +20,19 @@ _CLOCK_IN_TEXT = re.compile(
 
 
 class Source:
+    """Each search first looks at the plain text, since most files need no more."""
+
     def __init__(self, text: str) -> None:
-        """Text that is not Python, such as that of a zip, has no traps."""
+        self._text = text.removeprefix("\ufeff")
+        self._may_read_clock = any(name in text for name in _CLOCK_CALLS)
+
+    @cached_property
+    def _nodes(self) -> list[ast.AST]:
         try:
             with warnings.catch_warnings(action="ignore"):
-                self._tree = ast.parse(text.removeprefix("\ufeff"))
+                return list(ast.walk(ast.parse(self._text)))
         except (SyntaxError, ValueError, RecursionError):
-            self._tree = ast.Module([], [])
-        self._nodes = list(ast.walk(self._tree))
+            return []  # such as a zip, or a file whose import error is already reported
 
     @cached_property
     def _assigned(self) -> dict[str, ast.expr]:
@@ -67,6 +73,8 @@ class Source:
 
     @cached_property
     def _moving_starts(self) -> dict[ast.expr, list[ast.AST]]:
+        if not self._may_read_clock:
+            return {}
         clocks = {
             value: [node for node in self._followed(value) if _reads_clock(node)]
             for value in self._given("start_date")
@@ -83,6 +91,8 @@ class Source:
             )
 
     def catchup_in_default_args(self) -> Iterator[Finding]:
+        if not _CATCHUP_AS_KEY.search(self._text):
+            return
         for given in self._given("default_args"):
             for node in self._followed(given):
                 for value in (value for key, value in _entries(node) if key == "catchup"):
@@ -93,6 +103,8 @@ class Source:
                     )
 
     def wall_clocks(self) -> Iterator[Finding]:
+        if not (self._may_read_clock or _CLOCK_IN_TEXT.search(self._text)):
+            return
         excused = {clock for clocks in self._moving_starts.values() for clock in clocks}
         for node in self._nodes:
             excused.update(self._only_timing(node))
@@ -125,7 +137,7 @@ class Source:
     def empty_interval_uses(self) -> Iterator[Finding]:
         """For a DAG whose intervals are empty: where the file takes one for a span of time."""
         first_use: dict[str, int] = {}
-        for node in self._nodes:
+        for node in self._nodes if "data_interval" in self._text else ():
             for bound in _BOUNDS:
                 if isinstance(node, ast.expr | ast.arg) and bound in _spelling(node):
                     first_use[bound] = min(node.lineno, first_use.get(bound, node.lineno))
@@ -139,6 +151,8 @@ class Source:
             )
 
     def guarded_sdk_imports(self) -> Iterator[Finding]:
+        if "airflow.sdk" not in self._text or "try:" not in self._text:
+            return
         for block in (node for node in self._nodes if isinstance(node, ast.Try)):
             for node in block.body:
                 if isinstance(node, ast.ImportFrom) and _imports_sdk_dag(node):

@@ -101,8 +101,9 @@ def of_run(dag: Dag, run: Run, scheduler_is_running: bool) -> Explanation:
         found = _worded(run.reason, run.cause, **facts)
     else:
         found = obstacle or Explanation(run.state, f"The run is {run.state}.")
-    if run.backfill_id and not run.reason:
-        return found  # a backfill command may be running it, with no scheduler
+    if run.backfill_id and not (run.reason or scheduler_is_running):
+        alone = "No scheduler is running, so it goes on only while a backfill command runs it."
+        return replace(found, remedy=f"{alone} {_START_ONE}")
     return _given_scheduler(found, scheduler_is_running, is_ready=not (run.reason or obstacle))
 
 
