@@ -65,9 +65,13 @@ def calendar(store: Store, dag: Dag, spec: DagSpec, zone: tzinfo, month: date | 
     for day in (first + timedelta(days=offset) for offset in range((after - first).days)):
         end = midnight(day + timedelta(days=1)) - _TICK
         months[day.year, day.month].append(Day(day, midnight(day), end, _by_urgency(by_day[day])))
+    shown = list(months.values())
+    # Months before the DAG began would be empty.
+    while len(shown) > 1 and not any(day.counts for day in shown[0]):
+        del shown[0]
     totals = _by_urgency(sum(by_day.values(), Counter()))
     step = relativedelta(months=count)
-    return Calendar(list(months.values()), totals, month - step, month + step)
+    return Calendar(shown, totals, month - step, month + step)
 
 
 def _tally(
@@ -82,6 +86,8 @@ def _tally(
         counts = by_day[gap.interval.start.astimezone(zone).date()]
         if gap.kind == "missing":
             counts["waiting" if gap.interval.start >= owed_from else "gap"] += 1
+        elif gap.run_id is None:  # its run was cleaned away, so it has not been counted
+            counts[gap.kind] += 1
         elif gap.kind == "partial":
             counts.update(partial=1, success=-1)
     return by_day

@@ -1,9 +1,12 @@
 """A window on a DAG's history. Its cost follows the window's size, not the history's."""
 
+from bisect import bisect_left
 from datetime import UTC, datetime
+from itertools import pairwise
 from typing import Literal
 
 from msgspec import Struct
+from sqlalchemy import Connection
 
 from tidewheel.model.records import Dag, Run
 from tidewheel.model.spec import Interval
@@ -16,7 +19,6 @@ from tidewheel.store.queries import screens
 from tidewheel.store.queries.screens import RunMark
 
 MAX_COLUMNS = 300
-_END_OF_TIME = datetime.max.replace(tzinfo=UTC)
 
 
 class RunColumn(Struct):
@@ -34,10 +36,12 @@ class RunColumn(Struct):
 
 
 class Window(Struct):
+    shape: str
+    revision: int
     total: int
     first: int  # the index of the first of `runs`
     runs: list[RunColumn]
-    after: list[Stretch]  # what follows the DAG's last run
+    after: list[Stretch] | None  # what follows the DAG's last run, if that is in the window
 
 
 def is_frozen(dag: Dag, run: Run | RunMark) -> bool:
@@ -63,21 +67,40 @@ def window(store: Store, dag: Dag, first: int | None, limit: int) -> Window:
     with store.read() as db:
         total = screens.count_runs(db, dag.dag_id)
         skip = 0 if first is None else max(0, total - first - limit)
-        runs = screens.latest_runs(db, dag.dag_id, limit, skip)
+        runs = screens.latest_runs(db, dag.dag_id, limit + 1, skip)
+        preceding = runs.pop(0) if len(runs) > limit else None
         cells = outline.cells(db, runs)
-        first = max(0, total - skip - len(runs))
-        last = screens.interval_run_before(db, dag.dag_id, runs[0].sort_date) if first else None
-        newest = screens.interval_run_before(db, dag.dag_id, _END_OF_TIME) if skip else None
-        cleaned = cleaned_spans(db, dag.dag_id)
+        covering = _covering(db, dag.dag_id, [preceding, *runs] if preceding else runs, skip > 0)
+        finder = StretchFinder.of(store, dag, cleaned_spans(db, dag.dag_id), now)
 
-    finder = StretchFinder.of(store, dag, cleaned, now)
+    stretches = [
+        stretch
+        for last, following in pairwise(covering)
+        for stretch in finder.between(_interval(last), following and following.sort_date)
+        if preceding is None or stretch.first >= preceding.sort_date
+    ]
     columns = []
     for run, its_cells in zip(runs, cells, strict=True):
-        before = []
-        if run.run_type in INTERVAL_RUN_TYPES:
-            before, last = finder.between(_interval(last), run.sort_date), run
-        columns.append(_column(dag, run, its_cells, before, now))
-    return Window(total, first, columns, finder.between(_interval(newest or last), None))
+        earlier = bisect_left(stretches, run.sort_date, key=lambda stretch: stretch.first)
+        columns.append(_column(dag, run, its_cells, stretches[:earlier], now))
+        del stretches[:earlier]
+    first = max(0, total - skip - len(runs))
+    return Window(outline.shape, dag.revision, total, first, columns, None if skip else stretches)
+
+
+def _covering(
+    db: Connection, dag_id: str, runs: list[RunMark], has_later: bool
+) -> list[RunMark | None]:
+    """Those of `runs` that cover an interval, and the ones that bound the stretches at each end.
+
+    None stands for the start of the schedule, or for the present.
+    """
+    found: list[RunMark | None] = [run for run in runs if run.run_type in INTERVAL_RUN_TYPES]
+    if not runs:
+        return [None, None]
+    before = screens.interval_run_before(db, dag_id, runs[0].sort_date)
+    after = screens.interval_run_after(db, dag_id, runs[-1].sort_date) if has_later else None
+    return [before, *found, after]
 
 
 def _column(

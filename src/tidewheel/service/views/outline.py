@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from hashlib import blake2b
 
-from msgspec import Struct
+from msgspec import Struct, json
 from sqlalchemy import Connection
 
 from tidewheel.model.records import Dag, Run
@@ -82,6 +83,8 @@ class Outline:
             row = self.rows[self._places[task.task_id]]
             row.upstream = [self._places[each] for each in task.upstream]
             row.edge_labels = {self._places[each]: text for each, text in task.edge_labels.items()}
+        # The same for versions that are drawn alike, so that an open page need not start again.
+        self.shape = blake2b(json.encode(self.rows), digest_size=8).hexdigest()
         self._nested = [(at, row.parent) for at, row in enumerate(self.rows) if row.parent >= 0]
 
     def _add(

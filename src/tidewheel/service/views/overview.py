@@ -65,9 +65,21 @@ def owed(store: Store, dag: Dag) -> int:
     return _owed(store, dag.dag_id, as_of)
 
 
+def frozen_runs(store: Store, dag_id: str) -> int:
+    """How many runs of a paused DAG would go on if it were unpaused."""
+    with store.read() as db:
+        return screens.count_unfinished_outside_backfills(db, dag_id)
+
+
+@lru_cache(maxsize=4096)
+def _zone_name(store: Store, dag_id: str, version: str) -> str:
+    return dags.get_spec(store, dag_id, version).timezone
+
+
 @dataclass(frozen=True)
 class DagRow:
     dag: Dag
+    zone_name: str
     history: History
     owed: int
     why: why.Explanation
@@ -77,7 +89,11 @@ def dag_rows(store: Store, listed: list[Dag], scheduler_is_running: bool) -> lis
     now = datetime.now(UTC)
     return [
         DagRow(
-            dag, history(store, dag), owed(store, dag), why.of_dag(dag, now, scheduler_is_running)
+            dag,
+            _zone_name(store, dag.dag_id, dag.version),
+            history(store, dag),
+            owed(store, dag),
+            why.of_dag(dag, now, scheduler_is_running),
         )
         for dag in listed
     ]

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, func, select, tuple_
+from sqlalchemy import Connection, bindparam, func, select, text, tuple_
 
 from tidewheel.model.records import Run
-from tidewheel.model.states import INTERVAL_RUN_TYPES, RunState, RunType, TaskState
+from tidewheel.model.states import RunState, RunType, TaskState
 from tidewheel.store.queries.paging import as_text, seconds_taken
-from tidewheel.store.tables import attempt, dag, dag_file, run, task_instance
+from tidewheel.store.tables import COVERS_INTERVAL, attempt, dag, dag_file, run, task_instance
 
 _task = task_instance.c
 _OF_DAG = run.c.dag_id == bindparam("dag_id")
@@ -89,16 +89,21 @@ def latest_runs(db: Connection, dag_id: str, limit: int, skip: int = 0) -> list[
     return [RunMark(*row) for row in rows]
 
 
-_INTERVAL_RUN_BEFORE = (
-    _MARKS.where(_OF_DAG, run.c.sort_date < bindparam("date"))
-    .where(run.c.run_type.in_(sorted(INTERVAL_RUN_TYPES)))
-    .order_by(*_NEWEST_FIRST)
-    .limit(1)
+_INTERVAL_RUN = _MARKS.where(_OF_DAG, text(COVERS_INTERVAL)).limit(1)
+_DATE = bindparam("date", type_=run.c.logical_date.type)
+_INTERVAL_RUN_BEFORE = _INTERVAL_RUN.where(run.c.logical_date < _DATE).order_by(
+    run.c.logical_date.desc()
 )
+_INTERVAL_RUN_AFTER = _INTERVAL_RUN.where(run.c.logical_date > _DATE).order_by(run.c.logical_date)
 
 
 def interval_run_before(db: Connection, dag_id: str, date: datetime) -> RunMark | None:
     row = db.execute(_INTERVAL_RUN_BEFORE, {"dag_id": dag_id, "date": date}).first()
+    return RunMark(*row) if row else None
+
+
+def interval_run_after(db: Connection, dag_id: str, date: datetime) -> RunMark | None:
+    row = db.execute(_INTERVAL_RUN_AFTER, {"dag_id": dag_id, "date": date}).first()
     return RunMark(*row) if row else None
 
 
@@ -119,6 +124,11 @@ _COUNT_BY_STATE = (
 
 def count_by_state(db: Connection, dag_id: str) -> dict[RunState, int]:
     return dict(db.execute(_COUNT_BY_STATE, {"dag_id": dag_id}).tuples().all())
+
+
+def count_unfinished_outside_backfills(db: Connection, dag_id: str) -> int:
+    unfinished = run.c.state.in_((RunState.QUEUED, RunState.RUNNING))
+    return db.scalar(_COUNT.where(unfinished, run.c.backfill_id.is_(None)), {"dag_id": dag_id}) or 0
 
 
 _LAST_FAILED_RUN = (

@@ -1,4 +1,4 @@
-"""The pages. The server renders them all; `static/page.js` keeps them live and sends their forms."""
+"""The pages. The server renders them; `static/page.js` keeps them live and sends their forms."""
 
 from tidewheel.web.gate import Router
 from tidewheel.web.pages import (

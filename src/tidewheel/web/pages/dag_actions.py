@@ -4,7 +4,6 @@ from fastapi import Response
 
 from tidewheel.model.accounts import Role
 from tidewheel.model.commands import TriggerRun
-from tidewheel.model.states import RunState
 from tidewheel.service import dags, runs, schedules, words
 from tidewheel.service.views import overview
 from tidewheel.web.gate import Router, allow
@@ -28,13 +27,12 @@ def pause(visit: CurrentVisit, dag_id: str) -> Response:
 @allow(Role.OPERATOR)
 def unpause_form(visit: CurrentVisit, dag_id: str) -> Response:
     dag, spec = dags.get_details(visit.store, dag_id)
-    counts = overview.history(visit.store, dag).counts
     return visit.render(
         "forms/unpause.html",
         dag=dag,
         spec=spec,
         preview=schedules.preview(visit.store, dag_id, 3),
-        unfinished=counts.get(RunState.RUNNING, 0) + counts.get(RunState.QUEUED, 0),
+        unfinished=overview.frozen_runs(visit.store, dag_id),
     )
 
 

@@ -101,7 +101,7 @@ def graph_view(visit: CurrentVisit, dag_id: str) -> Response:
         "graph",
         run=run,
         offered=offered,
-        drawn_version=subject.version,
+        shape=outline.shape,
         cells=run and cells_of(visit.store, outline, run),
         panel=panel_of(visit, page.dag, page.spec) if visit.query("task_id") else None,
         data=None if visit.is_fragment else {"rows": outline.rows, "letters": LETTERS},

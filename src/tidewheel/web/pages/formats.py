@@ -35,6 +35,14 @@ def dag_address(dag_id: str, view: str = "grid", /, **query: object) -> str:
     return address(f"/dags/{quote(dag_id, safe='')}/{view}", **query)
 
 
+def thousands(number: int) -> str:
+    return f"{number:,}" if number >= 10_000 else str(number)
+
+
+def counted(number: int, noun: str) -> str:
+    return words.count(number, noun).replace(str(number), thousands(number), 1)
+
+
 def seconds(amount: float | None) -> str:
     if amount is None:
         return ""
@@ -47,8 +55,8 @@ def took(subject: Timed) -> str:
     """So far, if it has not ended."""
     if subject.start_date is None:
         return ""
-    end = subject.end_date or datetime.now(UTC)
-    return seconds(max(0, (end - subject.start_date).total_seconds()))
+    amount = ((subject.end_date or datetime.now(UTC)) - subject.start_date).total_seconds()
+    return seconds(amount) if amount > 0 else ""  # a task that was skipped or marked took no time
 
 
 def relative(at: datetime) -> str:
@@ -70,7 +78,7 @@ def as_json(value: object) -> str:
 
 def with_code(text: str) -> Markup:
     """A message's `commands` in code type."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def highlighted(text: str, needle: str) -> Markup:

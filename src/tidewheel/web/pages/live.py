@@ -69,7 +69,6 @@ def _pulse(
     regions = templates.get_template("pulse.html")
     pulse: dict[str, Any] = {
         "stamp": stamp,
-        "version": head.dag.version if head else "",
         "regions": regions.render(viewer=viewer, head=head, scheduler_is_running=is_running),
         "grid": head and wanted and grid.window(store, head.dag, wanted.first, wanted.limit),
     }

@@ -1,5 +1,7 @@
 """Logging in and out. These are the only forms that work without JavaScript."""
 
+from urllib.parse import unquote
+
 from fastapi import Response
 from fastapi.responses import RedirectResponse
 
@@ -13,6 +15,8 @@ from tidewheel.web.pages.rendering import CurrentVisit
 
 router = Router()
 
+_WANTED = "tidewheel_wanted"
+
 
 @router.get("/login")
 @allow(anyone)
@@ -23,7 +27,11 @@ def login_page(visit: CurrentVisit) -> Response:
 @router.post("/login")
 @allow(anyone)
 def log_in(visit: CurrentVisit, form: Posted) -> Response:
-    response, username = RedirectResponse("/", 303), form.text("username")
+    # The gate remembers a link to a DAG's page that was followed with no login.
+    wanted = unquote(visit.request.cookies.get(_WANTED, ""))
+    response = RedirectResponse(wanted if wanted.startswith("/dags/") else "/", 303)
+    response.delete_cookie(_WANTED)
+    username = form.text("username")
     try:
         gate.log_in(visit.request, response, username, form.raw("password"))
     except UserError as error:

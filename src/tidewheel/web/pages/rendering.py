@@ -43,14 +43,14 @@ templates.globals.update(
 )
 templates.filters.update(
     as_json=formats.as_json,
-    counted=words.count,
+    counted=formats.counted,
     highlighted=formats.highlighted,
     markdown=formats.markdown,
     pretty=formats.pretty,
     python_source=formats.python_source,
     relative=formats.relative,
     seconds=formats.seconds,
-    thousands="{:,}".format,
+    thousands=formats.thousands,
     took=formats.took,
     with_code=formats.with_code,
 )

@@ -1,4 +1,4 @@
-"""Variables, Connections and pools. They are listed, edited, imported and exported alike."""
+"""Variables, Connections and pools. They are listed, edited and imported alike."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -53,13 +53,11 @@ class Kind:
     noun: str
     readers: Role
     editors: Role
-    exporters: Role  # an export has the secrets in the clear
     find: Callable[[Store, str, Page], Listing[Any]]
     get: Callable[[Store, str], object]
     save: Callable[[Visit, Fields, bool], None]
     delete: Callable[[Store, str, str], None]
     load: Callable[[Store, bytes, str, imports.Existing, imports.Format], imports.Imported]
-    export: Callable[[Store], dict[str, Any]]
 
     @property
     def path(self) -> str:
@@ -108,12 +106,13 @@ def _add_actions(kind: Kind) -> None:
         counts = (len(result.created), len(result.updated), len(result.skipped))
         return done("Created {:,}, updated {:,} and skipped {:,}.".format(*counts))
 
-    # A POST, so that no link from another site can have secrets saved to disk.
-    @router.post(f"{kind.path}/export")
-    @allow(kind.exporters)
-    def export(visit: CurrentVisit) -> Response:
-        headers = {"content-disposition": f'attachment; filename="{kind.noun}s.json"'}
-        return Response(pretty(kind.export(visit.store)), 200, headers, "application/json")
+
+@router.get("/pools/export")
+@allow(Role.VIEWER)
+def export_pools(visit: CurrentVisit) -> Response:
+    """Variables and Connections hold secrets, so only the command line exports them."""
+    headers = {"content-disposition": 'attachment; filename="pools.json"'}
+    return Response(pretty(pools.export_pools(visit.store)), 200, headers, "application/json")
 
 
 _KINDS = (
@@ -121,37 +120,31 @@ _KINDS = (
         "variable",
         readers=Role.OPERATOR,
         editors=Role.OPERATOR,
-        exporters=Role.ADMIN,
         find=variables.list_variables,
         get=variables.get_variable,
         save=_save_variable,
         delete=variables.delete_variable,
         load=variables.import_variables,
-        export=variables.export_variables,
     ),
     Kind(
         "connection",
         readers=Role.OPERATOR,
         editors=Role.ADMIN,
-        exporters=Role.ADMIN,
         find=connections.list_connections,
         get=connections.get_connection,
         save=_save_connection,
         delete=connections.delete_connection,
         load=connections.import_connections,
-        export=connections.export_connections,
     ),
     Kind(
         "pool",
         readers=Role.VIEWER,
         editors=Role.OPERATOR,
-        exporters=Role.VIEWER,
         find=pools.list_pools,
         get=pools.get_pool,
         save=_save_pool,
         delete=pools.delete_pool,
         load=pools.import_pools,
-        export=pools.export_pools,
     ),
 )
 for _kind in _KINDS:

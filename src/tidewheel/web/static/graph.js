@@ -1,7 +1,7 @@
 // The Graph: a DAG's tasks with one run's states. Only the boxes and edges in view are drawn.
 
 import { layOut } from "./layout.js";
-import { addressOf, assign, closest, find, make } from "./page.js";
+import { addressOf, assign, closest, find, make, startAgain } from "./page.js";
 
 const FOLD_GROUPS_FROM = 40;
 const MARGIN = 28;
@@ -25,7 +25,7 @@ function pathOf({ from, to, via }) {
   let path = `M${x} ${y}`;
   for (const next of [...via, to]) {
     const [toX, toY] = [next.x, next.y + next.height / 2];
-    const bend = Math.max(24, (toX - x) / 2);
+    const bend = Math.max(16, (toX - x) / 2);
     path += `C${x + bend} ${y} ${toX - bend} ${toY} ${toX} ${toY}`;
     [x, y] = [next === to ? toX : toX + next.width, toY];
     path += `H${x}`;
@@ -51,8 +51,8 @@ function createNode(box) {
 }
 
 function paintStates() {
-  const { run, cells, version } = find("#graph-run").dataset;
-  if (version !== frame.dataset.version) return location.reload(); // the run has another structure
+  const { run, cells, shape } = find("#graph-run").dataset;
+  if (shape !== frame.dataset.shape) return startAgain();
   /** @type {Cells | null} */
   const found = JSON.parse(cells ?? "null");
   const selected = new URLSearchParams(location.search).get("task_id");

@@ -3,11 +3,12 @@
 // A run has an index in its DAG's history. Gaps and waiting intervals are columns between runs,
 // learnt as windows of runs arrive, so a column's place is its run's index plus those before it.
 
-import { addressOf, ask, assign, closest, complain, find, make, timeZone, watch } from "./page.js";
+import { addressOf, ask, assign, closest, complain, find, make } from "./page.js";
+import { startAgain, timeZone, watch } from "./page.js";
 
 const COLUMN = 32;
 const ROW = 26;
-const BAR = 40;
+const BAR = 34;
 const BLOCK = 20; // windows and row ranges move in steps, so that scrolling seldom changes them
 const FOLD_GROUPS_FROM = 80;
 
@@ -87,7 +88,9 @@ const sortable = new Intl.DateTimeFormat("sv", { timeZone, dateStyle: "short", t
 
 /** Runs a day or more apart are labelled by day under their month; others by time under their day. */
 function axis() {
-  const columns = [...loaded.runs.filter((run) => run.run_type !== "manual"), ...loaded.after];
+  const regular = (/** @type {RunColumn} */ run) => (run.run_type === "manual" ? [] : [run]);
+  const columns = loaded.runs.flatMap((run) => [...run.before, ...regular(run)]);
+  columns.push(...(loaded.after ?? []));
   const times = columns.map((column) => Date.parse(column.first));
   const isDaily = times.length > 1 && times.slice(1).every((at, i) => at - times[i] >= 23 * 36e5);
   return isDaily ? { tick: dayNumber, band: month } : { tick: clock, band: day };
@@ -227,7 +230,7 @@ function draw() {
     if (!column) continue;
 
     const text = band(column.first);
-    const startsBand = text !== lastBand.text;
+    const startsBand = text !== lastBand.text && place * COLUMN >= grid.scrollLeft - 4;
     if (startsBand && place - lastBand.place < 3) {
       const crowded = /** @type {ReturnType<typeof createColumn>} */ (columns.get(lastBand.place));
       find(".band", crowded.head).textContent = crowded.drawn = "";
@@ -274,7 +277,7 @@ function learn(window) {
   );
   /** @type {[number, Stretch[]][]} */
   const fresh = window.runs.map((run, offset) => [window.first + offset, run.before]);
-  fresh.push([window.total, window.after]);
+  fresh.push([window.total, window.after ?? stretches.get(loaded.total) ?? []]);
   const all = [...kept, ...fresh].filter(([, some]) => some.length);
   stretches = new Map(all.sort(([a], [b]) => a - b));
   loaded = window;
@@ -288,6 +291,8 @@ function learn(window) {
 
 /** Take in a window, keeping the same runs in view. @param {GridWindow} window */
 function accept(window) {
+  if (window.shape !== loaded.shape) return startAgain();
+  if (window.revision < loaded.revision) watch(undefined, true); // overtaken by a pulse
   const follows = isFollowing() && window.total !== loaded.total && !selection.has("dag_run_id");
   const anchor = columnAt(placesInView().last).index;
   const before = placeOf(anchor);

@@ -2,7 +2,8 @@
 // stands among its siblings as one large box. Every step is linear in tasks and edges, or a sort.
 
 const HEIGHT = 46;
-const LAYER_GAP = 52;
+const LAYER_GAP = 38;
+const LABEL_ROOM = 70;
 const NODE_GAP = 16;
 const GROUP_PADDING = 14;
 const GROUP_TITLE = 28;
@@ -124,18 +125,19 @@ function arrange(group, links) {
 
   const title = group.row < 0 ? 0 : GROUP_TITLE;
   const highest = group.members.reduce((least, { y }) => Math.min(least, y), Infinity);
-  const gap = LAYER_GAP + (links.some(({ edge }) => edge.label) ? 50 : 0);
+  const labelled = new Set(links.filter(({ edge }) => edge.label).map(({ to }) => to.layer));
   let x = GROUP_PADDING;
   for (const layer of layers) {
+    if (labelled.has(layer[0].layer)) x += LABEL_ROOM;
     const width = layer.reduce((most, each) => Math.max(most, each.width), 0);
     for (const each of layer) {
       Object.assign(each, { x, y: each.y - highest + title + GROUP_PADDING });
       if (!each.members.length) each.width = width;
       group.height = Math.max(group.height, each.y + each.height + GROUP_PADDING);
     }
-    x += width + gap;
+    x += width + LAYER_GAP;
   }
-  group.width = Math.max(group.width, x - gap + GROUP_PADDING);
+  group.width = Math.max(group.width, x - LAYER_GAP + GROUP_PADDING);
 }
 
 /** @param {OutlineRow[]} rows @param {Set<OutlineRow>} folded
@@ -152,8 +154,9 @@ export function layOut(rows, folded) {
       boxOf.push(parent);
       continue;
     }
-    const letters = Math.max(row.label.length * 7.4, row.operator.length * 6 + 20);
-    const own = box(at, Math.min(320, Math.max(132, letters + 64)), HEIGHT);
+    const extras = row.is_group || row.is_mapped ? 20 : 0;
+    const letters = Math.max(row.label.length * 7.4, row.operator.length * 6) + extras;
+    const own = box(at, Math.min(340, Math.max(104, letters + 58)), HEIGHT);
     boxOf.push(own);
     boxes.push(own);
     parent.members.push(own);

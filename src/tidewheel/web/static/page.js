@@ -144,9 +144,11 @@ let socket = null;
 /** @type {WindowRequest | null} */
 let gridWindow = null;
 
-/** Tell the server what this page shows. @param {WindowRequest | null} wanted */
-export function watch(wanted = gridWindow) {
+/** Tell the server what this page shows, and whether to send that even if nothing changes.
+ * @param {WindowRequest | null} wanted */
+export function watch(wanted = gridWindow, isStale = false) {
   gridWindow = wanted;
+  if (isStale) settings.stamp = "stale";
   if (socket?.readyState !== WebSocket.OPEN) return;
   socket.send(JSON.stringify({ stamp: settings.stamp, window: gridWindow }));
 }
@@ -154,7 +156,6 @@ export function watch(wanted = gridWindow) {
 /** @param {Pulse} pulse */
 function onPulse(pulse) {
   settings.stamp = pulse.stamp;
-  if (pulse.version !== settings.version && !dialog.open) return location.reload();
   patch(parse(pulse.regions));
   const event = new CustomEvent("pulse", { detail: pulse, cancelable: true });
   if (document.dispatchEvent(event) && document.querySelector("[data-follow]")) catchUp();
@@ -202,6 +203,12 @@ addEventListener("popstate", () => location.search === shownQuery || onMoved());
 
 const dialog = /** @type {HTMLDialogElement} */ (find("#dialog"));
 
+/** Load the page again, since the DAG's tasks have changed; but not under a form being filled. */
+export function startAgain() {
+  if (dialog.open) dialog.onclose = () => location.reload();
+  else location.reload();
+}
+
 /** @param {string} address */
 async function openDialog(address) {
   dialog.replaceChildren(find(".sheet", await fragment(address)));
@@ -222,11 +229,11 @@ async function send(form, button) {
   /** @type {{message?: string, dialog?: string, location?: string}} */
   const answer = await response.json();
   if (answer.dialog) return openDialog(answer.dialog);
-  dialog.close();
   if (answer.location) {
     sessionStorage.setItem("toast", answer.message ?? "");
     return location.assign(answer.location);
   }
+  dialog.close();
   if (answer.message) toast(answer.message);
   if (form.querySelector("[data-row]")) form.reset();
   // A form that was opened at its own address has no page behind it to bring up to date.

@@ -44,10 +44,12 @@ interface RunColumn {
 }
 
 interface GridWindow {
+  shape: string;
+  revision: number;
   total: number;
   first: number;
   runs: RunColumn[];
-  after: Stretch[];
+  after: Stretch[] | null;
 }
 
 /** Which runs a Grid shows. A `first` of null is the latest ones. */
@@ -58,7 +60,6 @@ interface WindowRequest {
 
 interface Pulse {
   stamp: string;
-  version: string;
   regions: string;
   grid: GridWindow | null;
 }

@@ -1,0 +1,80 @@
+"""One real `standalone` and one Chromium for all the tests. Each test has DAGs of its own."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.api.server import PASSWORD, Server
+from tests.support.project import Project, wait_until
+
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--disable-gpu",
+]
+PATIENCE_MS = 30_000
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    found = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH.")
+    return found
+
+
+# Not for the session: Playwright's event loop would get in the way of other folders' tests.
+@pytest.fixture(scope="module")
+def browser(chromium):
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture(scope="session")
+def site(chromium, tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("site"), TIDEWHEEL_ADMIN_PASSWORD=PASSWORD)
+    shutil.copytree(Path(__file__).parent / "dags", project.dags, dirs_exist_ok=True)
+    try:
+        server = Server(project)
+        server.api = server.client(server.token("admin"), "/api/v2")
+        for dag_id in ("pipeline", "markup"):
+            wait_until(lambda dag_id=dag_id: server.api.get(f"/dags/{dag_id}").is_success, dag_id)
+        login = server.client().post("/login", data={"username": "admin", "password": PASSWORD})
+        server.cookies = [
+            {"name": k, "value": v, "url": server.url} for k, v in login.cookies.items()
+        ]
+        yield server
+    finally:
+        project.close()
+
+
+@pytest.fixture
+def stranger(browser, site):
+    """A page with no login. Any script error, policy violation or server fault fails the test."""
+    context = browser.new_context(base_url=site.url, viewport={"width": 1440, "height": 900})
+    context.set_default_timeout(PATIENCE_MS)
+    page, problems = context.new_page(), []
+
+    def on_console(message):
+        # Chromium also logs each refusal that a test asks for.
+        if message.type in ("error", "warning") and "status of 4" not in message.text:
+            problems.append(message.text)
+
+    page.on("console", on_console)
+    page.on("pageerror", lambda error: problems.append(error.stack))
+    page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
+    yield page
+    context.close()
+    assert not problems, site.output[-3000:]
+
+
+@pytest.fixture
+def page(stranger, site):
+    stranger.context.add_cookies(site.cookies)
+    return stranger
