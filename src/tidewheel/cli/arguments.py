@@ -26,7 +26,7 @@ def default_zone() -> tzinfo:
     import pendulum
 
     try:
-        return pendulum.local_timezone() if name == "system" else pendulum.timezone(name)
+        return pendulum.tz.get_local_timezone() if name == "system" else pendulum.timezone(name)
     except ValueError:
         raise UserError(f"default_timezone is {name!r}; set it like Europe/Paris.") from None
 
