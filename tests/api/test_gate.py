@@ -46,7 +46,7 @@ def tokens(server):
 def test_routes_declare_what_the_rule_demands(calls):
     assert len(calls) > 100
     for call, who in calls.items():
-        reads = call.startswith("GET") or call.endswith(("/list", "/export")) or call in LOGOUTS
+        reads = call.startswith("GET") or call.endswith("/list") or call in LOGOUTS
         if call.startswith("POST /worker/"):
             assert who is has_worker_secret, call
         elif OPEN.fullmatch(call):
@@ -156,6 +156,13 @@ def test_a_browser_logs_in_and_out(server):
     assert copied.get("/api/v2/dags").is_success
     browser.post("/logout", headers=html)
     assert copied.get("/api/v2/dags").status_code == 401
+
+
+def test_a_link_to_a_dag_survives_logging_in(server):
+    browser, link = server.client(), "/dags/etl?run=a%2Bb"
+    browser.get(link, headers={"Accept": "text/html"})
+    response = browser.post("/login", data={"username": "admin", "password": PASSWORD})
+    assert response.headers["location"] == link
 
 
 @pytest.mark.parametrize("path", ["/login", "/api/v2/dags", "/api/v2/monitor/health", "/nowhere"])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from typing import Any
+from urllib.parse import quote
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.middleware.gzip import GZipMiddleware
@@ -27,7 +28,7 @@ def create_pages(store: Store, logins: Logins) -> FastAPI:
             # A script of the pages shows the message as it is.
             return _as_json(request, problem._replace(detail=problem.message))
         if problem.status == 401 and request.method == "GET":
-            return RedirectResponse("/login", 303)
+            return _to_login(request)
         return pages.error_page(request, problem.status, problem.message)
 
     return assemble(store, logins, [assets.router, pages.router], explain)
@@ -40,6 +41,15 @@ def create_workers(store: Store, logins: Logins) -> FastAPI:
 
 
 FACTORIES = {"api": create_api, "pages": create_pages, "workers": create_workers}
+
+
+def _to_login(request: Request) -> Response:
+    """A link to a DAG's page is remembered in a cookie, so that login takes no parameter."""
+    response = RedirectResponse("/login", 303)
+    wanted = request.scope["raw_path"] + b"?" + request.scope["query_string"]
+    if wanted.startswith(b"/dags/"):
+        response.set_cookie("tidewheel_wanted", quote(wanted, safe=""), max_age=600, httponly=True)
+    return response
 
 
 def _as_json(request: Request, problem: Problem) -> Response:
