@@ -74,6 +74,7 @@ COMMANDS: dict[str, tuple[str, Target]] = {
     "users": ("Manage who can log in.", "users:users"),
     "init": ("Make a project with an example DAG and its test.", "project:init"),
     "check": ("Check a folder of DAGs, with no server and no state.", "check:check"),
+    "providers": ("Install Apache's provider packages.", "providers:group"),
     "import-airflow": ("Copy history from an Airflow database.", "import_airflow:import_airflow"),
     "config": ("Show the settings.", "config:group"),
     "db": (

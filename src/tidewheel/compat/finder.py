@@ -9,6 +9,8 @@ from types import ModuleType
 from typing import Any
 
 from tidewheel.compat import table
+from tidewheel.compat.legacy import finder as legacy
+from tidewheel.compat.providers import missing
 
 DOORWAY = os.path.join(os.path.dirname(__file__), "doorway", "airflow.py")
 # In Airflow 1.10 these also offered the classes of plugins, which `sdk.plugins` adds as submodules.
@@ -30,6 +32,8 @@ def _find(module: str, name: str) -> Any:
                     return added
                 if hasattr(added, name):
                     return getattr(added, name)
+    if home := legacy.SHORTCUTS.get((module, name)):
+        return getattr(import_module(home), name)
     raise AttributeError(f"module {module!r} has no attribute {name!r}", name=name)
 
 
@@ -102,7 +106,8 @@ FINDER = Finder()
 def activate() -> None:
     """Make `airflow` mean tidewheel in this process, even where Apache Airflow is installed."""
     if FINDER not in sys.meta_path:
-        sys.meta_path.insert(0, FINDER)
+        sys.meta_path[:0] = [FINDER, legacy.FINDER]
+        sys.meta_path.append(missing.FINDER)
     if isinstance(sys.modules.get("airflow"), AirflowModule):
         return
     for name in [name for name in sys.modules if name.partition(".")[0] == "airflow"]:

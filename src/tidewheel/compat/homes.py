@@ -82,6 +82,7 @@ HOMES = {
         get_last_dagrun merge_conn""",
     "sdk.runtime.object_storage": "ObjectStoragePath",
     "sdk.runtime.orm": "create_session provide_session NEW_SESSION",
+    "sdk.runtime.providers": "ProvidersManager HookInfo ProviderInfo DialectInfo",
     "sdk.runtime.secrets": """BaseSecretsBackend EnvironmentVariablesBackend MetastoreBackend
         CONN_ENV_PREFIX VAR_ENV_PREFIX""",
     "sdk.runtime.secret_files": "LocalFilesystemBackend",

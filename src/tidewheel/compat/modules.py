@@ -162,6 +162,8 @@ CORE = {
     # Extension points
     "plugins_manager sdk.plugins_manager": "AirflowPlugin",
     "policies listeners sdk._shared.listeners": "hookimpl",
+    "providers_manager": "ProvidersManager HookInfo ProviderInfo DialectInfo",
+    "sdk.providers_manager_runtime": "ProvidersManagerTaskRuntime=ProvidersManager",
     "task.priority_strategy": "PriorityWeightStrategy",
 }
 
@@ -322,6 +324,10 @@ STANDARD = {
 
 # Airflow's own machinery, which DAG files import more often than they use. Using one is an error.
 INTERNALS = {
+    "api_fastapi.auth.managers.models.resource_details": "AssetDetails AssetAliasDetails",
+    "lineage.hook sdk.lineage": "HookLineage HookLineageReader",
+    "models.asset": "expand_alias_to_assets",
+    "utils.log.file_task_handler": "FileTaskHandler",
     "api.common.delete_dag api.common.experimental.delete_dag": "delete_dag",
     "api.common.experimental.mark_tasks api.common.mark_tasks": """set_state
         set_dag_run_state_to_running""",

@@ -11,6 +11,7 @@ from tidewheel import settings
 from tidewheel.sdk.exceptions import AirflowConfigException
 from tidewheel.sdk.imports import import_string
 from tidewheel.sdk.markers import NOTSET
+from tidewheel.sdk.runtime import provider_info
 from tidewheel.settings.sources import airflow_variable, config_file, config_path
 
 _SETTING_NAMES = {
@@ -79,6 +80,9 @@ class AirflowConfigParser:
         if (value := self._find(section, key)) is not None:
             return value
         if fallback is NOTSET:
+            # Only now, since it reads every provider and callers' fallbacks repeat these defaults.
+            if (value := provider_info.config_default(section, key)) is not None:
+                return value
             raise AirflowConfigException(
                 f"The option [{section}] {key} is not set. "
                 f"Set {airflow_variable(section, key)}, or add it to {config_path()}."

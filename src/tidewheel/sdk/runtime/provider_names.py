@@ -1,5 +1,7 @@
 """The providers that Apache publishes, by the name that they have under `airflow.providers`."""
 
+from collections.abc import Iterable
+
 PREFIX = "apache-airflow-providers-"
 
 _NAMES = """airbyte akeyless alibaba amazon anthropic apache.arrow apache.beam apache.cassandra
@@ -17,7 +19,7 @@ NAMES = frozenset(_NAMES.split())
 # The packages between `airflow.providers` and a provider with two parts to its name.
 FAMILIES = frozenset(name.partition(".")[0] for name in NAMES if "." in name)
 
-# What people, connection types and Airflow's old extras call them.
+# What people, connection types, URL schemes, decorators and Airflow's old extras call them.
 ALIASES = {name.partition(".")[2]: name for name in NAMES if "." in name} | {
     "aws": "amazon",
     "s3": "amazon",
@@ -27,6 +29,12 @@ ALIASES = {name.partition(".")[2]: name for name in NAMES if "." in name} | {
     "gcs": "google",
     "bigquery": "google",
     "google.cloud.platform": "google",
+    "gs": "google",
+    "gcpbigquery": "google",
+    "abfs": "microsoft.azure",
+    "pyspark": "apache.spark",
+    "kubernetes.cmd": "cncf.kubernetes",
+    "slackwebhook": "slack",
     "k8s": "cncf.kubernetes",
     "postgresql": "postgres",
     "vault": "hashicorp",
@@ -64,3 +72,7 @@ def provider_of(module: str) -> str | None:
     parts = module.split(".")[2:]
     name = ".".join(parts[: 2 if parts[0] in FAMILIES else 1])
     return name if name in NAMES else None
+
+
+def add_command(names: Iterable[str]) -> str:
+    return f"tidewheel providers add {' '.join(dict.fromkeys(names))}"

@@ -1,39 +1,170 @@
 """What provider packages add to the core: hooks, `@task.*` decorators and file systems."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+from typing import Any, NamedTuple
 
 from tidewheel.sdk.exceptions import AirflowException
 from tidewheel.sdk.imports import import_string
+from tidewheel.sdk.runtime import provider_info, provider_names
+from tidewheel.sdk.runtime.provider_info import ProviderInfo, declared, records
 
 _STANDARD = "tidewheel.sdk.standard"
+_OWN_HOOKS = {
+    "fs": f"{_STANDARD}.files.FSHook",
+    "package_index": f"{_STANDARD}.package_index.PackageIndexHook",
+}
+_ISOLATED = ("virtualenv", "external_python", "branch_virtualenv", "branch_external_python")
 
 
-def hooks() -> Mapping[str, str]:
-    """The dotted path of the hook class for each connection type."""
-    return {
-        "fs": f"{_STANDARD}.files.FSHook",
-        "package_index": f"{_STANDARD}.package_index.PackageIndexHook",
-    }
+class HookInfo(NamedTuple):
+    hook_class_name: str
+    package_name: str
+    connection_type: str
+
+    @property
+    def connection_id_attribute_name(self) -> Any:
+        return import_string(self.hook_class_name).conn_name_attr
+
+    @property
+    def hook_name(self) -> Any:
+        return import_string(self.hook_class_name).hook_name
+
+    @property
+    def connection_testable(self) -> bool:
+        return hasattr(import_string(self.hook_class_name), "test_connection")
+
+
+class DialectInfo(NamedTuple):
+    name: str
+    dialect_class_name: str
+    provider_name: str
+
+
+def hooks() -> dict[str, HookInfo]:
+    """By connection type. No hook is imported."""
+    found = {kind: HookInfo(path, "tidewheel", kind) for kind, path in _OWN_HOOKS.items()}
+    for package, entry in records("connection-types", "connection-type", "hook-class-name"):
+        kind = entry["connection-type"]
+        found.setdefault(kind, HookInfo(entry["hook-class-name"], package, kind))
+    return found
+
+
+def hook_class(conn_type: str | None) -> Any:
+    if info := hooks().get(conn_type or ""):
+        return import_string(info.hook_class_name)
+    for _, path in declared("hook-class-names"):  # as providers older than Airflow 2.2 list them
+        if conn_type and (hook := _optional(path)) and hook.conn_type == conn_type:
+            return hook
+    raise AirflowException(
+        f"No installed provider has a hook for the connection type {conn_type!r}."
+        + _advice(conn_type or "")
+    )
 
 
 def task_decorators() -> Mapping[str, str]:
     """The dotted path of each `@task.<name>` that is imported only when it is used."""
-    names = ("virtualenv", "external_python", "branch_virtualenv", "branch_external_python")
-    return {name: f"{_STANDARD}.isolated.{name}_task" for name in names}
-
-
-def hook_class(conn_type: str | None) -> Any:
-    path = hooks().get(conn_type or "")
-    if path is None:
-        raise AirflowException(f"No installed provider has a hook for the type {conn_type!r}.")
-    return import_string(path)
+    listed = records("task-decorators", "name", "class-name")
+    provided = {entry["name"]: entry["class-name"] for _, entry in listed}
+    return provided | {name: f"{_STANDARD}.isolated.{name}_task" for name in _ISOLATED}
 
 
 def filesystem(protocol: str, conn_id: str | None, options: Mapping[str, Any]) -> Any:
     """The fsspec file system behind an ObjectStoragePath."""
     import fsspec
 
-    if conn_id and protocol != "file":
-        raise AirflowException(f"No installed provider can open {protocol}:// with a connection.")
+    if protocol != "file":
+        for module in _filesystem_modules(protocol):
+            if protocol in module.schemes:
+                return module.get_fs(conn_id, dict(options))
+        if conn_id:
+            problem = f"No installed provider can open {protocol}:// with a connection."
+            raise AirflowException(problem + _advice(protocol))
     return fsspec.filesystem(protocol, **options)
+
+
+def _filesystem_modules(protocol: str) -> Iterator[Any]:
+    """The likely one comes first, since importing the others takes seconds."""
+    likely = provider_names.find(protocol)
+    paths = [path for _, path in declared("filesystems")]
+    for path in sorted(paths, key=lambda path: provider_names.provider_of(path) != likely):
+        try:
+            yield import_module(path)
+        except Exception as error:
+            provider_info.log.warning("The file system %s is ignored: %s", path, error)
+
+
+def _optional(path: str) -> Any:
+    try:
+        return import_string(path)
+    except Exception as error:
+        provider_info.log.warning("The hook %s is ignored: %s", path, error)
+        return None
+
+
+def _advice(subject: str) -> str:
+    name = provider_names.find(subject)
+    if name not in provider_names.NAMES:
+        return ""
+    package = provider_names.distribution(name)
+    if problem := provider_info.discover().failures.get(package):
+        return f" {package} is installed, but does not load: {problem}"
+    return f" Run: {provider_names.add_command([name])}"
+
+
+def decorator_advice(name: str) -> str:
+    return _advice(name) or " Is its provider installed?"
+
+
+def _paths(key: str) -> list[str]:
+    return sorted({path for _, path in declared(key) if isinstance(path, str)})
+
+
+class ProvidersManager:
+    """Airflow's view of the same. It holds no state, so there is nothing to initialize."""
+
+    @property
+    def providers(self) -> dict[str, ProviderInfo]:
+        return provider_info.discover().providers
+
+    @property
+    def hooks(self) -> dict[str, HookInfo]:
+        return hooks()
+
+    @property
+    def dialects(self) -> dict[str, DialectInfo]:
+        return {
+            entry["dialect-type"]: DialectInfo(
+                entry["dialect-type"], entry["dialect-class-name"], package
+            )
+            for package, entry in records("dialects", "dialect-type", "dialect-class-name")
+        }
+
+    @property
+    def taskflow_decorators(self) -> dict[str, Any]:
+        return {name: import_string(path) for name, path in task_decorators().items()}
+
+    @property
+    def queue_class_names(self) -> list[str]:
+        return _paths("queues")
+
+    @property
+    def extra_links_class_names(self) -> list[str]:
+        return _paths("extra-links")
+
+    @property
+    def notification(self) -> list[str]:
+        return _paths("notifications")
+
+    @property
+    def secrets_backend_class_names(self) -> list[str]:
+        return _paths("secrets-backends")
+
+    @property
+    def filesystem_module_names(self) -> list[str]:
+        return _paths("filesystems")
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("initialize_"):
+            return lambda: None
+        raise AttributeError(f"tidewheel's ProvidersManager has no attribute {name!r}.")

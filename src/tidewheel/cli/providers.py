@@ -1,0 +1,136 @@
+"""`providers` commands."""
+
+from pathlib import Path
+
+import click
+from packaging.utils import canonicalize_name
+
+from tidewheel.cli import arguments
+from tidewheel.cli.output import print_rows, remark, say
+from tidewheel.compat import activate
+from tidewheel.compat.providers.environment import Environment, install, uninstall
+from tidewheel.compat.providers.wanted import Wanted, distribution_for
+from tidewheel.model.errors import Conflict
+from tidewheel.sdk.runtime import provider_info, provider_names
+
+_installer = click.option(
+    "--installer",
+    type=click.Choice(["pip", "uv"]),
+    help="By default, the one that installed tidewheel.",
+)
+
+
+@click.group()
+def group() -> None:
+    """Install Apache's provider packages, without Apache Airflow."""
+
+
+@group.command("add")
+@click.argument("names", nargs=-1)
+@click.option(
+    "-r",
+    "--requirement",
+    "files",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    multiple=True,
+    help="Install a requirements file, except for Airflow itself.",
+)
+@click.option("-p", "--package", "packages", multiple=True, help="Install any other package too.")
+@click.option("-c", "--constraint", "constraints", multiple=True, help="A constraints file or URL.")
+@click.option("-U", "--upgrade", is_flag=True, help="Take the newest release of what is named.")
+@click.option("--dry-run", is_flag=True, help="Show what would be installed.")
+@_installer
+def add(
+    names: tuple[str, ...],
+    files: tuple[Path, ...],
+    packages: tuple[str, ...],
+    constraints: tuple[str, ...],
+    upgrade: bool,
+    dry_run: bool,
+    installer: str | None,
+) -> None:
+    """Install providers, as in `add postgres amazon cncf.kubernetes`.
+
+    A name may have extras and a version: 'amazon[aiobotocore]', 'http==6.5.0'. Apache Airflow is
+    never installed, and one that is already there is never changed.
+    """
+    if not (names or files or packages):
+        raise click.UsageError("Name a provider, as in `tidewheel providers add postgres`.")
+    wanted = Wanted()
+    for name in names:
+        wanted.add_provider(name)
+    for package in packages:
+        wanted.add_package(package)
+    for file in files:
+        wanted.add_file(file)
+    for line in wanted.remarks:
+        remark(line)
+    if not wanted.lines:
+        say("There is nothing to install.")
+        return
+    for constraint in constraints:
+        wanted.add_constraints(constraint)
+    install(wanted, installer, upgrade=upgrade, dry_run=dry_run)
+    if not dry_run:
+        versions = Environment().versions
+        for name in sorted(wanted.names & versions.keys()):
+            say(f"{_short(name)} {versions[name]} is installed.")
+
+
+@group.command("list")
+@click.option("--available", is_flag=True, help="List the names that `add` takes.")
+@arguments.output
+def list_providers(available: bool, output: str) -> None:
+    """List the installed providers."""
+    installed = Environment().providers()
+    if available:
+        packages = {name: provider_names.distribution(name) for name in provider_names.NAMES}
+        rows = [
+            {"name": name, "package_name": package, "installed": package in installed}
+            for name, package in sorted(packages.items())
+        ]
+        print_rows(rows, output)
+        return
+    activate()
+    provider_info.discover()  # which reports any that does not load
+    rows = [
+        {
+            "name": _short(package),
+            "package_name": package,
+            "version": each.version,
+            "description": each.metadata.get("Summary", ""),
+        }
+        for package, each in installed.items()
+    ]
+    print_rows(rows, output, machine_only=["description"])
+
+
+@group.command("remove")
+@click.argument("names", nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="Remove all that needs the placeholder.")
+@_installer
+def remove(names: tuple[str, ...], everything: bool, installer: str | None) -> None:
+    """Uninstall providers. The libraries that they brought stay.
+
+    The apache-airflow placeholder goes with the last package that requires it.
+    """
+    if bool(names) == everything:
+        raise click.UsageError("Name the providers to remove, or pass --all.")
+    found = Environment()
+    if everything and found.real_airflow:
+        raise Conflict("Apache Airflow is in this environment and uses these providers. Name them.")
+    dependants = found.needing(found.placeholders)
+    chosen = {
+        name if name in dependants else distribution_for(name)
+        for name in map(canonicalize_name, names)
+    }
+    removed = uninstall(found, dependants if everything else chosen, installer)
+    for name in sorted(removed):
+        say(f"Removed {'the placeholder ' * (name in found.placeholders)}{_short(name)}.")
+    if not removed:
+        say("No provider is installed.")
+
+
+def _short(package: str) -> str:
+    is_apaches = package.startswith(provider_names.PREFIX)
+    return (is_apaches and provider_names.find(package)) or package
