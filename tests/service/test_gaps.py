@@ -1,3 +1,4 @@
+import random
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -92,6 +93,28 @@ def test_runs_of_a_paused_backfill_are_gaps(store, history):
     history.save(tables.backfill, Backfill(7, "etl", request, BackfillState.PAUSED, may(6)))
     history.run("etl", may(5), state="queued", kind="backfill", backfill_id=7)
     assert found(store) == ["05.00-06.00 partial"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("schedule", ["@hourly", HOUR])
+@pytest.mark.parametrize("intervals", [True, False])
+def test_gaps_are_exactly_the_dates_with_no_run(store, history, seed, schedule, intervals):
+    chance, dates = random.Random(seed), [may(5, hour) for hour in range(24)]
+    history.dag("etl", timetable(schedule, intervals), start_date=dates[0], end_date=dates[-1])
+    done = chance.sample(dates, chance.choice([3, 12, 21]))
+    for date in done:
+        history.run("etl", date, HOUR * intervals)
+    for _ in range(10):
+        since, until = sorted(may(5) + chance.randint(-4, 52) * HOUR / 2 for _ in "ab")
+        expected = [date for date in dates if date not in done and since <= date <= until]
+        listed = gaps.find_gaps(store, "etl", since, until)
+        assert [gap.interval.start for gap in listed] == expected
+
+
+def test_a_run_once_is_a_gap_only_at_its_own_date(store, history):
+    history.dag("etl", timetable("@once", True))
+    assert found(store) == ["01.00-01.00 missing"]
+    assert found(store, since=may(2)) == []
 
 
 def test_no_schedule_has_no_gaps(store, history):

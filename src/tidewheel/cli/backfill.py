@@ -145,7 +145,7 @@ def dags_backfill(dag_id: str, is_regex: bool, **options: Any) -> None:
     dag_ids = [d.dag_id for d in session.matching_dags(store, dag_id, True)] if is_regex else []
     for each in dag_ids or [dag_id]:
         planned = _plan(store, session.loadable_spec(store, each), options)
-        if planned.intervals:
+        if planned.plan.steps or planned.plan.not_over:
             failed += _run(store, planned, options)
         else:
             say(f"Nothing to run: no interval begins then. See `tidewheel dags preview {each}`.")

@@ -70,8 +70,7 @@ def preview(
         )
     _check(spec, request)
     if intervals is None:
-        found = schedules.between(store, spec, request.from_date, request.to_date)
-        intervals = list(islice(found, MAX_BACKFILL_RUNS + 1))
+        intervals = _intervals_in_range(store, spec, request)
     dates = [interval.start for interval in intervals] or [request.from_date]
     in_range = RunFilter(
         dag_ids=(request.dag_id,),
@@ -103,9 +102,7 @@ def _leave_cleaned_alone(
     return [interval for interval in intervals if interval.start not in done]
 
 
-def _check(spec: DagSpec, request: BackfillRequest) -> None:
-    if request.from_date > request.to_date:
-        raise UserError("The backfill's start date is after its end date. Swap them.")
+def _intervals_in_range(store: Store, spec: DagSpec, request: BackfillRequest) -> list[Interval]:
     # Counting is quick, where listing that many intervals is not.
     in_range = replace(spec, start_date=request.from_date, end_date=None, catchup=True)
     if (count := Schedule(in_range).count_owed(None, request.to_date)) > MAX_BACKFILL_RUNS:
@@ -113,6 +110,13 @@ def _check(spec: DagSpec, request: BackfillRequest) -> None:
             f"The range has {count:,} intervals, and one backfill takes {MAX_BACKFILL_RUNS:,}. "
             "Split it into shorter ranges."
         )
+    found = schedules.between(store, spec, request.from_date, request.to_date)
+    return list(islice(found, MAX_BACKFILL_RUNS + 1))
+
+
+def _check(spec: DagSpec, request: BackfillRequest) -> None:
+    if request.from_date > request.to_date:
+        raise UserError("The backfill's start date is after its end date. Swap them.")
     if not request.mark_success:
         check_conf(spec.params, request.conf or {})
     for task_id in request.only_tasks or ():

@@ -1,7 +1,6 @@
 """DAGs: what they are, whether they load, and switching them on and off."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from itertools import islice
 
 from sqlalchemy import Connection
@@ -70,13 +69,6 @@ def require_task(spec: DagSpec, task_id: str) -> TaskSpec:
             return task
     hint = words.suggestion(task_id, (task.task_id for task in spec.tasks))
     raise NotFound(f"DAG {spec.dag_id!r} has no task {task_id!r}.{hint}")
-
-
-def list_versions(store: Store, dag_id: str) -> list[tuple[str, datetime]]:
-    """Each version's hash and when it was first seen, oldest first."""
-    with store.read() as db:
-        require_dag(db, dag_id)
-        return queries.versions(db, dag_id)
 
 
 def get_file(store: Store, dag_id: str) -> DagFile:

@@ -45,12 +45,12 @@ def find_gaps(
     begin = spec.start_date or (covers[0].logical_date if covers else now)
     first, last = since or begin, min(until or now, now)
     missing: Iterator[Interval] = iter(())
-    if Schedule(spec).can_be_scheduled:
+    if (schedule := Schedule(spec)).can_be_scheduled and not schedule.is_continuous:
         search = _Search(store, spec, begin, max(first, begin), min(last, spec.end_date or last))
         tiles = spec.timetable.kind in _TILING
         missing = search.by_time(covers, cleaned) if tiles else search.by_date(covers, cleaned)
     never_run = (Gap(interval, "missing") for interval in missing if interval.run_after <= now)
-    spoilt = (gap for gap in _spoilt(covers) if (since or gap.interval.start) <= gap.interval.start)
+    spoilt = (gap for gap in _spoilt(covers) if since is None or since <= gap.interval.start)
     gaps = heapq.merge(never_run, spoilt, key=lambda gap: gap.interval.start)
     return (gap for gap in gaps if gap.interval.start <= last)
 
@@ -78,9 +78,9 @@ class _Search:
         return schedules.between(self.store, self.spec, first, last) if first <= last else iter(())
 
     def _from(self, anchor: datetime, last: datetime) -> Iterator[Interval]:
-        """A schedule of fixed steps counts them from `anchor`; any other can skip ahead."""
-        counts_steps = "Delta" in self.spec.timetable.kind
-        found = self._between(anchor if counts_steps else max(anchor, self.first), last)
+        """Only cron's dates are the same wherever one starts, so only it can skip ahead."""
+        can_skip = "Cron" in self.spec.timetable.kind
+        found = self._between(max(anchor, self.first) if can_skip else anchor, last)
         return (interval for interval in found if interval.start >= self.first)
 
     def by_date(self, covers: Sequence[Cover], cleaned: list[CleanedSpan]) -> Iterator[Interval]:

@@ -1,7 +1,5 @@
 """Finding DAGs, their versions and their files."""
 
-from datetime import datetime
-
 import msgspec
 from sqlalchemy import ColumnElement, Connection, and_, exists, func, literal, or_, select
 
@@ -83,12 +81,6 @@ def current_versions(db: Connection, *having: str) -> list[tuple[str, str]]:
     query = select(dag.c.dag_id, dag.c.version).where(~dag.c.is_stale).order_by(dag.c.dag_id)
     rows = db.execute(query.where(describes(*having)) if having else query)
     return [(dag_id, version) for dag_id, version in rows]
-
-
-def versions(db: Connection, dag_id: str) -> list[tuple[str, datetime]]:
-    query = select(dag_version.c.version, dag_version.c.created_at)
-    query = query.where(dag_version.c.dag_id == dag_id).order_by(dag_version.c.created_at)
-    return [(version, created_at) for version, created_at in db.execute(query)]
 
 
 def tags(db: Connection) -> list[str]:
