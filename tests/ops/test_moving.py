@@ -134,7 +134,7 @@ def test_a_copy_is_all_or_nothing(cli, postgres, use_database, saved):
             with exclusive(busy), pytest.raises(Conflict, match="Stop it"):
                 moving.copy(source, target, "test")
         with source.write() as db:
-            db.execute(tables.pool.update().values(slots=2**40))
+            db.execute(tables.pool.update().values(name="NUL \0"))  # PostgreSQL refuses it
     assert "writing table pool failed" in cli.error(f"db copy {on_postgres.database_url}")
     assert not any(contents(on_postgres).values())
 

@@ -7,7 +7,6 @@ from sqlalchemy import (
     Boolean,
     Column,
     Index,
-    Integer,
     LargeBinary,
     MetaData,
     Table,
@@ -22,6 +21,7 @@ from tidewheel.model.spec import DagSpec, Interval
 from tidewheel.model.states import BackfillState, CallbackKind, RunState, RunType, TaskState
 from tidewheel.store.columns import Choice, Id, Json, Moment, Name, Prose
 
+# Whole numbers are BigInteger throughout, since SQLite's always have 64 bits.
 metadata = MetaData()
 
 
@@ -58,7 +58,7 @@ dag = Table(
     key("dag_id", Name),
     required("file", Name),
     required("version", Text),
-    required("generation", Integer),
+    required("generation", BigInteger),
     Column("generation_pin", Text),
     required("is_paused", Boolean),
     required("is_stale", Boolean),
@@ -69,7 +69,7 @@ dag = Table(
     Column("reason", Choice(Reason)),
     Column("cause", Prose),
     Column("schedule_change", Prose),
-    required("failures_in_a_row", Integer),
+    required("failures_in_a_row", BigInteger),
     Column("deadlines_checked_until", Moment),
     required("asset_queue", Json()),
     Column("asset_interval", Json(Interval)),
@@ -101,7 +101,7 @@ dag_file = Table(
     required("source", Prose),
     Column("error", Prose),
     Column("error_file", Prose),
-    Column("error_line", Integer),
+    Column("error_line", BigInteger),
     Column("traceback", Prose),
 )
 
@@ -129,7 +129,7 @@ run = Table(
     Column("only_tasks", Json()),
     Column("asset_events", Json()),
     Column("alerts_sent", Json()),
-    required("clear_number", Integer),
+    required("clear_number", BigInteger),
     Column("reason", Choice(Reason)),
     Column("cause", Prose),
     required("revision", BigInteger),
@@ -149,19 +149,19 @@ task_instance = Table(
     metadata,
     key("run", BigInteger),
     key("task_id", Name),
-    key("map_index", Integer),
+    key("map_index", BigInteger),
     Column("state", Choice(TaskState)),
-    required("try_number", Integer),
-    required("max_tries", Integer),
-    required("crashes", Integer),
+    required("try_number", BigInteger),
+    required("max_tries", BigInteger),
+    required("crashes", BigInteger),
     Column("attempt", BigInteger),
     Column("start_date", Moment),
     Column("end_date", Moment),
     Column("first_start_date", Moment),
-    required("reschedules", Integer),
+    required("reschedules", BigInteger),
     Column("wake_at", Moment),
     Column("deferral", Json(Deferral)),
-    Column("output_length", Integer),
+    Column("output_length", BigInteger),
     Column("skips", Json()),
     Column("map_label", Prose),
     Column("note", Prose),
@@ -178,8 +178,8 @@ attempt = Table(
     key("id", Id),
     required("run", BigInteger),
     required("task_id", Name),
-    required("map_index", Integer),
-    required("try_number", Integer),
+    required("map_index", BigInteger),
+    required("try_number", BigInteger),
     required("state", Choice(TaskState)),
     required("start_date", Moment),
     Column("end_date", Moment),
@@ -197,10 +197,10 @@ xcom = Table(
     metadata,
     key("run", BigInteger),
     key("task_id", Name),
-    key("map_index", Integer),
+    key("map_index", BigInteger),
     key("key", Name),
-    key("part", Integer),
-    required("parts", Integer),
+    key("part", BigInteger),
+    required("parts", BigInteger),
     required("timestamp", Moment),
     required("data", LargeBinary),
 )
@@ -213,7 +213,7 @@ backfill = Table(
     required("request", Json(BackfillRequest)),
     required("state", Choice(BackfillState)),
     required("created_at", Moment),
-    required("total", Integer),
+    required("total", BigInteger),
     Column("completed_at", Moment),
 )
 
@@ -226,15 +226,15 @@ callback = Table(
     required("run", Json(Run)),
     Column("task", Json(TaskInstance)),
     required("message", Prose),
-    required("deadline_index", Integer),
-    required("tries", Integer),
+    required("deadline_index", BigInteger),
+    required("tries", BigInteger),
 )
 
 pool = Table(
     "pool",
     metadata,
     key("name", Name),
-    required("slots", Integer),
+    required("slots", BigInteger),
     Column("description", Prose),
     required("include_deferred", Boolean),
 )
@@ -251,7 +251,7 @@ asset_event = Table(
     Column("source_dag_id", Name),
     Column("source_run_id", Name),
     Column("source_task_id", Name),
-    required("source_map_index", Integer),
+    required("source_map_index", BigInteger),
     Index("asset_event_by_uri", "uri", "id"),
 )
 
@@ -294,7 +294,7 @@ connection = Table(
     Column("schema", Prose),
     Column("login", Prose),
     Column("password", Text),
-    Column("port", Integer),
+    Column("port", BigInteger),
     Column("extra", Text),
 )
 
@@ -332,7 +332,7 @@ counter = Table("counter", metadata, key("name", Name), required("value", BigInt
 lease = Table(
     "lease",
     metadata,
-    key("id", Integer),
+    key("id", BigInteger),
     required("epoch", BigInteger),
     Column("holder", Text),
     required("is_scheduler", Boolean),

@@ -8,7 +8,7 @@ CREATE TABLE account (
 	created_at BIGINT NOT NULL, 
 	PRIMARY KEY (username)
 );
-INSERT INTO "account" VALUES('ada','$argon2id$v=19$m=7168,t=5,p=1$nT5czev7saSYnJf/Cw9ScA$47pIAOjmfrqKHNhd3PX12DA76/oCyDLSY5hSqBpEtQo','admin',NULL,NULL,1798872136187295);
+INSERT INTO "account" VALUES('ada','$argon2id$v=19$m=7168,t=5,p=1$AnwnYI96JU9Fdu59/fgs9Q$GxK+/BtTEkUehYbqG+OMF+OAjtA155m/jkuDQ12rhks','admin',NULL,NULL,1798873111259768);
 CREATE TABLE asset_event (
 	id INTEGER NOT NULL, 
 	name TEXT NOT NULL, 
@@ -19,20 +19,20 @@ CREATE TABLE asset_event (
 	source_dag_id TEXT, 
 	source_run_id TEXT, 
 	source_task_id TEXT, 
-	source_map_index INTEGER NOT NULL, 
+	source_map_index BIGINT NOT NULL, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "asset_event" VALUES(1,'file:///sales.csv','file:///sales.csv',1798872142941645,'{}','[]','daily','backfill__2024-05-01T00:00:00+00:00','publish',-1);
-INSERT INTO "asset_event" VALUES(2,'file:///sales.csv','file:///sales.csv',1798872143009121,'{}','[]','daily','backfill__2024-05-03T00:00:00+00:00','publish',-1);
-INSERT INTO "asset_event" VALUES(3,'file:///sales.csv','file:///sales.csv',1798872152226950,'{}','[]','daily','backfill__2024-05-04T00:00:00+00:00','publish',-1);
-INSERT INTO "asset_event" VALUES(4,'file:///sales.csv','file:///sales.csv',1798872152459166,'{}','[]','daily','backfill__2024-05-05T00:00:00+00:00','publish',-1);
-INSERT INTO "asset_event" VALUES(5,'file:///sales.csv','file:///sales.csv',1798872160581977,'{}','[]','daily','backfill__2024-05-06T00:00:00+00:00','publish',-1);
+INSERT INTO "asset_event" VALUES(1,'file:///sales.csv','file:///sales.csv',1798873112269500,'{}','[]','daily','backfill__2024-05-03T00:00:00+00:00','publish',-1);
+INSERT INTO "asset_event" VALUES(2,'file:///sales.csv','file:///sales.csv',1798873112278432,'{}','[]','daily','backfill__2024-05-01T00:00:00+00:00','publish',-1);
+INSERT INTO "asset_event" VALUES(3,'file:///sales.csv','file:///sales.csv',1798873113739873,'{}','[]','daily','backfill__2024-05-04T00:00:00+00:00','publish',-1);
+INSERT INTO "asset_event" VALUES(4,'file:///sales.csv','file:///sales.csv',1798873113762230,'{}','[]','daily','backfill__2024-05-05T00:00:00+00:00','publish',-1);
+INSERT INTO "asset_event" VALUES(5,'file:///sales.csv','file:///sales.csv',1798873115505618,'{}','[]','daily','backfill__2024-05-06T00:00:00+00:00','publish',-1);
 CREATE TABLE attempt (
 	id INTEGER NOT NULL, 
 	run BIGINT NOT NULL, 
 	task_id TEXT NOT NULL, 
-	map_index INTEGER NOT NULL, 
-	try_number INTEGER NOT NULL, 
+	map_index BIGINT NOT NULL, 
+	try_number BIGINT NOT NULL, 
 	state TEXT NOT NULL, 
 	start_date BIGINT NOT NULL, 
 	end_date BIGINT, 
@@ -43,23 +43,23 @@ CREATE TABLE attempt (
 	links TEXT, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "attempt" VALUES(3,3,'extract',-1,1,'success',1798872141142872,1798872142603609,'default_pool',NULL,NULL,NULL,NULL);
-INSERT INTO "attempt" VALUES(6,3,'measure',0,1,'success',1798872142669745,1798872142905148,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"hello 2024-05-03"}}',NULL);
-INSERT INTO "attempt" VALUES(7,3,'measure',1,1,'success',1798872142732236,1798872142952553,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"żółw"}}',NULL);
-INSERT INTO "attempt" VALUES(9,3,'publish',-1,1,'success',1798872142952553,1798872143009121,'default_pool',NULL,NULL,'{"templates_dict":null,"op_args":["[16, 4]"],"op_kwargs":{}}',NULL);
-INSERT INTO "attempt" VALUES(10,4,'extract',-1,1,'success',1798872150675124,1798872151898472,'default_pool',NULL,NULL,NULL,NULL);
-INSERT INTO "attempt" VALUES(11,5,'extract',-1,1,'success',1798872150675124,1798872151931769,'default_pool',NULL,NULL,NULL,NULL);
-INSERT INTO "attempt" VALUES(12,4,'measure',0,1,'success',1798872151898472,1798872152054240,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"hello 2024-05-04"}}',NULL);
-INSERT INTO "attempt" VALUES(13,4,'measure',1,1,'success',1798872151898472,1798872152068350,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"żółw"}}',NULL);
-INSERT INTO "attempt" VALUES(14,5,'measure',0,1,'success',1798872152054240,1798872152146655,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"hello 2024-05-05"}}',NULL);
-INSERT INTO "attempt" VALUES(15,5,'measure',1,1,'success',1798872152068350,1798872152238394,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"żółw"}}',NULL);
-INSERT INTO "attempt" VALUES(16,4,'publish',-1,1,'success',1798872152068350,1798872152226950,'default_pool',NULL,NULL,'{"templates_dict":null,"op_args":["[16, 4]"],"op_kwargs":{}}',NULL);
-INSERT INTO "attempt" VALUES(17,5,'publish',-1,1,'success',1798872152238394,1798872152459166,'default_pool',NULL,NULL,'{"templates_dict":null,"op_args":["[16, 4]"],"op_kwargs":{}}',NULL);
-INSERT INTO "attempt" VALUES(18,6,'extract',-1,1,'success',1798872159302316,1798872160390672,'default_pool',NULL,NULL,NULL,NULL);
-INSERT INTO "attempt" VALUES(19,6,'measure',0,1,'success',1798872160390672,1798872160503670,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"hello 2024-05-06"}}',NULL);
-INSERT INTO "attempt" VALUES(20,6,'measure',1,1,'success',1798872160390672,1798872160527102,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"żółw"}}',NULL);
-INSERT INTO "attempt" VALUES(21,6,'publish',-1,1,'success',1798872160527102,1798872160581977,'default_pool',NULL,NULL,'{"templates_dict":null,"op_args":["[16, 4]"],"op_kwargs":{}}',NULL);
-INSERT INTO "attempt" VALUES(22,7,'send',-1,1,'success',1798872160581977,1798872160619991,'default_pool',NULL,NULL,NULL,NULL);
+INSERT INTO "attempt" VALUES(3,3,'extract',-1,1,'success',1798873111905753,1798873112149071,'default_pool',NULL,NULL,NULL,NULL);
+INSERT INTO "attempt" VALUES(4,3,'measure',0,1,'success',1798873112149071,1798873112186908,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"hello 2024-05-03"}}',NULL);
+INSERT INTO "attempt" VALUES(5,3,'measure',1,1,'success',1798873112149071,1798873112193182,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"żółw"}}',NULL);
+INSERT INTO "attempt" VALUES(8,3,'publish',-1,1,'success',1798873112193182,1798873112269500,'default_pool',NULL,NULL,'{"templates_dict":null,"op_args":["[16, 4]"],"op_kwargs":{}}',NULL);
+INSERT INTO "attempt" VALUES(10,4,'extract',-1,1,'success',1798873113233835,1798873113615682,'default_pool',NULL,NULL,NULL,NULL);
+INSERT INTO "attempt" VALUES(11,5,'extract',-1,1,'success',1798873113233835,1798873113627863,'default_pool',NULL,NULL,NULL,NULL);
+INSERT INTO "attempt" VALUES(12,4,'measure',0,1,'success',1798873113615682,1798873113661263,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"hello 2024-05-04"}}',NULL);
+INSERT INTO "attempt" VALUES(13,4,'measure',1,1,'success',1798873113615682,1798873113666046,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"żółw"}}',NULL);
+INSERT INTO "attempt" VALUES(14,5,'measure',0,1,'success',1798873113661263,1798873113702060,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"hello 2024-05-05"}}',NULL);
+INSERT INTO "attempt" VALUES(15,5,'measure',1,1,'success',1798873113666046,1798873113709350,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"żółw"}}',NULL);
+INSERT INTO "attempt" VALUES(16,4,'publish',-1,1,'success',1798873113666046,1798873113739873,'default_pool',NULL,NULL,'{"templates_dict":null,"op_args":["[16, 4]"],"op_kwargs":{}}',NULL);
+INSERT INTO "attempt" VALUES(17,5,'publish',-1,1,'success',1798873113709350,1798873113762230,'default_pool',NULL,NULL,'{"templates_dict":null,"op_args":["[16, 4]"],"op_kwargs":{}}',NULL);
+INSERT INTO "attempt" VALUES(18,6,'extract',-1,1,'success',1798873115097875,1798873115409051,'default_pool',NULL,NULL,NULL,NULL);
+INSERT INTO "attempt" VALUES(19,6,'measure',0,1,'success',1798873115409051,1798873115473409,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"hello 2024-05-06"}}',NULL);
+INSERT INTO "attempt" VALUES(20,6,'measure',1,1,'success',1798873115409051,1798873115466934,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"żółw"}}',NULL);
+INSERT INTO "attempt" VALUES(21,6,'publish',-1,1,'success',1798873115473409,1798873115505618,'default_pool',NULL,NULL,'{"templates_dict":null,"op_args":["[16, 4]"],"op_kwargs":{}}',NULL);
+INSERT INTO "attempt" VALUES(22,7,'send',-1,1,'success',1798873115505618,1798873115521099,'default_pool',NULL,NULL,NULL,NULL);
 CREATE TABLE audit (
 	id INTEGER NOT NULL, 
 	timestamp BIGINT NOT NULL, 
@@ -69,30 +69,30 @@ CREATE TABLE audit (
 	detail TEXT NOT NULL, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "audit" VALUES(1,1798872128522770,'ada','set_variable',NULL,'greeting');
-INSERT INTO "audit" VALUES(2,1798872131105640,'ada','set_connection',NULL,'warehouse');
-INSERT INTO "audit" VALUES(3,1798872134075621,'ada','set_pools',NULL,'heavy=2');
-INSERT INTO "audit" VALUES(4,1798872136355737,'ada','create_user',NULL,'ada as admin');
-INSERT INTO "audit" VALUES(5,1798872141092799,'ada','backfill','daily','1: 2024-05-01T00:00:00+00:00 to 2024-05-03T00:00:00+00:00');
-INSERT INTO "audit" VALUES(6,1798872146699259,'ada','delete_runs','daily','backfill__2024-05-01T00:00:00+00:00, backfill__2024-05-02T00:00:00+00:00');
-INSERT INTO "audit" VALUES(7,1798872146763006,'ada','clean',NULL,'before 2027-01-02T06:42:26.123691+00:00: run: 2, task instance: 7');
-INSERT INTO "audit" VALUES(8,1798872150575421,'ada','backfill','daily','2: 2024-05-04T00:00:00+00:00 to 2024-05-05T00:00:00+00:00');
-INSERT INTO "audit" VALUES(9,1798872155880259,'ada','unpause','report','');
-INSERT INTO "audit" VALUES(10,1798872159212942,'ada','backfill','daily','3: 2024-05-06T00:00:00+00:00 to 2024-05-06T00:00:00+00:00');
-INSERT INTO "audit" VALUES(11,1798872164398901,'ada','trigger','daily','waiting');
+INSERT INTO "audit" VALUES(1,1798873110430566,'ada','set_variable',NULL,'greeting');
+INSERT INTO "audit" VALUES(2,1798873110712764,'ada','set_connection',NULL,'warehouse');
+INSERT INTO "audit" VALUES(3,1798873111007043,'ada','set_pools',NULL,'heavy=2');
+INSERT INTO "audit" VALUES(4,1798873111287186,'ada','create_user',NULL,'ada as admin');
+INSERT INTO "audit" VALUES(5,1798873111884276,'ada','backfill','daily','1: 2024-05-01T00:00:00+00:00 to 2024-05-03T00:00:00+00:00');
+INSERT INTO "audit" VALUES(6,1798873112762659,'ada','delete_runs','daily','backfill__2024-05-01T00:00:00+00:00, backfill__2024-05-02T00:00:00+00:00');
+INSERT INTO "audit" VALUES(7,1798873112772783,'ada','clean',NULL,'before 2027-01-02T06:58:32.690706+00:00: run: 2, task instance: 7');
+INSERT INTO "audit" VALUES(8,1798873113196170,'ada','backfill','daily','2: 2024-05-04T00:00:00+00:00 to 2024-05-05T00:00:00+00:00');
+INSERT INTO "audit" VALUES(9,1798873114339752,'ada','unpause','report','');
+INSERT INTO "audit" VALUES(10,1798873115052627,'ada','backfill','daily','3: 2024-05-06T00:00:00+00:00 to 2024-05-06T00:00:00+00:00');
+INSERT INTO "audit" VALUES(11,1798873116162739,'ada','trigger','daily','waiting');
 CREATE TABLE backfill (
 	id INTEGER NOT NULL, 
 	dag_id TEXT NOT NULL, 
 	request TEXT NOT NULL, 
 	state TEXT NOT NULL, 
 	created_at BIGINT NOT NULL, 
-	total INTEGER NOT NULL, 
+	total BIGINT NOT NULL, 
 	completed_at BIGINT, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "backfill" VALUES(1,'daily','{"dag_id":"daily","from_date":"2024-05-01T00:00:00Z","to_date":"2024-05-03T00:00:00Z","reprocess":"none","backwards":false,"mark_success":false,"only_tasks":null,"conf":null,"max_active_runs":null,"ignore_first_depends_on_past":true}','completed',1798872141080870,3,1798872143009121);
-INSERT INTO "backfill" VALUES(2,'daily','{"dag_id":"daily","from_date":"2024-05-04T00:00:00Z","to_date":"2024-05-05T00:00:00Z","reprocess":"none","backwards":false,"mark_success":false,"only_tasks":null,"conf":null,"max_active_runs":null,"ignore_first_depends_on_past":true}','completed',1798872150559764,2,1798872152459166);
-INSERT INTO "backfill" VALUES(3,'daily','{"dag_id":"daily","from_date":"2024-05-06T00:00:00Z","to_date":"2024-05-06T00:00:00Z","reprocess":"none","backwards":false,"mark_success":false,"only_tasks":null,"conf":null,"max_active_runs":null,"ignore_first_depends_on_past":true}','completed',1798872159192304,1,1798872160581977);
+INSERT INTO "backfill" VALUES(1,'daily','{"dag_id":"daily","from_date":"2024-05-01T00:00:00Z","to_date":"2024-05-03T00:00:00Z","reprocess":"none","backwards":false,"mark_success":false,"only_tasks":null,"conf":null,"max_active_runs":null,"ignore_first_depends_on_past":true}','completed',1798873111880219,3,1798873112278432);
+INSERT INTO "backfill" VALUES(2,'daily','{"dag_id":"daily","from_date":"2024-05-04T00:00:00Z","to_date":"2024-05-05T00:00:00Z","reprocess":"none","backwards":false,"mark_success":false,"only_tasks":null,"conf":null,"max_active_runs":null,"ignore_first_depends_on_past":true}','completed',1798873113191280,2,1798873113762230);
+INSERT INTO "backfill" VALUES(3,'daily','{"dag_id":"daily","from_date":"2024-05-06T00:00:00Z","to_date":"2024-05-06T00:00:00Z","reprocess":"none","backwards":false,"mark_success":false,"only_tasks":null,"conf":null,"max_active_runs":null,"ignore_first_depends_on_past":true}','completed',1798873115044456,1,1798873115505618);
 CREATE TABLE backup_key (
 	name TEXT NOT NULL, 
 	value TEXT NOT NULL, 
@@ -106,8 +106,8 @@ CREATE TABLE callback (
 	run TEXT NOT NULL, 
 	task TEXT, 
 	message TEXT NOT NULL, 
-	deadline_index INTEGER NOT NULL, 
-	tries INTEGER NOT NULL, 
+	deadline_index BIGINT NOT NULL, 
+	tries BIGINT NOT NULL, 
 	PRIMARY KEY (id)
 );
 CREATE TABLE cleaned_failure (
@@ -145,11 +145,11 @@ CREATE TABLE connection (
 	schema TEXT, 
 	login TEXT, 
 	password TEXT, 
-	port INTEGER, 
+	port BIGINT, 
 	extra TEXT, 
 	PRIMARY KEY (conn_id)
 );
-INSERT INTO "connection" VALUES('warehouse','postgres',NULL,'warehouse','sales','etl','gAAAAABrOJxD6G7vHCgsxWcGLt8I_Ly-B16h2bT8F3lG8mfvtoueb8eyOj36qG35KFR3HFnMV3bK_LTK9XG_P8HY1fR5iVJ_Xg==',NULL,NULL);
+INSERT INTO "connection" VALUES('warehouse','postgres',NULL,'warehouse','sales','etl','gAAAAABrOKAWIGU1Zsd4OKXDAuLpMY91YwBBt0mb1l079HzZt4FSEFi6gPQ7aexj9DGy8pU9VgnlksVKCPV4ZZ4rE0smGd9cVg==',NULL,NULL);
 CREATE TABLE counter (
 	name TEXT NOT NULL, 
 	value BIGINT NOT NULL, 
@@ -164,7 +164,7 @@ CREATE TABLE dag (
 	dag_id TEXT NOT NULL, 
 	file TEXT NOT NULL, 
 	version TEXT NOT NULL, 
-	generation INTEGER NOT NULL, 
+	generation BIGINT NOT NULL, 
 	generation_pin TEXT, 
 	is_paused BOOLEAN NOT NULL, 
 	is_stale BOOLEAN NOT NULL, 
@@ -175,7 +175,7 @@ CREATE TABLE dag (
 	reason TEXT, 
 	cause TEXT, 
 	schedule_change TEXT, 
-	failures_in_a_row INTEGER NOT NULL, 
+	failures_in_a_row BIGINT NOT NULL, 
 	deadlines_checked_until BIGINT, 
 	asset_queue TEXT NOT NULL, 
 	asset_interval TEXT, 
@@ -189,8 +189,8 @@ CREATE TABLE dag (
 	tags TEXT NOT NULL, 
 	PRIMARY KEY (dag_id)
 );
-INSERT INTO "dag" VALUES('daily','sales.py','e4e977d6ed9fbb35',2,NULL,1,0,0,NULL,'{"start":"2024-05-01T00:00:00Z","end":"2024-05-02T00:00:00Z","run_after":"2024-05-02T00:00:00Z"}',1714953600000000,'paused',NULL,NULL,0,NULL,'{}',NULL,1798872140925207,38,NULL,NULL,'0 0 * * *','At 00:00 every day','["airflow"]','[]');
-INSERT INTO "dag" VALUES('report','sales.py','54826e48481d35ca',2,NULL,0,0,0,NULL,NULL,NULL,'assets','file:///sales.csv',NULL,0,NULL,'{}',NULL,1798872140925207,4,NULL,NULL,'Asset','When its assets are updated','["airflow"]','[]');
+INSERT INTO "dag" VALUES('report','sales.py','54826e48481d35ca',2,NULL,0,0,0,NULL,NULL,NULL,'assets','file:///sales.csv',NULL,0,NULL,'{}',NULL,1798873111831564,4,NULL,NULL,'Asset','When its assets are updated','["airflow"]','[]');
+INSERT INTO "dag" VALUES('daily','sales.py','e4e977d6ed9fbb35',2,NULL,1,0,0,NULL,'{"start":"2024-05-01T00:00:00Z","end":"2024-05-02T00:00:00Z","run_after":"2024-05-02T00:00:00Z"}',1714953600000000,'paused',NULL,NULL,0,NULL,'{}',NULL,1798873111831564,33,NULL,NULL,'0 0 * * *','At 00:00 every day','["airflow"]','[]');
 CREATE TABLE dag_file (
 	file TEXT NOT NULL, 
 	parsed_at BIGINT NOT NULL, 
@@ -198,11 +198,11 @@ CREATE TABLE dag_file (
 	source TEXT NOT NULL, 
 	error TEXT, 
 	error_file TEXT, 
-	error_line INTEGER, 
+	error_line BIGINT, 
 	traceback TEXT, 
 	PRIMARY KEY (file)
 );
-INSERT INTO "dag_file" VALUES('sales.py',1798872140922566,X'','from datetime import datetime
+INSERT INTO "dag_file" VALUES('sales.py',1798873111831244,X'','from datetime import datetime
 
 from airflow import DAG
 from airflow.datasets import Dataset
@@ -239,10 +239,10 @@ CREATE TABLE dag_version (
 	spec TEXT NOT NULL, 
 	PRIMARY KEY (dag_id, version)
 );
-INSERT INTO "dag_version" VALUES('daily','e4e977d6ed9fbb35',1798872140925207,'{"dag_id":"daily","file":"sales.py","generation":2,"generation_reason":"it is not built with airflow.sdk or an argument new in Airflow 3","timetable":{"kind":"CronDataIntervalTimetable","args":{"expression":"0 0 * * *","timezone":"UTC"},"summary":"0 0 * * *","description":"At 00:00 every day"},"tasks":[{"task_id":"extract","operator":"@task","retry_delay":300.0,"retry_backoff":0.0,"module":"tidewheel.sdk.decorators","ui_color":"#ffefeb","template_fields":["templates_dict","op_args","op_kwargs"]},{"task_id":"measure","operator":"@task","upstream":["extract"],"retry_delay":300.0,"retry_backoff":0.0,"pool":"heavy","map_length":{"kind":"output","task_id":"extract"},"module":"tidewheel.sdk.decorators","ui_color":"#ffefeb","template_fields":["templates_dict","op_args","op_kwargs"]},{"task_id":"publish","operator":"@task","upstream":["measure"],"retry_delay":300.0,"retry_backoff":0.0,"outlets":[{"name":"file:///sales.csv","uri":"file:///sales.csv","group":"dataset"}],"module":"tidewheel.sdk.decorators","ui_color":"#ffefeb","template_fields":["templates_dict","op_args","op_kwargs"]}],"start_date":"2024-05-01T00:00:00Z","catchup":true,"owners":["airflow"]}');
-INSERT INTO "dag_version" VALUES('report','54826e48481d35ca',1798872140925207,'{"dag_id":"report","file":"sales.py","generation":2,"generation_reason":"it is not built with airflow.sdk or an argument new in Airflow 3","timetable":{"kind":"AssetTriggeredTimetable","summary":"Asset","description":"When its assets are updated"},"tasks":[{"task_id":"send","operator":"@task","retry_delay":300.0,"retry_backoff":0.0,"module":"tidewheel.sdk.decorators","ui_color":"#ffefeb","template_fields":["templates_dict","op_args","op_kwargs"]}],"start_date":"2024-05-01T00:00:00Z","catchup":true,"catchup_is_implied":true,"asset_condition":{"needs":"all","assets":[{"name":"file:///sales.csv","uri":"file:///sales.csv","group":"dataset"}]},"owners":["airflow"]}');
+INSERT INTO "dag_version" VALUES('daily','e4e977d6ed9fbb35',1798873111831564,'{"dag_id":"daily","file":"sales.py","generation":2,"generation_reason":"it is not built with airflow.sdk or an argument new in Airflow 3","timetable":{"kind":"CronDataIntervalTimetable","args":{"expression":"0 0 * * *","timezone":"UTC"},"summary":"0 0 * * *","description":"At 00:00 every day"},"tasks":[{"task_id":"extract","operator":"@task","retry_delay":300.0,"retry_backoff":0.0,"module":"tidewheel.sdk.decorators","ui_color":"#ffefeb","template_fields":["templates_dict","op_args","op_kwargs"]},{"task_id":"measure","operator":"@task","upstream":["extract"],"retry_delay":300.0,"retry_backoff":0.0,"pool":"heavy","map_length":{"kind":"output","task_id":"extract"},"module":"tidewheel.sdk.decorators","ui_color":"#ffefeb","template_fields":["templates_dict","op_args","op_kwargs"]},{"task_id":"publish","operator":"@task","upstream":["measure"],"retry_delay":300.0,"retry_backoff":0.0,"outlets":[{"name":"file:///sales.csv","uri":"file:///sales.csv","group":"dataset"}],"module":"tidewheel.sdk.decorators","ui_color":"#ffefeb","template_fields":["templates_dict","op_args","op_kwargs"]}],"start_date":"2024-05-01T00:00:00Z","catchup":true,"owners":["airflow"]}');
+INSERT INTO "dag_version" VALUES('report','54826e48481d35ca',1798873111831564,'{"dag_id":"report","file":"sales.py","generation":2,"generation_reason":"it is not built with airflow.sdk or an argument new in Airflow 3","timetable":{"kind":"AssetTriggeredTimetable","summary":"Asset","description":"When its assets are updated"},"tasks":[{"task_id":"send","operator":"@task","retry_delay":300.0,"retry_backoff":0.0,"module":"tidewheel.sdk.decorators","ui_color":"#ffefeb","template_fields":["templates_dict","op_args","op_kwargs"]}],"start_date":"2024-05-01T00:00:00Z","catchup":true,"catchup_is_implied":true,"asset_condition":{"needs":"all","assets":[{"name":"file:///sales.csv","uri":"file:///sales.csv","group":"dataset"}]},"owners":["airflow"]}');
 CREATE TABLE lease (
-	id INTEGER NOT NULL, 
+	id BIGINT NOT NULL, 
 	epoch BIGINT NOT NULL, 
 	holder TEXT, 
 	is_scheduler BOOLEAN NOT NULL, 
@@ -261,7 +261,7 @@ CREATE TABLE login (
 );
 CREATE TABLE pool (
 	name TEXT NOT NULL, 
-	slots INTEGER NOT NULL, 
+	slots BIGINT NOT NULL, 
 	description TEXT, 
 	include_deferred BOOLEAN NOT NULL, 
 	PRIMARY KEY (name)
@@ -289,7 +289,7 @@ CREATE TABLE run (
 	only_tasks TEXT, 
 	asset_events TEXT, 
 	alerts_sent TEXT, 
-	clear_number INTEGER NOT NULL, 
+	clear_number BIGINT NOT NULL, 
 	reason TEXT, 
 	cause TEXT, 
 	revision BIGINT NOT NULL, 
@@ -299,28 +299,28 @@ CREATE TABLE run (
 	triggered_via TEXT, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "run" VALUES(3,'daily','backfill__2024-05-03T00:00:00+00:00','backfill','success','e4e977d6ed9fbb35',1714780800000000,1714694400000000,1714694400000000,1714694400000000,1714780800000000,1798872141080870,1798872141142872,1798872143009121,'{}',NULL,'ada',1,NULL,NULL,NULL,0,NULL,NULL,15,NULL,0,0,NULL);
-INSERT INTO "run" VALUES(4,'daily','backfill__2024-05-04T00:00:00+00:00','backfill','success','e4e977d6ed9fbb35',1714867200000000,1714780800000000,1714780800000000,1714780800000000,1714867200000000,1798872150559764,1798872150675124,1798872152226950,'{}',NULL,'ada',2,NULL,NULL,NULL,0,NULL,NULL,25,NULL,0,0,NULL);
-INSERT INTO "run" VALUES(5,'daily','backfill__2024-05-05T00:00:00+00:00','backfill','success','e4e977d6ed9fbb35',1714953600000000,1714867200000000,1714867200000000,1714867200000000,1714953600000000,1798872150559764,1798872150675124,1798872152459166,'{}',NULL,'ada',2,NULL,NULL,NULL,0,NULL,NULL,28,NULL,0,0,NULL);
-INSERT INTO "run" VALUES(6,'daily','backfill__2024-05-06T00:00:00+00:00','backfill','success','e4e977d6ed9fbb35',1715040000000000,1714953600000000,1714953600000000,1714953600000000,1715040000000000,1798872159192304,1798872159302316,1798872160581977,'{}',NULL,'ada',3,NULL,NULL,NULL,0,NULL,NULL,37,NULL,0,0,NULL);
-INSERT INTO "run" VALUES(7,'report','dataset_triggered__2027-01-02T06:42:40.581977+00:00','dataset_triggered','success','54826e48481d35ca',1798872160581977,1798872160581977,1798872160581977,1714953600000000,1715040000000000,1798872160581977,1798872160581977,1798872160619991,'{}',NULL,NULL,NULL,NULL,'[5]',NULL,0,NULL,NULL,4,NULL,0,0,NULL);
-INSERT INTO "run" VALUES(8,'daily','waiting','manual','queued','e4e977d6ed9fbb35',1798872164360732,1798872164360732,1798872164360732,1798761600000000,1798848000000000,1798872164360732,NULL,NULL,'{"reason":"saved"}',NULL,'ada',NULL,NULL,NULL,NULL,0,'paused',NULL,38,NULL,0,0,'cli');
+INSERT INTO "run" VALUES(3,'daily','backfill__2024-05-03T00:00:00+00:00','backfill','success','e4e977d6ed9fbb35',1714780800000000,1714694400000000,1714694400000000,1714694400000000,1714780800000000,1798873111880219,1798873111905753,1798873112269500,'{}',NULL,'ada',1,NULL,NULL,NULL,0,NULL,NULL,11,NULL,0,0,NULL);
+INSERT INTO "run" VALUES(4,'daily','backfill__2024-05-04T00:00:00+00:00','backfill','success','e4e977d6ed9fbb35',1714867200000000,1714780800000000,1714780800000000,1714780800000000,1714867200000000,1798873113191280,1798873113233835,1798873113739873,'{}',NULL,'ada',2,NULL,NULL,NULL,0,NULL,NULL,24,NULL,0,0,NULL);
+INSERT INTO "run" VALUES(5,'daily','backfill__2024-05-05T00:00:00+00:00','backfill','success','e4e977d6ed9fbb35',1714953600000000,1714867200000000,1714867200000000,1714867200000000,1714953600000000,1798873113191280,1798873113233835,1798873113762230,'{}',NULL,'ada',2,NULL,NULL,NULL,0,NULL,NULL,25,NULL,0,0,NULL);
+INSERT INTO "run" VALUES(6,'daily','backfill__2024-05-06T00:00:00+00:00','backfill','success','e4e977d6ed9fbb35',1715040000000000,1714953600000000,1714953600000000,1714953600000000,1715040000000000,1798873115044456,1798873115097875,1798873115505618,'{}',NULL,'ada',3,NULL,NULL,NULL,0,NULL,NULL,32,NULL,0,0,NULL);
+INSERT INTO "run" VALUES(7,'report','dataset_triggered__2027-01-02T06:58:35.505618+00:00','dataset_triggered','success','54826e48481d35ca',1798873115505618,1798873115505618,1798873115505618,1714953600000000,1715040000000000,1798873115505618,1798873115505618,1798873115521099,'{}',NULL,NULL,NULL,NULL,'[5]',NULL,0,NULL,NULL,4,NULL,0,0,NULL);
+INSERT INTO "run" VALUES(8,'daily','waiting','manual','queued','e4e977d6ed9fbb35',1798873116139621,1798873116139621,1798873116139621,1798761600000000,1798848000000000,1798873116139621,NULL,NULL,'{"reason":"saved"}',NULL,'ada',NULL,NULL,NULL,NULL,0,'paused',NULL,33,NULL,0,0,'cli');
 CREATE TABLE task_instance (
 	run BIGINT NOT NULL, 
 	task_id TEXT NOT NULL, 
-	map_index INTEGER NOT NULL, 
+	map_index BIGINT NOT NULL, 
 	state TEXT, 
-	try_number INTEGER NOT NULL, 
-	max_tries INTEGER NOT NULL, 
-	crashes INTEGER NOT NULL, 
+	try_number BIGINT NOT NULL, 
+	max_tries BIGINT NOT NULL, 
+	crashes BIGINT NOT NULL, 
 	attempt BIGINT, 
 	start_date BIGINT, 
 	end_date BIGINT, 
 	first_start_date BIGINT, 
-	reschedules INTEGER NOT NULL, 
+	reschedules BIGINT NOT NULL, 
 	wake_at BIGINT, 
 	deferral TEXT, 
-	output_length INTEGER, 
+	output_length BIGINT, 
 	skips TEXT, 
 	map_label TEXT, 
 	note TEXT, 
@@ -331,23 +331,23 @@ CREATE TABLE task_instance (
  WITHOUT ROWID
 
 ;
-INSERT INTO "task_instance" VALUES(3,'extract',-1,'success',1,0,0,3,1798872141142872,1798872142603609,1798872141142872,0,NULL,NULL,2,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(3,'measure',0,'success',1,0,0,6,1798872142669745,1798872142905148,1798872142669745,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(3,'measure',1,'success',1,0,0,7,1798872142732236,1798872142952553,1798872142732236,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(3,'publish',-1,'success',1,0,0,9,1798872142952553,1798872143009121,1798872142952553,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(4,'extract',-1,'success',1,0,0,10,1798872150675124,1798872151898472,1798872150675124,0,NULL,NULL,2,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(4,'measure',0,'success',1,0,0,12,1798872151898472,1798872152054240,1798872151898472,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(4,'measure',1,'success',1,0,0,13,1798872151898472,1798872152068350,1798872151898472,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(4,'publish',-1,'success',1,0,0,16,1798872152068350,1798872152226950,1798872152068350,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(5,'extract',-1,'success',1,0,0,11,1798872150675124,1798872151931769,1798872150675124,0,NULL,NULL,2,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(5,'measure',0,'success',1,0,0,14,1798872152054240,1798872152146655,1798872152054240,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(5,'measure',1,'success',1,0,0,15,1798872152068350,1798872152238394,1798872152068350,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(5,'publish',-1,'success',1,0,0,17,1798872152238394,1798872152459166,1798872152238394,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(6,'extract',-1,'success',1,0,0,18,1798872159302316,1798872160390672,1798872159302316,0,NULL,NULL,2,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(6,'measure',0,'success',1,0,0,19,1798872160390672,1798872160503670,1798872160390672,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(6,'measure',1,'success',1,0,0,20,1798872160390672,1798872160527102,1798872160390672,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(6,'publish',-1,'success',1,0,0,21,1798872160527102,1798872160581977,1798872160527102,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(7,'send',-1,'success',1,0,0,22,1798872160581977,1798872160619991,1798872160581977,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(3,'extract',-1,'success',1,0,0,3,1798873111905753,1798873112149071,1798873111905753,0,NULL,NULL,2,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(3,'measure',0,'success',1,0,0,4,1798873112149071,1798873112186908,1798873112149071,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(3,'measure',1,'success',1,0,0,5,1798873112149071,1798873112193182,1798873112149071,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(3,'publish',-1,'success',1,0,0,8,1798873112193182,1798873112269500,1798873112193182,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(4,'extract',-1,'success',1,0,0,10,1798873113233835,1798873113615682,1798873113233835,0,NULL,NULL,2,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(4,'measure',0,'success',1,0,0,12,1798873113615682,1798873113661263,1798873113615682,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(4,'measure',1,'success',1,0,0,13,1798873113615682,1798873113666046,1798873113615682,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(4,'publish',-1,'success',1,0,0,16,1798873113666046,1798873113739873,1798873113666046,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(5,'extract',-1,'success',1,0,0,11,1798873113233835,1798873113627863,1798873113233835,0,NULL,NULL,2,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(5,'measure',0,'success',1,0,0,14,1798873113661263,1798873113702060,1798873113661263,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(5,'measure',1,'success',1,0,0,15,1798873113666046,1798873113709350,1798873113666046,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(5,'publish',-1,'success',1,0,0,17,1798873113709350,1798873113762230,1798873113709350,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(6,'extract',-1,'success',1,0,0,18,1798873115097875,1798873115409051,1798873115097875,0,NULL,NULL,2,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(6,'measure',0,'success',1,0,0,19,1798873115409051,1798873115473409,1798873115409051,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(6,'measure',1,'success',1,0,0,20,1798873115409051,1798873115466934,1798873115409051,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(6,'publish',-1,'success',1,0,0,21,1798873115473409,1798873115505618,1798873115473409,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(7,'send',-1,'success',1,0,0,22,1798873115505618,1798873115521099,1798873115505618,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
 INSERT INTO "task_instance" VALUES(8,'extract',-1,NULL,0,0,0,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'upstream',NULL);
 INSERT INTO "task_instance" VALUES(8,'measure',-1,NULL,0,0,0,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'upstream',NULL);
 INSERT INTO "task_instance" VALUES(8,'publish',-1,NULL,0,0,0,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'upstream',NULL);
@@ -362,43 +362,43 @@ CREATE TABLE variable (
 	description TEXT, 
 	PRIMARY KEY ("key")
 );
-INSERT INTO "variable" VALUES('greeting','gAAAAABrOJxATEhO_xsJf4mAUQd3mDX-E4Bp7WR-YCtNap1A17JDMgBugoU5vOZffnOZgPsZxyhjwkQAc3kbr4TfQnm-Sg3pMg==',NULL);
+INSERT INTO "variable" VALUES('greeting','gAAAAABrOKAWOnCLgsD6-XKBLKBuarTLFp3eYSN0HsJpR66_cVIl8a5NIyBMt-HOR6nEsD-X4Xhzz1VUN1K2pnXAUPUcEywYwQ==',NULL);
 CREATE TABLE xcom (
 	run BIGINT NOT NULL, 
 	task_id TEXT NOT NULL, 
-	map_index INTEGER NOT NULL, 
+	map_index BIGINT NOT NULL, 
 	"key" TEXT NOT NULL, 
-	part INTEGER NOT NULL, 
-	parts INTEGER NOT NULL, 
+	part BIGINT NOT NULL, 
+	parts BIGINT NOT NULL, 
 	timestamp BIGINT NOT NULL, 
 	data BLOB NOT NULL, 
 	PRIMARY KEY (run, task_id, map_index, "key", part)
 );
-INSERT INTO "xcom" VALUES(3,'extract',-1,'return_value',0,1,1798872142603609,X'5B2268656C6C6F20323032342D30352D3033222C22C5BCC3B3C58277225D');
-INSERT INTO "xcom" VALUES(3,'measure',0,'return_value',0,1,1798872142905148,X'3136');
-INSERT INTO "xcom" VALUES(3,'measure',1,'return_value',0,1,1798872142952553,X'34');
-INSERT INTO "xcom" VALUES(3,'publish',-1,'return_value',0,1,1798872143009121,X'3230');
-INSERT INTO "xcom" VALUES(4,'extract',-1,'return_value',0,1,1798872151898472,X'5B2268656C6C6F20323032342D30352D3034222C22C5BCC3B3C58277225D');
-INSERT INTO "xcom" VALUES(5,'extract',-1,'return_value',0,1,1798872151931769,X'5B2268656C6C6F20323032342D30352D3035222C22C5BCC3B3C58277225D');
-INSERT INTO "xcom" VALUES(4,'measure',0,'return_value',0,1,1798872152054240,X'3136');
-INSERT INTO "xcom" VALUES(4,'measure',1,'return_value',0,1,1798872152068350,X'34');
-INSERT INTO "xcom" VALUES(5,'measure',0,'return_value',0,1,1798872152146655,X'3136');
-INSERT INTO "xcom" VALUES(4,'publish',-1,'return_value',0,1,1798872152226950,X'3230');
-INSERT INTO "xcom" VALUES(5,'measure',1,'return_value',0,1,1798872152238394,X'34');
-INSERT INTO "xcom" VALUES(5,'publish',-1,'return_value',0,1,1798872152459166,X'3230');
-INSERT INTO "xcom" VALUES(6,'extract',-1,'return_value',0,1,1798872160390672,X'5B2268656C6C6F20323032342D30352D3036222C22C5BCC3B3C58277225D');
-INSERT INTO "xcom" VALUES(6,'measure',0,'return_value',0,1,1798872160503670,X'3136');
-INSERT INTO "xcom" VALUES(6,'measure',1,'return_value',0,1,1798872160527102,X'34');
-INSERT INTO "xcom" VALUES(6,'publish',-1,'return_value',0,1,1798872160581977,X'3230');
-INSERT INTO "xcom" VALUES(7,'send',-1,'return_value',0,1,1798872160619991,X'2273656E7422');
-CREATE INDEX run_by_state ON run (state, dag_id, end_date);
-CREATE INDEX run_by_backfill ON run (backfill_id, state) WHERE backfill_id IS NOT NULL;
-CREATE UNIQUE INDEX run_per_interval ON run (dag_id, logical_date) WHERE run_type IN ('scheduled', 'backfill');
+INSERT INTO "xcom" VALUES(3,'extract',-1,'return_value',0,1,1798873112149071,X'5B2268656C6C6F20323032342D30352D3033222C22C5BCC3B3C58277225D');
+INSERT INTO "xcom" VALUES(3,'measure',0,'return_value',0,1,1798873112186908,X'3136');
+INSERT INTO "xcom" VALUES(3,'measure',1,'return_value',0,1,1798873112193182,X'34');
+INSERT INTO "xcom" VALUES(3,'publish',-1,'return_value',0,1,1798873112269500,X'3230');
+INSERT INTO "xcom" VALUES(4,'extract',-1,'return_value',0,1,1798873113615682,X'5B2268656C6C6F20323032342D30352D3034222C22C5BCC3B3C58277225D');
+INSERT INTO "xcom" VALUES(5,'extract',-1,'return_value',0,1,1798873113627863,X'5B2268656C6C6F20323032342D30352D3035222C22C5BCC3B3C58277225D');
+INSERT INTO "xcom" VALUES(4,'measure',0,'return_value',0,1,1798873113661263,X'3136');
+INSERT INTO "xcom" VALUES(4,'measure',1,'return_value',0,1,1798873113666046,X'34');
+INSERT INTO "xcom" VALUES(5,'measure',0,'return_value',0,1,1798873113702060,X'3136');
+INSERT INTO "xcom" VALUES(5,'measure',1,'return_value',0,1,1798873113709350,X'34');
+INSERT INTO "xcom" VALUES(4,'publish',-1,'return_value',0,1,1798873113739873,X'3230');
+INSERT INTO "xcom" VALUES(5,'publish',-1,'return_value',0,1,1798873113762230,X'3230');
+INSERT INTO "xcom" VALUES(6,'extract',-1,'return_value',0,1,1798873115409051,X'5B2268656C6C6F20323032342D30352D3036222C22C5BCC3B3C58277225D');
+INSERT INTO "xcom" VALUES(6,'measure',1,'return_value',0,1,1798873115466934,X'34');
+INSERT INTO "xcom" VALUES(6,'measure',0,'return_value',0,1,1798873115473409,X'3136');
+INSERT INTO "xcom" VALUES(6,'publish',-1,'return_value',0,1,1798873115505618,X'3230');
+INSERT INTO "xcom" VALUES(7,'send',-1,'return_value',0,1,1798873115521099,X'2273656E7422');
 CREATE UNIQUE INDEX run_by_run_id ON run (dag_id, run_id);
 CREATE INDEX run_by_date ON run (dag_id, sort_date, id);
+CREATE INDEX run_by_state ON run (state, dag_id, end_date);
+CREATE UNIQUE INDEX run_per_interval ON run (dag_id, logical_date) WHERE run_type IN ('scheduled', 'backfill');
+CREATE INDEX run_by_backfill ON run (backfill_id, state) WHERE backfill_id IS NOT NULL;
 CREATE INDEX task_instance_by_state ON task_instance (state, run) WHERE state <> 'success';
-CREATE INDEX attempt_unended ON attempt (id) WHERE end_date IS NULL;
 CREATE INDEX attempt_by_task ON attempt (run, task_id, map_index);
+CREATE INDEX attempt_unended ON attempt (id) WHERE end_date IS NULL;
 CREATE INDEX asset_event_by_uri ON asset_event (uri, id);
 CREATE INDEX command_by_age ON command (is_done, created_at);
 CREATE INDEX audit_by_dag ON audit (dag_id, id);
