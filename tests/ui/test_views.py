@@ -98,12 +98,14 @@ def test_the_layout_never_overlaps_boxes_and_points_edges_rightwards(page):
             while (!random(5)) open.push(add(true, []));
             tasks.push(add(false, tasks.filter(() => random(tasks.length) < 1)));
           }
-          const { boxes, edges } = layOut(rows, new Set(rows.filter((r) => r.is_group && !random(4))));
+          const folded = new Set(rows.filter((row) => row.is_group && !random(4)));
+          const { boxes, edges } = layOut(rows, folded);
           const holds = (a, b) => b >= 0 && (a === b || holds(a, rows[b].parent));
           for (const a of boxes) for (const b of boxes) {
             const overlap = a.x < b.x + b.width && b.x < a.x + a.width
               && a.y < b.y + b.height && b.y < a.y + a.height;
-            if (overlap !== (holds(a.row, b.row) || holds(b.row, a.row))) faults.push([round, a.row, b.row]);
+            const nested = holds(a.row, b.row) || holds(b.row, a.row);
+            if (overlap !== nested) faults.push([round, a.row, b.row]);
           }
           for (const { from, to } of edges) if (!(from.x + from.width < to.x)) faults.push([round]);
         }

@@ -23,18 +23,21 @@ def speak(text, ti):
     raise ValueError(text)
 
 
-with DAG(
-    "markup",
-    dag_display_name=MARKUP,
-    description=MARKUP,
-    doc_md=DOCS,
-    tags=[MARKUP],
-    params={"text": MARKUP},
-    default_args={"owner": MARKUP},
-    schedule=None,
-    start_date=datetime(2020, 1, 1),
-    is_paused_upon_creation=False,
-), TaskGroup("group", tooltip=MARKUP):
+with (
+    DAG(
+        "markup",
+        dag_display_name=MARKUP,
+        description=MARKUP,
+        doc_md=DOCS,
+        tags=[MARKUP],
+        params={"text": MARKUP},
+        default_args={"owner": MARKUP},
+        schedule=None,
+        start_date=datetime(2020, 1, 1),
+        is_paused_upon_creation=False,
+    ),
+    TaskGroup("group", tooltip=MARKUP),
+):
     PythonOperator(
         task_id="speak",
         task_display_name=MARKUP,

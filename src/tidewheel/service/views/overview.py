@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
+from sqlalchemy import Connection
+
 from tidewheel.model.listing import Page, Range, RunFilter
 from tidewheel.model.records import Backfill, Dag, TaskKey
 from tidewheel.model.spec import DagSpec, Interval
@@ -14,6 +16,7 @@ from tidewheel.service.health import health
 from tidewheel.store.database import Store
 from tidewheel.store.queries import screens
 from tidewheel.store.queries.screens import RunMark
+from tidewheel.store.state import load_spec
 
 _RECENT_RUNS = 10
 _STALE_SECONDS = 30  # words such as "2 min ago" change with time alone
@@ -29,24 +32,40 @@ def stamp(store: Store, dag_id: str | None) -> str:
 
 @dataclass(frozen=True)
 class History:
+    # A DAG that is deleted and found again starts its revisions afresh, but at a later time.
+    as_of: tuple[int, datetime | None]
+    zone_name: str
     recent: list[RunMark]
     counts: dict[RunState, int]
     failed_run: RunMark | None  # the one that failed last, whatever its date
     failed_task: TaskKey | None
 
 
-@lru_cache(maxsize=2048)
-def _history(store: Store, dag_id: str, _as_of: tuple[object, ...]) -> History:
+@lru_cache(maxsize=1)
+def _known_histories(store: Store) -> dict[str, History]:
+    return {}
+
+
+def _read_history(db: Connection, dag: Dag) -> History:
+    counts = screens.count_by_state(db, dag.dag_id)
+    failure = screens.last_failure(db, dag.dag_id) if RunState.FAILED in counts else None
+    return History(
+        (dag.revision, dag.parsed_at),
+        load_spec(db, dag.dag_id, dag.version).timezone,
+        screens.latest_runs(db, dag.dag_id, _RECENT_RUNS) if counts else [],
+        counts,
+        *(failure or (None, None)),
+    )
+
+
+def _histories(store: Store, listed: list[Dag]) -> list[History]:
+    """Only DAGs that changed since anyone last looked are read again."""
+    known = _known_histories(store)
     with store.read() as db:
-        counts = screens.count_by_state(db, dag_id)
-        recent = screens.latest_runs(db, dag_id, _RECENT_RUNS) if counts else []
-        failure = screens.last_failure(db, dag_id) if RunState.FAILED in counts else None
-    return History(recent, counts, *(failure or (None, None)))
-
-
-def history(store: Store, dag: Dag) -> History:
-    # A DAG that is deleted and found again starts its revisions afresh, but at a later time.
-    return _history(store, dag.dag_id, (dag.revision, dag.parsed_at))
+        for dag in listed:
+            if dag.dag_id not in known or known[dag.dag_id].as_of != (dag.revision, dag.parsed_at):
+                known[dag.dag_id] = _read_history(db, dag)
+    return [known[dag.dag_id] for dag in listed]
 
 
 @lru_cache(maxsize=2048)
@@ -71,15 +90,9 @@ def frozen_runs(store: Store, dag_id: str) -> int:
         return screens.count_unfinished_outside_backfills(db, dag_id)
 
 
-@lru_cache(maxsize=4096)
-def _zone_name(store: Store, dag_id: str, version: str) -> str:
-    return dags.get_spec(store, dag_id, version).timezone
-
-
 @dataclass(frozen=True)
 class DagRow:
     dag: Dag
-    zone_name: str
     history: History
     owed: int
     why: why.Explanation
@@ -88,14 +101,8 @@ class DagRow:
 def dag_rows(store: Store, listed: list[Dag], scheduler_is_running: bool) -> list[DagRow]:
     now = datetime.now(UTC)
     return [
-        DagRow(
-            dag,
-            _zone_name(store, dag.dag_id, dag.version),
-            history(store, dag),
-            owed(store, dag),
-            why.of_dag(dag, now, scheduler_is_running),
-        )
-        for dag in listed
+        DagRow(dag, history, owed(store, dag), why.of_dag(dag, now, scheduler_is_running))
+        for dag, history in zip(listed, _histories(store, listed), strict=True)
     ]
 
 

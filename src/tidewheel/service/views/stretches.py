@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from itertools import groupby, zip_longest
 from typing import Literal
@@ -41,12 +41,14 @@ def _schedule(store: Store, dag_id: str, version: str) -> Schedule | None:
 
 
 @lru_cache(maxsize=4096)
+def _upcoming(schedule: Schedule, last: Interval | None, limit: int) -> list[Interval]:
+    return schedule.upcoming(last, datetime.now(UTC), limit=limit)  # with catchup, any time will do
+
+
 def _following(schedule: Schedule, last: Interval | None, until: datetime) -> list[Interval]:
     """The first few intervals after `last`, if any begins before `until`."""
-    first = schedule.next_interval(last, until)
-    if first is None or first.start >= until:
-        return []
-    return schedule.upcoming(last, until, limit=_LOOK_AHEAD)
+    has_any = any(interval.start < until for interval in _upcoming(schedule, last, 1))
+    return _upcoming(schedule, last, _LOOK_AHEAD) if has_any else []
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class StretchFinder:
                 last = Interval(final, end, end)
         owed_from = self.upcoming.start if self.upcoming else until
         found = self._due(_following(self.schedule, last, until), next_run)
-        columns = []
+        columns: list[Stretch] = []
         for is_owed, group in groupby(found, key=lambda interval: interval.start >= owed_from):
             if is_owed:
                 return columns + _columns("waiting", list(group), until)

@@ -115,10 +115,10 @@ def states_between(
     return db.execute(query, {"dag_id": dag_id}).tuples().all()
 
 
+# Always true, but it lets the count use the index that begins with the state.
+_IN_ANY_STATE = text(f"state IN {tuple(map(str, RunState))}")
 _COUNT_BY_STATE = (
-    select(run.c.state, func.count())
-    .where(run.c.state.in_(list(RunState)), _OF_DAG)
-    .group_by(run.c.state)
+    select(run.c.state, func.count()).where(_IN_ANY_STATE, _OF_DAG).group_by(run.c.state)
 )
 
 

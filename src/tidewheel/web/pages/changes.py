@@ -26,7 +26,7 @@ def _run(visit: Visit, dag_id: str, form: Fields) -> Run:
 
 def _choose(visit: Visit, dag_id: str, form: Fields) -> clearing.Chosen:
     key = _task_key(form)
-    keys = (key,) if key else None
+    keys: tuple[TaskKey, ...] | None = (key,) if key else None
     if group_id := form.text("group_id"):
         members = tasks.tasks_in_group(dags.get_spec(visit.store, dag_id), group_id)
         keys = tuple((task.task_id, UNMAPPED) for task in members)

@@ -46,7 +46,7 @@ class DagPage:
 
     def render(self, view: str, **values: object) -> Response:
         shared = {"stamp": self._stamp, "head": self._head, "dag": self.dag, "spec": self.spec}
-        return self._visit.render(f"dag/{view}.html", view=view, **shared, **values)
+        return self._visit.render(f"dag/{view}.html", 200, view=view, **shared, **values)
 
 
 @router.get("/dags/{dag_id}")

@@ -8,7 +8,7 @@ import asyncio
 import time
 from collections.abc import Callable, Hashable
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 from fastapi import WebSocket, WebSocketDisconnect
@@ -27,7 +27,9 @@ router = gate.Router()
 
 _TICK_SECONDS = 0.25
 _TICKS_BETWEEN_LOGIN_CHECKS = 20
-_GONE = 4000
+_PROMPT_PULSES = 3
+_SLOWEST_TICKS = 8
+_GONE = 4000  # a closing code, on which the page says that it is not live
 
 
 class WindowRequest(msgspec.Struct, frozen=True):
@@ -82,19 +84,46 @@ async def _listen(socket: WebSocket, watch: Watch) -> None:
             watch.stamp, watch.window = news.stamp, news.window
 
 
-async def _tell(socket: WebSocket, watch: Watch, listening: asyncio.Task[None]) -> None:
+class _Pace:
+    """A change is sent at once. Pages whose DAG changes without a break share a budget instead,
+    since drawing them may use the very cores that run its tasks. The last change is never late.
+    """
+
+    _busy: ClassVar[set["_Pace"]] = set()
+
+    def __init__(self) -> None:
+        self._stamp, self._changes_in_a_row = "", 0
+
+    def allows(self, tick: int, stamp: str) -> bool:
+        self._changes_in_a_row = 0 if stamp == self._stamp else self._changes_in_a_row + 1
+        self._stamp = stamp
+        if self._changes_in_a_row <= _PROMPT_PULSES:
+            self.release()
+            return True
+        self._busy.add(self)
+        return tick % max(1, min(_SLOWEST_TICKS, len(self._busy) - 1)) == 0
+
+    def release(self) -> None:
+        self._busy.discard(self)
+
+
+async def _tell(
+    socket: WebSocket, watch: Watch, pace: _Pace, listening: asyncio.Task[None]
+) -> None:
     store, viewer = socket.app.state.store, Viewer.of(socket)
     dag_id = socket.query_params.get("dag_id")
+    tick = last_check = int(time.monotonic() / _TICK_SECONDS)
     while True:
-        tick = int(time.monotonic() / _TICK_SECONDS) + 1
+        tick = max(tick, int(time.monotonic() / _TICK_SECONDS)) + 1
         await asyncio.sleep(tick * _TICK_SECONDS - time.monotonic())
-        is_check_due = tick % _TICKS_BETWEEN_LOGIN_CHECKS == 0
-        if is_check_due and not await asyncio.to_thread(gate.is_logged_in, socket):
-            return
+        if tick - last_check >= _TICKS_BETWEEN_LOGIN_CHECKS:
+            last_check = tick
+            if not await asyncio.to_thread(gate.is_logged_in, socket):
+                return
         if listening.done():
             return
         stamp = await _shared.call(tick, overview.stamp, store, dag_id)
-        if watch.stamp not in (stamp, ""):
+        if pace.allows(tick, stamp) and watch.stamp not in (stamp, ""):
             watch.stamp = stamp
             pulse = await _shared.call(tick, _pulse, store, dag_id, stamp, viewer, watch.window)
             await socket.send_text(pulse)
@@ -104,12 +133,13 @@ async def _tell(socket: WebSocket, watch: Watch, listening: asyncio.Task[None]) 
 async def live(socket: WebSocket) -> None:
     await socket.accept()
     watch = Watch(stamp="")  # nothing is sent until the page has said what it has
-    listening = asyncio.create_task(_listen(socket, watch))
+    pace, listening = _Pace(), asyncio.create_task(_listen(socket, watch))
     try:
         with suppress(UserError):  # the DAG is gone or the store is away; the page will try again
-            await _tell(socket, watch, listening)
+            await _tell(socket, watch, pace, listening)
         await socket.close(_GONE)
     except (WebSocketDisconnect, RuntimeError):
         pass  # the page closed first
     finally:
+        pace.release()
         listening.cancel()

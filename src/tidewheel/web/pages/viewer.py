@@ -30,7 +30,7 @@ class Viewer:
         zone = ZoneInfo("UTC")
         with suppress(ZoneInfoNotFoundError, ValueError, OSError):
             zone = ZoneInfo(unquote(request.cookies.get("tidewheel_zone", "UTC")))
-        return cls(user and user.role, zone)
+        return cls(user.role if user else None, zone)
 
     @property
     def is_operator(self) -> bool:

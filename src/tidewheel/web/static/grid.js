@@ -9,7 +9,9 @@ import { startAgain, timeZone, watch } from "./page.js";
 const COLUMN = 32;
 const ROW = 26;
 const BAR = 34;
-const BLOCK = 20; // windows and row ranges move in steps, so that scrolling seldom changes them
+// Windows of runs and ranges of rows move in steps, so that scrolling seldom changes them.
+const BLOCK = 20;
+const ROW_BLOCK = 6;
 const FOLD_GROUPS_FROM = 80;
 
 const grid = find("#grid");
@@ -74,17 +76,28 @@ function reveal(index) {
 
 // Words
 
-/** @param {Intl.DateTimeFormatOptions} options */
-function formatter(options) {
-  const format = new Intl.DateTimeFormat("en-US", { timeZone, hourCycle: "h23", ...options });
-  return (/** @type {string} */ time) => format.format(new Date(time));
-}
+const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
+const zoned =
+  timeZone === "UTC" // which is usual, and spares loading the browser's tables of zones
+    ? null
+    : new Intl.DateTimeFormat("sv", { timeZone, dateStyle: "short", timeStyle: "short" });
 
-const clock = formatter({ hour: "2-digit", minute: "2-digit" });
-const dayNumber = formatter({ day: "numeric" });
-const day = formatter({ month: "short", day: "numeric", year: "numeric" });
-const month = formatter({ month: "short", year: "numeric" });
-const sortable = new Intl.DateTimeFormat("sv", { timeZone, dateStyle: "short", timeStyle: "short" });
+/** As 2026-05-01 09:00, in the chosen zone. @param {string} time */
+const local = (time) => zoned?.format(new Date(time)) ?? time.slice(0, 16).replace("T", " ");
+
+/** @typedef {(at: string) => string} Label Part of a time that is already `local`. */
+/** @type {Label} */
+const monthName = (at) => MONTHS[Number(at.slice(5, 7)) - 1];
+/** @type {Label} */
+const dayNumber = (at) => String(Number(at.slice(8, 10)));
+/** @type {Record<"hours" | "days", {tick: Label, band: Label}>} */
+const AXES = {
+  hours: {
+    tick: (at) => at.slice(11),
+    band: (at) => `${monthName(at)} ${dayNumber(at)}, ${at.slice(0, 4)}`,
+  },
+  days: { tick: dayNumber, band: (at) => `${monthName(at)} ${at.slice(0, 4)}` },
+};
 
 /** Runs a day or more apart are labelled by day under their month; others by time under their day. */
 function axis() {
@@ -93,12 +106,12 @@ function axis() {
   columns.push(...(loaded.after ?? []));
   const times = columns.map((column) => Date.parse(column.first));
   const isDaily = times.length > 1 && times.slice(1).every((at, i) => at - times[i] >= 23 * 36e5);
-  return isDaily ? { tick: dayNumber, band: month } : { tick: clock, band: day };
+  return isDaily ? AXES.days : AXES.hours;
 }
 
 /** @param {RunColumn | Stretch} column */
 function describe(column) {
-  const [from, to] = [column.first, column.end].map((time) => sortable.format(new Date(time)));
+  const [from, to] = [column.first, column.end].map(local);
   const covers = from === to ? `at ${from}` : `covers ${from} to ${to}`;
   if (column.kind !== "run") return `${column.kind === "gap" ? "Never run" : "Waiting"}: ${covers}`;
   const state = column.is_frozen ? `${column.state}, frozen by a pause` : column.state;
@@ -173,8 +186,8 @@ function drawHead(head, column, look) {
   const href = addressOf(selecting(column));
   assign(head, { href, title: label, "aria-label": label, "data-run-state": state });
   assign(mark, { "data-state": state });
-  band.textContent = look.band;
-  tick.textContent = look.tick;
+  if (band.textContent !== look.band) band.textContent = look.band;
+  if (tick.textContent !== look.tick) tick.textContent = look.tick;
   bar.style.height = `${look.height}px`;
 }
 
@@ -209,8 +222,10 @@ let firstRow = 0;
 
 function draw() {
   const view = placesInView();
-  firstRow = Math.max(0, Math.floor(grid.scrollTop / ROW / BLOCK) * BLOCK - 2);
-  const range = shownRows.slice(firstRow, firstRow + Math.ceil(grid.clientHeight / ROW) + BLOCK);
+  firstRow = Math.max(0, Math.floor(grid.scrollTop / ROW / ROW_BLOCK) * ROW_BLOCK - 2);
+  const rowCount = Math.ceil(grid.clientHeight / ROW) + ROW_BLOCK;
+  const range = shownRows.slice(firstRow, firstRow + rowCount);
+  const { scrollLeft } = grid; // read once: after a change, each read lays the page out again
   const { tick, band } = axis();
   const longest = Math.max(0.001, ...loaded.runs.map((run) => run.seconds ?? 0));
   const spare = [...columns].filter(([place]) => place < view.first || place > view.last);
@@ -229,8 +244,9 @@ function draw() {
     head.hidden = cells.hidden = !column;
     if (!column) continue;
 
-    const text = band(column.first);
-    const startsBand = text !== lastBand.text && place * COLUMN >= grid.scrollLeft - 4;
+    const at = local(column.first);
+    const text = band(at);
+    const startsBand = text !== lastBand.text && place * COLUMN >= scrollLeft - 4;
     if (startsBand && place - lastBand.place < 3) {
       const crowded = /** @type {ReturnType<typeof createColumn>} */ (columns.get(lastBand.place));
       find(".band", crowded.head).textContent = crowded.drawn = "";
@@ -239,7 +255,7 @@ function draw() {
     const isRun = column.kind === "run";
     const look = {
       band: startsBand ? text : "",
-      tick: !isRun && column.is_folded ? "…" : tick(column.first),
+      tick: !isRun && column.is_folded ? "…" : tick(at),
       height: isRun && column.seconds ? 2 + Math.round((column.seconds / longest) * BAR) : 0,
     };
     const identity = isRun ? [column.run_id, column.revision, column.is_frozen] : column;

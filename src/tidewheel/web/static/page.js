@@ -123,7 +123,7 @@ async function refresh() {
 let isResting = false;
 let isBehind = false;
 
-/** Refresh, then rest four times as long as it took, so that a busy page stays cheap. */
+/** Refresh, then rest eight times as long as it took, so that a busy page stays cheap. */
 async function catchUp() {
   isBehind = isResting;
   if (isResting || document.querySelector("[data-row]:checked")) return;
@@ -135,7 +135,7 @@ async function catchUp() {
       isResting = false;
       if (isBehind) catchUp();
     },
-    Math.min(2000, 4 * (performance.now() - began)),
+    Math.min(2000, 8 * (performance.now() - began)),
   );
 }
 
