@@ -1,6 +1,5 @@
 """One real `standalone` and one Chromium for all the tests. Each test has DAGs of its own."""
 
-import os
 import shutil
 from pathlib import Path
 
@@ -8,7 +7,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.api.server import PASSWORD, Server
+from tests.conftest import skipping_if_not_installed
 from tests.support.project import Project, wait_until
+from tests.support.services import NotInstalled
 
 QUIET = [
     "--disable-background-networking",
@@ -24,8 +25,9 @@ expect.set_options(timeout=PATIENCE_MS)
 @pytest.fixture(scope="session")
 def chromium():
     found = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH.")
+    with skipping_if_not_installed():
+        if not found:
+            raise NotInstalled("The pages' tests need Chromium on the PATH.")
     return found
 
 

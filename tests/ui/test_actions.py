@@ -219,7 +219,7 @@ def test_a_task_says_which_pool_it_lacks_and_runs_once_that_is_added(page, site)
 def test_a_viewer_logs_in_sees_no_controls_and_logs_out(stranger, site):
     site.add_user("watcher", "viewer")
     page = stranger
-    page.goto("/")
+    page.goto("/dags/pipeline/graph")
     page.get_by_label("Username").fill("watcher")
     page.get_by_label("Password").fill("not the password")
     button(page, "Log in").click()
@@ -227,16 +227,17 @@ def test_a_viewer_logs_in_sees_no_controls_and_logs_out(stranger, site):
     page.get_by_label("Password").fill(PASSWORD)
     button(page, "Log in").click()
 
-    expect(row(page, "pipeline").get_by_role("switch")).to_be_disabled()
-    link(page, "check failed").click()
+    expect(page.get_by_role("switch")).to_be_disabled()
+    page.get_by_label("check: failed").click()  # on the page that was asked for
     expect(log(page)).to_be_visible()
     for name in ("Trigger", "Backfill", "Clear"):
         expect(button(page, name)).to_have_count(0)
     page.goto("/variables")
     expect(page.get_by_role("heading", name="Not allowed")).to_be_visible()
     link(page, "Go to the DAGs").click()
+    other_tab = page.context.new_page()
+    other_tab.goto("/dags/pipeline/grid")
     button(page, "Account").click()
     button(page, "Log out").click()
     expect(button(page, "Log in")).to_be_visible()
-    page.goto("/")
-    assert page.url.endswith("/login")
+    expect(button(other_tab, "Log in")).to_be_visible()

@@ -190,12 +190,14 @@ def test_a_log_is_followed_paged_searched_and_downloaded(page, site):
     assert len(re.findall(r"line \d+;", download.value.path().read_text())) == 20000
 
 
-def test_an_import_error_and_a_schedule_change_are_announced(page, site):
+def test_edits_to_a_file_show_on_an_open_page(page, site):
     add_dag(site, "edited", daily(1, 2), {"work": "true"}, paused=False)
     page.goto("/dags/edited/grid")
     expect(runs(page, "success")).to_have_count(2)
-    path = site.project.dags / "edited.py"
-    source = path.read_text()
+    source = (site.project.dags / "edited.py").read_text().replace("'work'", "'renamed'")
+    site.project.write("edited.py", source)
+    expect(link(page, "renamed")).to_be_visible()
+    expect(cells(page, "work", "success")).to_have_count(2)  # finished runs keep their tasks
     site.project.write("edited.py", source + "\nimport no_such_module\n")
     link(page, "See the error").click()
     expect(page.get_by_text("No module named 'no_such_module'").first).to_be_visible()

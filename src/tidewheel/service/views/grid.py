@@ -6,7 +6,6 @@ from itertools import pairwise
 from typing import Literal
 
 from msgspec import Struct
-from sqlalchemy import Connection
 
 from tidewheel.model.records import Dag, Run
 from tidewheel.model.spec import Interval
@@ -70,7 +69,14 @@ def window(store: Store, dag: Dag, first: int | None, limit: int) -> Window:
         runs = screens.latest_runs(db, dag.dag_id, limit + 1, skip)
         preceding = runs.pop(0) if len(runs) > limit else None
         cells = outline.cells(db, runs)
-        covering = _covering(db, dag.dag_id, [preceding, *runs] if preceding else runs, skip > 0)
+        # The stretches at the window's ends are bounded by runs outside it. None is no bound.
+        covering = [
+            preceding and screens.interval_run_up_to(db, dag.dag_id, preceding.sort_date),
+            *(run for run in runs if run.run_type in INTERVAL_RUN_TYPES),
+            screens.interval_run_from(db, dag.dag_id, runs[-1].sort_date)
+            if skip and runs
+            else None,
+        ]
         finder = StretchFinder.of(store, dag, cleaned_spans(db, dag.dag_id), now)
 
     stretches = [
@@ -86,21 +92,6 @@ def window(store: Store, dag: Dag, first: int | None, limit: int) -> Window:
         del stretches[:earlier]
     first = max(0, total - skip - len(runs))
     return Window(outline.shape, dag.revision, total, first, columns, None if skip else stretches)
-
-
-def _covering(
-    db: Connection, dag_id: str, runs: list[RunMark], has_later: bool
-) -> list[RunMark | None]:
-    """Those of `runs` that cover an interval, and the ones that bound the stretches at each end.
-
-    None stands for the start of the schedule, or for the present.
-    """
-    found: list[RunMark | None] = [run for run in runs if run.run_type in INTERVAL_RUN_TYPES]
-    if not runs:
-        return [None, None]
-    before = screens.interval_run_before(db, dag_id, runs[0].sort_date)
-    after = screens.interval_run_after(db, dag_id, runs[-1].sort_date) if has_later else None
-    return [before, *found, after]
 
 
 def _column(

@@ -16,7 +16,6 @@ from tidewheel.service.health import health
 from tidewheel.store.database import Store
 from tidewheel.store.queries import screens
 from tidewheel.store.queries.screens import RunMark
-from tidewheel.store.state import load_spec
 
 _RECENT_RUNS = 10
 _STALE_SECONDS = 30  # words such as "2 min ago" change with time alone
@@ -51,7 +50,7 @@ def _read_history(db: Connection, dag: Dag) -> History:
     failure = screens.last_failure(db, dag.dag_id) if RunState.FAILED in counts else None
     return History(
         (dag.revision, dag.parsed_at),
-        load_spec(db, dag.dag_id, dag.version).timezone,
+        screens.zone_name(db, dag.dag_id, dag.version),
         screens.latest_runs(db, dag.dag_id, _RECENT_RUNS) if counts else [],
         counts,
         *(failure or (None, None)),

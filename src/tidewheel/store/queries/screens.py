@@ -4,12 +4,22 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, func, select, text, tuple_
+from msgspec import Struct
+from sqlalchemy import Connection, bindparam, func, select, text, tuple_, type_coerce
 
 from tidewheel.model.records import Run
 from tidewheel.model.states import RunState, RunType, TaskState
+from tidewheel.store.columns import Json
 from tidewheel.store.queries.paging import as_text, seconds_taken
-from tidewheel.store.tables import COVERS_INTERVAL, attempt, dag, dag_file, run, task_instance
+from tidewheel.store.tables import (
+    COVERS_INTERVAL,
+    attempt,
+    dag,
+    dag_file,
+    dag_version,
+    run,
+    task_instance,
+)
 
 _task = task_instance.c
 _OF_DAG = run.c.dag_id == bindparam("dag_id")
@@ -51,7 +61,23 @@ def change_stamp(db: Connection, dag_id: str | None) -> str:
 
 def count_dags_by_paused(db: Connection) -> dict[bool, int]:
     query = select(dag.c.is_paused, func.count()).where(~dag.c.is_stale).group_by(dag.c.is_paused)
-    return dict(db.execute(query).tuples().all())
+    return dict(db.execute(query).all())
+
+
+class _Zoned(Struct):
+    """The one field of a description that a list needs. Decoding skips the rest."""
+
+    timezone: str = "UTC"
+
+
+_ZONE = select(type_coerce(dag_version.c.spec, Json(_Zoned))).where(
+    dag_version.c.dag_id == bindparam("dag_id"), dag_version.c.version == bindparam("version")
+)
+
+
+def zone_name(db: Connection, dag_id: str, version: str) -> str:
+    found: _Zoned = db.execute(_ZONE, {"dag_id": dag_id, "version": version}).scalar_one()
+    return found.timezone
 
 
 _COUNT = select(func.count()).where(_OF_DAG)
@@ -91,19 +117,19 @@ def latest_runs(db: Connection, dag_id: str, limit: int, skip: int = 0) -> list[
 
 _INTERVAL_RUN = _MARKS.where(_OF_DAG, text(COVERS_INTERVAL)).limit(1)
 _DATE = bindparam("date", type_=run.c.logical_date.type)
-_INTERVAL_RUN_BEFORE = _INTERVAL_RUN.where(run.c.logical_date < _DATE).order_by(
+_INTERVAL_RUN_UP_TO = _INTERVAL_RUN.where(run.c.logical_date <= _DATE).order_by(
     run.c.logical_date.desc()
 )
-_INTERVAL_RUN_AFTER = _INTERVAL_RUN.where(run.c.logical_date > _DATE).order_by(run.c.logical_date)
+_INTERVAL_RUN_FROM = _INTERVAL_RUN.where(run.c.logical_date >= _DATE).order_by(run.c.logical_date)
 
 
-def interval_run_before(db: Connection, dag_id: str, date: datetime) -> RunMark | None:
-    row = db.execute(_INTERVAL_RUN_BEFORE, {"dag_id": dag_id, "date": date}).first()
+def interval_run_up_to(db: Connection, dag_id: str, date: datetime) -> RunMark | None:
+    row = db.execute(_INTERVAL_RUN_UP_TO, {"dag_id": dag_id, "date": date}).first()
     return RunMark(*row) if row else None
 
 
-def interval_run_after(db: Connection, dag_id: str, date: datetime) -> RunMark | None:
-    row = db.execute(_INTERVAL_RUN_AFTER, {"dag_id": dag_id, "date": date}).first()
+def interval_run_from(db: Connection, dag_id: str, date: datetime) -> RunMark | None:
+    row = db.execute(_INTERVAL_RUN_FROM, {"dag_id": dag_id, "date": date}).first()
     return RunMark(*row) if row else None
 
 
@@ -112,7 +138,7 @@ def states_between(
 ) -> Sequence[tuple[datetime, RunState]]:
     query = select(run.c.sort_date, run.c.state)
     query = query.where(_OF_DAG, run.c.sort_date >= since, run.c.sort_date < before)
-    return db.execute(query, {"dag_id": dag_id}).tuples().all()
+    return db.execute(query, {"dag_id": dag_id}).all()
 
 
 # Always true, but it lets the count use the index that begins with the state.
@@ -123,7 +149,7 @@ _COUNT_BY_STATE = (
 
 
 def count_by_state(db: Connection, dag_id: str) -> dict[RunState, int]:
-    return dict(db.execute(_COUNT_BY_STATE, {"dag_id": dag_id}).tuples().all())
+    return dict(db.execute(_COUNT_BY_STATE, {"dag_id": dag_id}).all())
 
 
 def count_unfinished_outside_backfills(db: Connection, dag_id: str) -> int:
@@ -180,7 +206,7 @@ def plain_states(db: Connection, runs: Sequence[int]) -> dict[int, dict[str, str
 
 def mapped_states(db: Connection, runs: Sequence[int]) -> Sequence[tuple[int, str, str, int]]:
     """How many mapped instances there are, by run, task id and state."""
-    return db.execute(_MAPPED_STATES, {"runs": runs}).tuples().all()
+    return db.execute(_MAPPED_STATES, {"runs": runs}).all()
 
 
 class Bar(NamedTuple):
@@ -210,4 +236,4 @@ def durations(
         .where(_task.start_date.is_not(None), _task.end_date.is_not(None))
         .group_by(_task.run, _task.task_id)
     )
-    return db.execute(query, {"runs": runs}).tuples().all()
+    return db.execute(query, {"runs": runs}).all()
