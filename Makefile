@@ -4,13 +4,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: help demo test test-long lint
+# Without cached bytecode, every process that a test or the demo starts compiles tidewheel anew.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: help demo test test-postgres test-long lint bench
 
 help:
 	@echo "make demo       serve the DAGs in examples/ on http://localhost:8080 (or on PORT)"
 	@echo "make test       run the tests (pass pytest arguments in ARGS)"
 	@echo "make test-long  run the slow tests"
 	@echo "make lint       check style, types and imports (needs Node.js)"
+	@echo "make bench      race Airflow (needs root and PostgreSQL; pass options in ARGS)"
 
 # The demo keeps to its own DAGs and store, whatever the shell has set for another project.
 demo: .venv/has-examples
@@ -21,8 +25,24 @@ demo: .venv/has-examples
 test: .venv/has-dev
 	$(BIN)/pytest -n 2 -m "not slow" $(ARGS)
 
+# The suites whose subject is the store. `test-long` runs all of them on PostgreSQL.
+test-postgres: .venv/has-dev
+	$(BIN)/pytest -n 2 --postgres -m "not slow" tests/service tests/planner tests/airflow_import \
+		tests/api tests/ops/test_cleaning.py --deselect tests/api/test_gate.py \
+		--deselect tests/api/test_fuzz.py --deselect tests/planner/test_simulation.py $(ARGS)
+
 test-long: .venv/has-dev
-	$(BIN)/pytest -m slow $(ARGS)
+	$(BIN)/pytest -n 2 -m slow $(ARGS)
+	$(BIN)/pytest -n 2 --postgres -m "not slow" $(ARGS)
+
+bench: .venv/has-dev .cache/airflow3
+	$(BIN)/python -m benchmarks.race airflow3=.cache/airflow3 tidewheel=.venv \
+		--size catchup=500 --size catchup_bash=500 $(ARGS)
+
+.cache/airflow3: | .venv/has-dev
+	$(BIN)/uv venv --python $(BIN)/python $@.new --relocatable --clear
+	$(BIN)/uv pip install --python $@.new apache-airflow==3.4.1 psycopg2-binary asyncpg
+	mv $@.new $@
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

@@ -97,7 +97,7 @@ def current() -> Settings:
     values = {}
     for setting in fields(Settings)[1:]:
         given = given_by_user(setting)
-        value = _convert(setting, *given) if given else setting.default
+        value: Any = _convert(setting, *given) if given else setting.default
         if setting.type is Path:
             value = project / os.path.expanduser(os.path.expandvars(value))
         values[setting.name] = value
