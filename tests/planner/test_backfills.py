@@ -1,10 +1,12 @@
 import pytest
+from msgspec.structs import replace
 
 from tests.planner.world import dag, hour, task
 from tidewheel.model import commands as c
-from tidewheel.model.errors import UserError
+from tidewheel.model.errors import Busy, UserError
 from tidewheel.model.records import Backfill
-from tidewheel.model.states import BackfillState
+from tidewheel.model.states import BackfillState, TaskState
+from tidewheel.planner.state import Scope
 from tidewheel.store import stalls, tables
 
 PIPELINE = task("extract"), task("transform", "extract")
@@ -153,3 +155,76 @@ def test_says_why_it_cannot_progress(world):
     with world.store.read() as db:
         _, why = stalls.obstacle(db, backfills(world)[0])
     assert "sum in backfill__2026-05-01T01:00:00+00:00 has depends_on_past" in why
+
+
+@pytest.mark.parametrize(
+    ("spec", "why"),
+    [
+        (dag(task("big", pool_slots=500), schedule="@hourly"), "needs 500 of the pool"),
+        (dag(schedule="@hourly", max_active_tasks=0), "needs 1 of max_active_tasks"),
+        (dag(schedule="@hourly", max_active_runs=0), "max_active_runs is 0"),
+    ],
+)
+def test_says_when_a_limit_can_never_be_met(world, spec, why):
+    world.save(spec)
+    world.backfill(0, 1)
+    with world.store.read() as db:
+        assert why in stalls.obstacle(db, backfills(world)[0])[1]
+
+
+def test_does_not_take_the_runs_of_a_backfill_that_is_under_way(world):
+    world.backfill(0, 3)
+    with pytest.raises(Busy, match="Backfill 1 is working"):
+        world.backfill(2, 5, only_tasks=("extract",))
+    assert hours(world.finish(), "transform") == [0, 1, 2, 3]
+
+
+def test_cancelling_keeps_a_run_that_has_history(world):
+    backfill = world.backfill(0, 5, max_active_runs=1)
+    world.end(result="failed")
+    first = world.run_at(0).id
+    world.do(c.MarkTasks((c.Selection(first, (("extract", -1),)),), TaskState.SUCCESS))
+    world.do(c.SetBackfillState(backfill, BackfillState.CANCELLED))
+    world.finish()
+    assert world.states(first) == {"extract": "success", "transform": "success"}
+
+
+def test_catchup_completes_a_partial_run_that_was_cleared(world):
+    world.backfill(0, 0, only_tasks=("extract",))
+    world.finish()
+    world.save(dag(*PIPELINE, schedule="@hourly"))
+    world.do(c.Clear((c.Selection(world.run_at(0).id, (("extract", -1),)),)))
+    world.do(c.SetPaused("d", False))
+    assert (0, "transform") in world.finish()
+
+
+def test_a_run_id_that_another_interval_has_is_not_reused(world):
+    world.wait(days=2)
+    world.save(replace(dag(schedule="@hourly"), generation=3))
+    world.backfill(23, 23)
+    world.finish()
+    world.save(replace(dag(schedule="@daily"), generation=3))
+    world.backfill(0, 0)
+    assert len({run.run_id for run in world.runs()}) == 2
+
+
+def test_time_spent_paused_does_not_count_against_a_runs_timeout(world):
+    world.save(dag(*PIPELINE, schedule="@hourly", dagrun_timeout=600))
+    world.do(c.SetBackfillState(world.backfill(0, 0), BackfillState.PAUSED))
+    world.finish()
+    world.wait(hours=1)
+    world.backfill(0, 0)
+    assert world.finish() == [(0, "transform")]
+    assert world.run_at(0).state == "success"
+
+
+def test_with_no_scheduler_it_runs_what_its_tasks_trigger_even_while_handing_over(new_world):
+    world = new_world(scope=Scope.BACKFILLS)
+    world.save(dag(*PIPELINE, schedule="@hourly"))
+    world.save(dag(task("one"), task("two", "one"), dag_id="child"))
+    world.backfill(0, 0)
+    child = world.trigger("child", parent_run=world.run_at(0).id)
+    world.restart()
+    world.planner.hand_over()
+    assert {name for _, name in world.finish()} == {"extract", "one", "two"}
+    assert world.runs("child")[0].id == child

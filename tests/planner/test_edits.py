@@ -147,3 +147,32 @@ def test_deleting_a_run_stops_its_tries_and_never_frees_its_ids(world):
     world.restart()
     assert world.trigger() > first
     assert world.attempts()[0].id > stop.attempt
+
+
+def test_undoing_an_edit_keeps_the_version_that_runs_have(world):
+    first = dag(task("a"))
+    world.save(first)
+    world.trigger()
+    world.finish()
+    for spec in (dag(task("b")), first, dag(task("c"))):
+        world.save(spec)
+    versions = world.rows(tables.dag_version, lambda _, version, *rest: version)
+    assert world.runs()[0].version in versions
+
+
+def test_marking_a_task_does_not_turn_a_run_marked_failed_green(world):
+    world.save(dag(task("a"), task("b", "a")))
+    run = world.trigger()
+    world.do(c.MarkRuns((run,), RunState.FAILED))
+    world.finish()
+    world.do(c.MarkTasks((c.Selection(run, (("a", -1),)),), TaskState.FAILED))
+    assert world.runs()[0].state == "failed"
+
+
+def test_marking_a_task_of_an_old_run_does_not_run_tasks_added_since(world):
+    world.save(dag(task("a")))
+    run = world.trigger()
+    world.end(result="failed")
+    world.save(dag(task("a"), task("new", "a")))
+    world.do(c.MarkTasks((c.Selection(run, (("a", -1),)),), TaskState.SUCCESS))
+    assert (world.states(run), world.runs()[0].state) == ({"a": "success"}, "success")

@@ -10,7 +10,7 @@ import pytest
 from tests.planner.world import World, dag, hour, task
 from tidewheel.model import commands as c
 from tidewheel.model import messages as m
-from tidewheel.model.errors import Conflict
+from tidewheel.model.errors import Busy, Conflict
 from tidewheel.model.records import Backfill, Deferral, Pool, Run
 from tidewheel.model.spec import MapLength
 from tidewheel.model.states import (
@@ -145,6 +145,10 @@ class Simulation(World):
     def to_be_redone(self):
         return {run.id for run in self.rows(tables.run, Run) if run.redo}
 
+    def try_backfill(self, *arguments, **fields):
+        with suppress(Busy):
+            self.backfill(*arguments, **fields)
+
     def command(self):
         rng, dag_id = self.rng, self.rng.choice(DAG_IDS)
         run = rng.choice(self.runs(dag_id) or [None])
@@ -158,7 +162,7 @@ class Simulation(World):
             reprocess, first = rng.choice(("none", "failed", "completed")), rng.randint(-2, 6)
             if reprocess == "completed":
                 self.succeeded.clear()
-            self.backfill(
+            self.try_backfill(
                 first,
                 first + rng.randint(0, 3),
                 dag_id,

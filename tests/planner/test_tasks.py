@@ -199,3 +199,41 @@ def test_a_run_times_out(world):
     world.wait(seconds=60)
     assert (world.runs()[0].state, world.runs()[0].reason) == ("failed", Reason.RUN_TIMEOUT)
     assert world.messages(m.StartCallback)[0].callback.message == "timed_out"
+
+
+def test_a_cleared_run_gets_a_turn_from_the_runs_that_wait_for_it(world):
+    world.save(dag(task("a", depends_on_past=True), schedule="@hourly", max_active_runs=2))
+    world.end(result="failed")
+    assert world.active() == []
+    world.do(c.Clear((c.Selection(world.run_at(0).id),)))
+    assert world.finish() == [(number, "a") for number in range(10)]
+
+
+def test_depends_on_past_holds_for_runs_with_no_logical_date(world):
+    started(world, task("a", depends_on_past=True), generation=3)
+    world.end(result="failed")
+    assert world.tasks(world.trigger())["a"].reason is Reason.PAST
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "expected"),
+    [
+        ("failed", "failed", "upstream_failed"),
+        ("failed", "skipped", "upstream_failed"),
+        ("skipped", "skipped", "skipped"),
+    ],
+)
+def test_one_success_does_not_hide_a_total_failure(world, a, b, expected):
+    last = task("c", "a", "b", trigger_rule=TriggerRule.ONE_SUCCESS)
+    run = started(world, task("a"), task("b"), last)
+    world.end("a", a)
+    world.end("b", b)
+    assert world.states(run)["c"] == expected
+    assert world.runs()[0].state == ("success" if expected == "skipped" else "failed")
+
+
+@pytest.mark.parametrize(("generation", "at_once"), [(2, 1), (3, 2)])
+def test_max_active_tasks_counts_by_the_dag_or_by_the_run(world, generation, at_once):
+    started(world, task("a"), task("b"), generation=generation, max_active_tasks=1)
+    world.trigger()
+    assert len(world.active()) == at_once

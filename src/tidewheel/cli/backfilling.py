@@ -1,8 +1,10 @@
 """Seeing a backfill through at the terminal: the plan, the progress and what failed."""
 
+import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import tzinfo
+from functools import partial
 
 import click
 
@@ -11,6 +13,7 @@ from tidewheel.cli.ignored_settings import find_ignored
 from tidewheel.cli.output import remark, say
 from tidewheel.cli.progress import ProgressBar
 from tidewheel.cli.server_log import start_logging
+from tidewheel.model.errors import Busy
 from tidewheel.model.listing import Page, Range, RunFilter, TaskFilter
 from tidewheel.model.records import Backfill, Run
 from tidewheel.model.states import INTERVAL_RUN_TYPES, RunState, TaskState
@@ -62,7 +65,8 @@ def carry_out(store: Store, planned: BackfillPreview, *, wait: bool = True) -> l
     if steps and not planned.resumes and all(step.action is Action.KEEP for step in steps):
         say("Nothing to run: every interval already has a finished run.")
         return _failed_runs(store, planned)
-    backfill = backfills.start(store, planned, session.actor())
+    start = partial(backfills.start, store, planned, session.actor())
+    backfill = _when_free(start) if wait else start()
     if not wait:
         say(f"Started backfill {backfill.id}. Follow it with `tidewheel backfill list`.")
         if not health.health(store).scheduler_runs:
@@ -70,6 +74,18 @@ def carry_out(store: Store, planned: BackfillPreview, *, wait: bool = True) -> l
         return []
     _follow(store, backfill)
     return _failed_runs(store, planned)
+
+
+def _when_free(start: Callable[[], Backfill]) -> Backfill:
+    """Wait for any other backfill that is working on the same intervals."""
+    told = None
+    while True:
+        try:
+            return start()
+        except Busy as busy:
+            if told != (told := str(busy)):
+                remark(f"{busy} Waiting.")
+            time.sleep(1)
 
 
 def _follow(store: Store, backfill: Backfill) -> None:

@@ -45,7 +45,7 @@ class Changes(Struct):
     asset_events: list[AssetEvent] = []
     audit: list[AuditEntry] = []
     deleted_dags: list[str] = []
-    deleted_versions: list[tuple[str, str]] = []
+    deleted_versions: list[tuple[str, str]] = []  # unless a run has them
     deleted_runs: list[int] = []
     deleted_tasks: list[TaskInstance] = []
 
@@ -72,10 +72,11 @@ class FetchTasks(Struct, frozen=True):
 
 
 class FetchCoverage(Struct, frozen=True):
-    """The scheduled and backfill runs from `since` on, with the last few before it."""
+    """The scheduled and backfill runs from `since` on."""
 
     dag_id: str
     since: datetime
+    first_run_id: str  # also wanted: the ids of its run type from this one on, whatever their dates
     until: datetime | None = None
     limit: int | None = None
 
@@ -94,6 +95,7 @@ class Covered(Struct, frozen=True):
     """The answer to `FetchCoverage`."""
 
     runs: list[Run]
+    run_ids: set[str]
     cleaned: list[CleanedSpan]
 
 
@@ -115,4 +117,4 @@ class Needs(Struct, frozen=True):
 class Facts(Struct):
     runs: dict[int, tuple[Run, list[TaskInstance]]] = {}
     run_id_is_taken: bool = False
-    coverage: list[Run] = []
+    coverage: Covered | None = None

@@ -71,6 +71,7 @@ class Clear(BaseCommand, frozen=True):
     """Have tasks run again, stopping any that are running."""
 
     selections: tuple[Selection, ...]
+    parent_run: int | None = None  # the run whose task asked for it
 
 
 class MarkTasks(BaseCommand, frozen=True):

@@ -13,8 +13,14 @@ class Conflict(UserError):
     """The request is well formed, but clashes with what exists."""
 
 
+class Busy(Conflict):
+    """It clashes with work that is under way, and will go through once that has ended."""
+
+
 class Unavailable(UserError):
     """The store or the scheduler cannot answer now; the same request may work later."""
 
 
-ERRORS_BY_NAME = {kind.__name__: kind for kind in (UserError, NotFound, Conflict, Unavailable)}
+ERRORS_BY_NAME = {
+    kind.__name__: kind for kind in (UserError, NotFound, Conflict, Busy, Unavailable)
+}

@@ -8,5 +8,9 @@ MAX_CONF_BYTES = 2**20
 MAX_BACKFILL_RUNS = 100_000
 MAX_CRASH_RERUNS = 3
 
+# More than these can only mean "for ever", and is cut down so that the arithmetic stays in range.
+MAX_SECONDS = 100 * 365 * 86400
+MAX_RETRIES = 10**9
+
 # An XCom travels and is stored in parts, so that a large one never holds up the scheduler.
 XCOM_PART_BYTES = 256 * 2**10

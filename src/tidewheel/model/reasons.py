@@ -27,6 +27,7 @@ class Reason(StrEnum):
     PARALLELISM = "parallelism"  # the limit
     POOL = "pool"  # the pool's name
     POOL_MISSING = "pool_missing"  # the pool's name
+    NEVER_FITS = "never_fits"  # the limit that is smaller than what the task needs
     MAX_ACTIVE_TASKS = "max_active_tasks"  # the limit
     MAX_ACTIVE_TIS_PER_DAG = "max_active_tis_per_dag"  # the limit
     MAX_ACTIVE_TIS_PER_DAGRUN = "max_active_tis_per_dagrun"  # the limit

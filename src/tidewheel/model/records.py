@@ -89,6 +89,7 @@ class Run(Record):
     redo: Redo | None = None
     is_owed: bool = False  # it must finish in full even if its backfill stops
     fails_anyway: bool = False  # it was marked failed, and only its teardown tasks are left
+    started_by_backfill: bool = False  # a task of a backfill triggered or cleared it
     triggered_via: str | None = None  # of a manual run: "cli", "ui", "rest_api" or "operator"
 
 

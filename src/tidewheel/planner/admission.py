@@ -15,6 +15,8 @@ def advance(state: State, dag: LiveDag) -> None:
         return
     if state.runs_things:
         _admit(state, dag)
+        if dag.ordinary.queue or dag.backfills:
+            _yield_to_the_past(state, dag)
     _complete_backfills(state, dag)
     _explain(state, dag)
 
@@ -41,6 +43,23 @@ def _admit(state: State, dag: LiveDag) -> None:
     state.advance(dag)
 
 
+def _yield_to_the_past(state: State, dag: LiveDag) -> None:
+    """A run that can only wait for an earlier, queued one gives that one its turn."""
+    waiting = [run for lane in dag.lanes() for run in lane.admitted if run.waiting_on_past]
+    for run in sorted(waiting, key=lambda run: run.record.sort_date):
+        before = run.previous.run if run.previous else None
+        earlier = state.runs.get(before.id) if before else None
+        if not (earlier and earlier.queue_entry and earlier.lane and run.lane):
+            continue
+        if earlier.lane is not run.lane and (
+            lanes.own_limit(earlier.lane) or lanes.own_limit(run.lane)
+        ):
+            continue  # they do not compete for a turn
+        if all(node.own[None] == len(node.undecided) for node in run.nodes.values()):
+            lanes.requeue(state, run)
+            runs.admit(state, earlier)
+
+
 def _admit_one(state: State, dag: LiveDag, lane: Lane) -> bool:
     if lane is dag.ordinary and not lanes.head(lane) and not lanes.frozen_by(dag, lane):
         _create_next(state, dag)
@@ -53,7 +72,7 @@ def _create_next(state: State, dag: LiveDag) -> None:
     is_scheduler = state.config.scope is Scope.EVERYTHING
     if (is_scheduler or dag.fed_by_backfill) and assets.is_ready(dag):
         run = runs.create(state, dag, assets.consume(state, dag))
-        run.started_by_backfill, dag.fed_by_backfill = dag.fed_by_backfill, False
+        run.record.started_by_backfill, dag.fed_by_backfill = dag.fed_by_backfill, False
         lanes.join(state, run)
     elif is_scheduler and (interval := catchup.due(state, dag)):
         catchup.create(state, dag, interval)

@@ -1,7 +1,7 @@
 """Deadlines and SLAs: alarms for work that is late, even if it never started."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import MAXYEAR, MINYEAR, datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
@@ -29,11 +29,16 @@ def _alerts(dag: LiveDag, run: Run) -> Iterator[Alert]:
             "queued_at": run.queued_at or run.run_after,
             "fixed": deadline.fixed,
         }
-        if reference := references[deadline.reference]:
+        if (reference := references[deadline.reference]) and _is_in_range(reference):
             yield Alert(reference + timedelta(seconds=deadline.seconds), f"deadline {index}", index)
     if run.run_type is RunType.SCHEDULED:
         for task_id, seconds in dag.graph.slas.items():
             yield Alert(run.run_after + timedelta(seconds=seconds), f"sla {task_id}", 0, task_id)
+
+
+def _is_in_range(moment: datetime) -> bool:
+    """Whether the longest duration can be added to it, or taken away."""
+    return MINYEAR + 101 < moment.year < MAXYEAR - 101
 
 
 def watch_run(state: State, run: LiveRun) -> None:

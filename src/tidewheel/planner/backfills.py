@@ -1,17 +1,21 @@
 """Starting, pausing and cancelling backfills."""
 
+from datetime import timedelta
+
 from msgspec.structs import replace
 
+from tidewheel.model.changes import Covered
 from tidewheel.model.commands import StartBackfill
-from tidewheel.model.errors import Conflict
+from tidewheel.model.errors import Busy, Conflict
 from tidewheel.model.reasons import Reason
-from tidewheel.model.records import Backfill, Redo, Reprocess, Run
+from tidewheel.model.records import Backfill, Redo, Reprocess
 from tidewheel.model.states import BackfillState, RunState, RunType
 from tidewheel.planner import catchup, lanes, runs
 from tidewheel.planner.backfill_plan import Action, Step, find_twin, plan_backfill
 from tidewheel.planner.live import Lane, LiveDag, LiveRun
-from tidewheel.planner.state import State
+from tidewheel.planner.state import Scope, State
 
+_TIME_TO_TAKE_THE_LEASE = timedelta(seconds=5)
 _REDONE: dict[Action, Reprocess] = {
     Action.RESUME: "none",
     Action.RERUN_FAILED: "failed",
@@ -19,14 +23,15 @@ _REDONE: dict[Action, Reprocess] = {
 }
 
 
-def start(state: State, command: StartBackfill, stored: list[Run], actor: str) -> int:
+def start(state: State, command: StartBackfill, stored: Covered, actor: str) -> int:
     request = command.request
     dag = state.dag(request.dag_id)
     backfill = find_twin((lane.backfill for lane in dag.lanes() if lane.backfill), request)
-    existing = {run.sort_date: run for run in stored}
+    existing = {run.sort_date: run for run in stored.runs}
     plan = plan_backfill(
         dag.spec, request, command.intervals, existing, state.now, backfill.id if backfill else None
     )
+    _refuse_overlap(state, plan.steps, backfill)
     if backfill is None:
         backfill = Backfill(
             state.next_id("backfill"), request.dag_id, request, BackfillState.RUNNING, state.now
@@ -34,7 +39,7 @@ def start(state: State, command: StartBackfill, stored: list[Run], actor: str) -
         dag.backfills[backfill.id] = Lane(backfill)
     _set_state(state, dag, backfill, BackfillState.RUNNING)
 
-    taken = {run.run_id for run in stored}
+    taken = stored.run_ids
     for step in plan.steps:
         if step.action is Action.CREATE:
             record = catchup.draft(dag, RunType.BACKFILL_JOB, step.interval, taken)
@@ -44,6 +49,20 @@ def start(state: State, command: StartBackfill, stored: list[Run], actor: str) -
         elif step.action is not Action.KEEP:
             _take_over(state, dag, step, backfill)
     return backfill.id
+
+
+def _refuse_overlap(state: State, steps: list[Step], own: Backfill | None) -> None:
+    """Another backfill keeps its runs, unless it is paused or no process is left to run it."""
+    for step in steps:
+        run = state.runs.get(step.run.id) if step.run else None
+        other = run.lane.backfill if run and run.lane else None
+        if other and other is not own and other.state is BackfillState.RUNNING:
+            is_starting = state.now - other.created_at < _TIME_TO_TAKE_THE_LEASE
+            if state.config.scope is not Scope.NOTHING or is_starting:
+                raise Busy(
+                    f"Backfill {other.id} is working on some of these intervals. Wait for it, "
+                    f"or stop it with `tidewheel backfill cancel {other.id}`."
+                )
 
 
 def _take_over(state: State, dag: LiveDag, step: Step, backfill: Backfill) -> None:
@@ -108,7 +127,7 @@ def _cancel_run(state: State, run: LiveRun, was_paused: bool) -> None:
         runs.untrack(state, run)
         record.state, record.only_tasks = record.redo.state_before, record.redo.only_tasks_before
         record.redo = record.reason = record.cause = None
-    elif record.state is RunState.QUEUED and not record.clear_number:
+    elif record.state is RunState.QUEUED and not (record.clear_number or record.start_date):
         runs.delete(state, run.dag, record)
     elif was_paused and run.is_loaded and not _has_live_try(state, run):
         # Left partial, so that catchup or another backfill completes it.

@@ -1,7 +1,7 @@
 """Following a schedule, one interval at a time, so that being far behind costs no memory."""
 
-from collections.abc import Container
-from datetime import datetime, timedelta
+from collections.abc import Container, Iterable
+from datetime import date, datetime, timedelta
 from functools import partial
 
 from tidewheel.model.changes import Covered, FetchCoverage
@@ -98,13 +98,10 @@ def _ask_again(state: State, dag: LiveDag) -> None:
     state.advance(dag)
 
 
-def learn_coverage(state: State, dag: LiveDag, covered: Covered, fetch: FetchCoverage) -> None:
-    found = covered.runs
-    is_all = sum(run.sort_date >= fetch.since for run in found) < COVERAGE_WINDOW
-    by_date = {run.sort_date: run for run in found}
-    dag.coverage = Coverage(
-        by_date, {run.run_id for run in found}, None if is_all else max(by_date), covered.cleaned
-    )
+def learn_coverage(state: State, dag: LiveDag, covered: Covered) -> None:
+    by_date = {run.sort_date: run for run in covered.runs}
+    until = max(by_date) if len(by_date) >= COVERAGE_WINDOW else None
+    dag.coverage = Coverage(by_date, covered.run_ids, until, covered.cleaned)
     dag.wants_coverage = False
     state.advance(dag)
 
@@ -135,7 +132,16 @@ def _knows(state: State, coverage: Coverage, interval: Interval) -> bool:
 def _fetch_coverage(state: State, dag: LiveDag, interval: Interval) -> None:
     if not dag.wants_coverage:
         dag.wants_coverage = True
-        state.effects.append(FetchCoverage(dag.spec.dag_id, interval.start, limit=COVERAGE_WINDOW))
+        first_id = first_run_id(RunType.SCHEDULED, [interval])
+        fetch = FetchCoverage(dag.spec.dag_id, interval.start, first_id, limit=COVERAGE_WINDOW)
+        state.effects.append(fetch)
+
+
+def first_run_id(run_type: RunType, intervals: Iterable[Interval]) -> str:
+    """No run of these intervals or of later ones has an id that sorts before this."""
+    earliest = min(min(each.start, each.run_after) for each in intervals)
+    day = max(2, earliest.toordinal()) - 1  # an id may be written in any time zone
+    return f"{run_type}__{date.fromordinal(day)}"
 
 
 def _see_through(state: State, dag: LiveDag, existing: Run) -> None:
@@ -146,7 +152,10 @@ def _see_through(state: State, dag: LiveDag, existing: Run) -> None:
             runs.release(state, runs.reopen(state, dag, existing))
         return
     record, backfill = run.record, run.lane.backfill if run.lane else None
-    if not backfill or (record.redo and record.redo.only_tasks_before is None):
+    if not backfill:
+        runs.select_tasks(state, run, None)
+        return
+    if record.redo and record.redo.only_tasks_before is None:
         return
     record.is_owed = True
     state.save_run(dag, record)
@@ -170,7 +179,8 @@ def create(state: State, dag: LiveDag, interval: Interval) -> None:
     coverage = dag.coverage = dag.coverage or Coverage({}, set(), None)
     record = draft(dag, RunType.SCHEDULED, interval, coverage.run_ids)
     coverage.run_ids.add(record.run_id)
-    if len(coverage.run_ids) > 2 * COVERAGE_WINDOW:
+    coverage.created += 1
+    if coverage.created > COVERAGE_WINDOW:  # so that the ids do not pile up
         dag.coverage = None
     record.alerts_sent = alerts.already_raised(dag, record)
     lanes.join(state, runs.create(state, dag, record))

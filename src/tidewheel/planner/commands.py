@@ -3,12 +3,13 @@
 from datetime import datetime
 
 from tidewheel.model import commands as c
-from tidewheel.model.changes import Facts, FetchCoverage, Needs
+from tidewheel.model.changes import Covered, Facts, FetchCoverage, Needs
 from tidewheel.model.errors import NotFound, UserError
 from tidewheel.model.messages import AssetUpdate
 from tidewheel.model.records import Pool
 from tidewheel.model.spec import DEFAULT_POOL
-from tidewheel.planner import assets, backfills, catalog, edits, manual, past, runs
+from tidewheel.model.states import RunType
+from tidewheel.planner import assets, backfills, catalog, catchup, edits, manual, past, runs
 from tidewheel.planner.state import State
 
 
@@ -29,7 +30,9 @@ def needs(state: State, command: c.Command, now: datetime) -> Needs:
         return Needs(run_id=(run.dag_id, run.run_id))
     if isinstance(command, c.StartBackfill) and command.intervals:
         starts = [interval.start for interval in command.intervals]
-        return Needs(coverage=FetchCoverage(command.request.dag_id, min(starts), max(starts)))
+        first_id = catchup.first_run_id(RunType.BACKFILL_JOB, command.intervals)
+        fetch = FetchCoverage(command.request.dag_id, min(starts), first_id, max(starts))
+        return Needs(coverage=fetch)
     return Needs(runs=_runs_named(command))
 
 
@@ -58,7 +61,7 @@ def _route(state: State, command: c.Command, facts: Facts, actor: str) -> int | 
         case c.TriggerRun():
             return manual.trigger(state, command, facts.run_id_is_taken, actor)
         case c.StartBackfill():
-            return backfills.start(state, command, facts.coverage, actor)
+            return backfills.start(state, command, facts.coverage or Covered([], set(), []), actor)
         case c.EmitAsset():
             return assets.record(state, AssetUpdate(command.asset, command.extra))
         case c.SetBackfillState():
@@ -71,7 +74,7 @@ def _route(state: State, command: c.Command, facts: Facts, actor: str) -> int | 
             catalog.delete(state, state.dag(command.dag_id))
         case c.Clear():
             for selection in command.selections:
-                edits.clear(state, facts, selection)
+                edits.clear(state, facts, selection, command.parent_run)
         case c.MarkTasks():
             for selection in command.selections:
                 edits.mark_tasks(state, facts, selection, command.state, actor)

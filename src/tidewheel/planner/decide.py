@@ -68,6 +68,8 @@ def _verdict(node: Node, index: int) -> Verdict:
         setups = (parent for parent in _nodes(node, spec.upstream) if parent.spec.is_setup)
         verdict = rules.verdict(TriggerRule.ONE_SUCCESS, _tally(node, index, setups))
 
+    if verdict is None and spec.is_teardown:
+        return None
     if gates := node.run.dag.graph.gates.get(spec.task_id):
         rule = TriggerRule.ALL_DONE if spec.is_teardown else TriggerRule.ALL_SUCCESS
         gate = rules.verdict(rule, _tally(node, index, _nodes(node, gates)))

@@ -9,7 +9,7 @@ from tidewheel.model.requests import DeleteXCom
 from tidewheel.model.states import TaskState
 from tidewheel.planner import transitions, waiting
 from tidewheel.planner.live import LiveTask, LiveTry, Node
-from tidewheel.planner.slots import Claims
+from tidewheel.planner.slots import Claims, Limit
 from tidewheel.planner.state import State
 
 
@@ -17,7 +17,12 @@ def claims_of(state: State, node: Node) -> Claims:
     spec, dag, limit = node.spec, node.run.dag.spec, state.slots.limit
     claims = [(waiting.pool_limit(state, spec), spec.pool_slots)]
     for key, reason, most in (
-        (dag.dag_id, Reason.MAX_ACTIVE_TASKS, dag.max_active_tasks),
+        # Airflow 3 counts a DAG's tasks by the run.
+        (
+            dag.dag_id if dag.generation == 2 else node.run.record.id,
+            Reason.MAX_ACTIVE_TASKS,
+            dag.max_active_tasks,
+        ),
         ((dag.dag_id, spec.task_id), Reason.MAX_ACTIVE_TIS_PER_DAG, spec.max_active_tis_per_dag),
         (
             (node.run.record.id, spec.task_id),
@@ -40,11 +45,18 @@ def dispatch(state: State) -> None:
         claims = claims_of(state, task.node)
         if full := next(((limit, need) for limit, need in claims if not limit.fits(need)), None):
             slots.park(task, *full)
-            state.hold_task(task, full[0].reason, full[0].cause)
+            state.hold_task(task, *_why_parked(*full))
         else:
             _start(state, task, claims)
     for task in slots.take_unserved():
         state.hold_task(task, Reason.PARALLELISM, str(parallelism))
+
+
+def _why_parked(limit: Limit, need: int) -> tuple[Reason, str]:
+    if need <= limit.capacity or limit.reason is Reason.POOL_MISSING:
+        return limit.reason, limit.cause
+    name = f"the pool {limit.cause}" if limit.reason is Reason.POOL else limit.reason
+    return Reason.NEVER_FITS, f"it needs {need} of {name}, which has {limit.capacity} slots"
 
 
 def _start(state: State, task: LiveTask, claims: Claims) -> None:

@@ -8,8 +8,9 @@ from tidewheel.model.changes import Facts
 from tidewheel.model.commands import Respond, Selection, SetNote
 from tidewheel.model.errors import Conflict, NotFound, UserError
 from tidewheel.model.reasons import Reason
-from tidewheel.model.records import UNMAPPED, TaskKey
+from tidewheel.model.records import UNMAPPED, Run, TaskInstance, TaskKey
 from tidewheel.model.states import (
+    FAILED_TASK_STATES,
     FINISHED_RUN_STATES,
     FINISHED_TASK_STATES,
     BackfillState,
@@ -17,7 +18,7 @@ from tidewheel.model.states import (
     TaskState,
 )
 from tidewheel.planner import lanes, manual, runs, structure, transitions, waiting
-from tidewheel.planner.live import LiveRun, LiveTask
+from tidewheel.planner.live import LiveDag, LiveRun, LiveTask
 from tidewheel.planner.state import State
 
 _MARKS = (TaskState.SUCCESS, TaskState.FAILED, TaskState.SKIPPED)
@@ -44,8 +45,18 @@ def _selected(run: LiveRun, keys: Iterable[TaskKey]) -> list[LiveTask]:
     return found
 
 
-def clear(state: State, facts: Facts, selection: Selection) -> None:
+def _named(stored: list[TaskInstance], selection: Selection) -> list[TaskInstance]:
+    if selection.tasks is None:
+        return stored
+    keys = set(selection.tasks)
+    return [t for t in stored if (t.task_id, t.map_index) in keys or (t.task_id, UNMAPPED) in keys]
+
+
+def clear(state: State, facts: Facts, selection: Selection, parent_run: int | None = None) -> None:
     run = _open(state, facts, selection.run)
+    if state.serves_backfill(parent_run) and not run.serves_backfill:
+        run.record.started_by_backfill = True
+        lanes.requeue(state, run)
     record, backfill = run.record, run.lane.backfill if run.lane else None
     if backfill and backfill.state is not BackfillState.RUNNING:  # it would never get its turn
         runs.disown(state, run)
@@ -67,17 +78,52 @@ def mark_tasks(
 ) -> None:
     if new not in _MARKS:
         raise UserError(f"A task can be marked success, failed or skipped, not {new}.")
+    record, stored = facts.runs[selection.run]
+    dag = state.dag(record.dag_id)
+    task_ids = {task_id for task_id, _ in selection.tasks or ()} & dag.graph.tasks.keys()
+    below = dag.graph.relatives(task_ids, downstream=new is not TaskState.FAILED) - task_ids
+    blocked = (each for each in stored if each.state is TaskState.UPSTREAM_FAILED)
+    freed = [(each.task_id, each.map_index) for each in blocked if each.task_id in below]
+    if record.id not in state.runs and not freed:
+        for each in _named(stored, selection):
+            each.state, each.reason, each.cause = new, Reason.MARKED, actor
+            each.start_date, each.end_date = (
+                each.start_date or state.now,
+                each.end_date or state.now,
+            )
+            state.changes.tasks.add(each)
+        _amend_finished(state, dag, record, stored)
+        return
     run = _open(state, facts, selection.run)
-    tasks = list(run.tasks()) if selection.tasks is None else _selected(run, selection.tasks)
-    for task in tasks:
+    for task in run.tasks() if selection.tasks is None else _selected(run, selection.tasks):
         transitions.conclude(state, task, new, Reason.MARKED, actor)
-    marked = {task.record.task_id for task in tasks}
-    below = run.dag.graph.relatives(marked, downstream=True) - marked
-    for task_id in sorted(below) if new is not TaskState.FAILED else ():
-        for task in list(run.nodes[task_id].instances.values()):
-            if task.record.state is TaskState.UPSTREAM_FAILED:
-                transitions.reset(state, task)
-    run.record.fails_anyway = False
+    for task in _selected(run, freed):
+        transitions.reset(state, task)
+
+
+def _amend_finished(state: State, dag: LiveDag, run: Run, tasks: list[TaskInstance]) -> None:
+    """Settle a finished run's state anew. It keeps its structure, and nothing runs."""
+    by_id = {task.task_id for task in tasks}
+    known = dag.graph.tasks.keys()
+    deciding = {*dag.graph.deciding_tasks(by_id & known), *(by_id - known)}
+    has_failed = any(
+        task.reason is Reason.FAIL_FAST
+        or (task.task_id in deciding and task.state in FAILED_TASK_STATES)
+        for task in tasks
+    )
+    is_all_success = all(task.state is TaskState.SUCCESS for task in tasks)
+    was_cut_short = run.state is RunState.FAILED and run.reason in (
+        Reason.MARKED,
+        Reason.RUN_TIMEOUT,
+    )
+    final = (
+        RunState.FAILED
+        if has_failed or (was_cut_short and not is_all_success)
+        else RunState.SUCCESS
+    )
+    if final is not run.state:
+        run.state, run.reason, run.cause = final, None, None
+    state.save_run(dag, run)
 
 
 def mark_run(state: State, facts: Facts, run_id: int, new: RunState, actor: str) -> None:

@@ -74,7 +74,11 @@ def enqueue(state: State, run: LiveRun) -> None:
         state.timers.set(run, due, partial(enqueue, state, run))
         return
     is_ours = run.serves_backfill if scope is Scope.BACKFILLS else scope is not Scope.NOTHING
-    if run.lacks_interval or not is_ours:
+    if (
+        run.lacks_interval
+        or not is_ours
+        or (state.is_handing_over and not record.started_by_backfill)
+    ):
         if record.reason is not Reason.MAX_ACTIVE_RUNS:
             state.hold_run(run, None)
         return

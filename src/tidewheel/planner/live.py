@@ -77,11 +77,10 @@ class LiveRun:
     wants_previous: bool = False
     waiting_on_past: set[Node] = field(default_factory=set)
     timer_keys: list[object] = field(default_factory=list)
-    started_by_backfill: bool = False  # a backfill's task triggered it
 
     @property
     def serves_backfill(self) -> bool:
-        return self.started_by_backfill or bool(self.lane and self.lane.backfill)
+        return self.record.started_by_backfill or bool(self.lane and self.lane.backfill)
 
     def tasks(self) -> Iterator[LiveTask]:
         return (task for node in self.nodes.values() for task in list(node.instances.values()))
@@ -113,6 +112,7 @@ class Coverage:
     run_ids: set[str]
     until: datetime | None  # None if there are no more
     cleaned: list[CleanedSpan] = field(default_factory=list)
+    created: int = 0  # runs, since it was read
 
 
 @dataclass(eq=False)

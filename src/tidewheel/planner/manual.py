@@ -43,8 +43,7 @@ def trigger(state: State, command: TriggerRun, id_is_taken: bool, actor: str) ->
     record.triggered_by = actor
     record.triggered_via = "operator" if command.parent_run else command.via
     run = runs.create(state, dag, record)
-    parent = state.runs.get(command.parent_run or 0)
-    run.started_by_backfill = parent is not None and parent.serves_backfill
+    record.started_by_backfill = state.serves_backfill(command.parent_run)
     structure.load(state, run, [])
     enter(state, run)
     return record.id

@@ -17,6 +17,7 @@ def allows(state: State, task: LiveTask) -> bool:
     run.waiting_on_past.add(node)
     if run.previous and run.previous.run:
         state.hold_task(task, Reason.PAST, run.previous.run.run_id)
+        state.advance(run.dag)  # it may have to give up its turn
     elif not run.wants_previous:
         run.wants_previous = True
         record = run.record

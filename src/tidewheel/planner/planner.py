@@ -25,6 +25,7 @@ from tidewheel.planner import (
     catchup,
     commands,
     dispatch,
+    lanes,
     manual,
     past,
     results,
@@ -100,7 +101,7 @@ class Planner:
         state = self.state
         if isinstance(fetch, FetchCoverage):
             if dag := state.dags.get(fetch.dag_id):
-                catchup.learn_coverage(state, dag, found, fetch)
+                catchup.learn_coverage(state, dag, found)
         elif run := state.runs.get(fetch.run):
             if isinstance(fetch, FetchPrevious):
                 past.learn(state, run, found)
@@ -128,6 +129,14 @@ class Planner:
             state.save_try(live)
             transitions.move(state, task, TaskState.RUNNING)
         return dispatch.assignment(state, task)
+
+    def hand_over(self) -> None:
+        """Start nothing more, except in runs that a running task may be waiting for."""
+        state = self.state
+        state.is_handing_over = True
+        for run in list(state.runs.values()):
+            if not run.record.started_by_backfill:
+                lanes.requeue(state, run)
 
     def drain(self) -> None:
         """Start nothing more."""

@@ -23,7 +23,6 @@ _CALLBACKS = {
     TaskState.SKIPPED: CallbackKind.SKIPPED,
     TaskState.UP_FOR_RETRY: CallbackKind.RETRY,
 }
-_LONGEST_DELAY = 100 * 365 * 86400  # keeps date arithmetic in range
 
 
 def task_of(state: State, attempt: Attempt) -> LiveTask | None:
@@ -152,4 +151,4 @@ def retry_delay(spec: TaskSpec, record: TaskInstance, longest_backoff: float) ->
         delay = min(least + crc32(seed.encode()) % least, longest_backoff)
         if spec.max_retry_delay:
             delay = min(delay, spec.max_retry_delay)
-    return min(delay, _LONGEST_DELAY)
+    return delay

@@ -106,6 +106,9 @@ def admit(state: State, run: LiveRun) -> None:
     run.queue_entry = None
     run.turn = lane.last_turn = state.next_id("turn")
     lane.admitted.add(run)
+    if lane.backfill and run.dag.spec.dagrun_timeout and run.record.start_date:
+        run.record.start_date = state.now  # the time that it lay abandoned does not count
+        state.save_run(run.dag, run.record)
     state.hold_run(run, None)
     if run.is_loaded or run.is_new:
         begin(state, run, [])
@@ -149,11 +152,12 @@ def reset_tasks(state: State, run: LiveRun, *, failed_only: bool) -> None:
 def cut_short(
     state: State, run: LiveRun, reason: Reason, cause: str | None, *, teardowns: bool = False
 ) -> None:
-    """Fail what is under way and skip what has not started. Teardowns are spared unless asked."""
+    """Skip what is unfinished; but for a timeout, what is under way fails instead."""
     for task in run.tasks():
         current = task.record.state
         if current not in FINISHED_TASK_STATES and (teardowns or not task.node.spec.is_teardown):
-            final = TaskState.FAILED if current in _UNDER_WAY else TaskState.SKIPPED
+            fails = current in _UNDER_WAY and reason is not Reason.RUN_TIMEOUT
+            final = TaskState.FAILED if fails else TaskState.SKIPPED
             transitions.conclude(state, task, final, reason, cause)
     run.record.fails_anyway = True
     state.runs_to_finish[run] = None
@@ -214,7 +218,8 @@ def close(
     record = run.record
     record.state, record.reason, record.cause = final, reason, cause
     record.start_date, record.end_date = record.start_date or state.now, state.now
-    record.redo, record.is_owed, record.fails_anyway = None, False, False
+    record.redo = None
+    record.is_owed = record.fails_anyway = record.started_by_backfill = False
     state.save_run(run.dag, record)
     untrack(state, run)
     if run.dag.graph.uses_past:

@@ -46,6 +46,7 @@ class State:
     now: datetime
     last_ids: Counter[str]
     is_draining: bool = False
+    is_handing_over: bool = False  # only runs that running tasks may be waiting for go on
 
     dags: dict[str, LiveDag] = field(default_factory=dict)
     dags_by_file: dict[str, set[str]] = field(default_factory=dict)
@@ -82,6 +83,9 @@ class State:
         if dag_id not in self.dags:
             raise NotFound(f"There is no DAG {dag_id!r}. `tidewheel dags list` shows them all.")
         return self.dags[dag_id]
+
+    def serves_backfill(self, run_id: int | None) -> bool:
+        return run_id in self.runs and self.runs[run_id].serves_backfill
 
     def advance(self, dag: LiveDag) -> None:
         self.dags_to_advance[dag] = None

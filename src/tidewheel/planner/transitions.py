@@ -48,6 +48,8 @@ def notify_dependants(state: State, node: Node, index: int | None = None) -> Non
             state.nodes_to_decide.append((other, None))
     if is_news and graph.uses_past:
         past.forget(state, run.dag, run.record.id)
+        if run.waiting_on_past:
+            state.advance(run.dag)
 
 
 def add_instance(node: Node, record: TaskInstance) -> LiveTask:

@@ -10,19 +10,21 @@ from itertools import count
 from typing import Any
 
 from msgspec import msgpack
+from msgspec.structs import replace
 
 from tidewheel.model import commands as c
 from tidewheel.model import messages as m
 from tidewheel.model import requests as r
 from tidewheel.model.changes import Changes, Fetch
-from tidewheel.model.errors import UserError
+from tidewheel.model.errors import Unavailable, UserError
 from tidewheel.model.remote import Report
 from tidewheel.model.spec import Generation
+from tidewheel.planner.live import LiveDag
 from tidewheel.planner.planner import Planner
 from tidewheel.planner.state import Config, Scope
 from tidewheel.scheduler import audit, replies
 from tidewheel.scheduler.broker import Publisher
-from tidewheel.scheduler.lease import Lease
+from tidewheel.scheduler.lease import Lease, LeaseLost
 from tidewheel.scheduler.remote import REVIEW_SECONDS, RemoteTries
 from tidewheel.scheduler.signals import StopRequests
 from tidewheel.scheduler.worker_process import WorkerProcess
@@ -199,15 +201,30 @@ class Engine:
             self._commands_begun -= self._results.keys()
             self._results = {}
         for effect in effects:
-            if not isinstance(effect, m.Message):
+            if isinstance(effect, m.Message):
+                self._act(effect)
+            else:
                 self._fetches.append(effect)
-            elif isinstance(effect, m.StartTry | m.StopTry) and self._remote.take(
-                self.planner, effect
-            ):
-                continue
-            elif self.config.scope is not Scope.NOTHING or isinstance(effect, m.Reply):
-                self._send(effect)
         self._flush()
+
+    def _act(self, message: m.ToWorker) -> None:
+        try:
+            if isinstance(message, m.StartTry | m.StopTry) and self._remote.take(
+                self.planner, message
+            ):
+                return
+            if self.config.scope is not Scope.NOTHING or isinstance(message, m.Reply):
+                self._send(message)
+        except OverflowError:  # JSON has room for any integer, and MessagePack has not
+            problem = "The run's conf has an integer of more than 64 bits. Pass it as text."
+            if isinstance(message, m.StartTry):
+                self.planner.handle(
+                    m.TryEnded(message.attempt, m.Outcome("failed_for_good", problem))
+                )
+            elif isinstance(message, m.StartCallback):
+                self.planner.handle(m.CallbackEnded(message.callback.id, ran=False))
+            else:
+                raise
 
     def _fetch(self) -> None:
         """Read what the planner asked for, while the store holds exactly what the planner does."""
@@ -268,18 +285,23 @@ class Engine:
     def _answer_asks(self) -> None:
         asks, self._asks = self._asks, []
         for ask in asks:
-            self._send(replies.reply(ask.token, partial(self.answer, ask.request, ask.attempt)))
+            answer = partial(self.answer, ask.request, ask.attempt)
+            self._send(replies.reply(ask.token, answer, Unavailable, LeaseLost, WorkerLost))
 
     def answer(self, request: r.Request, attempt: int | None) -> object:
         if isinstance(request, r.Submit):
-            live = self.planner.state.tries.get(attempt or 0)
-            return self.apply(
-                request.command, f"task {live.record.task_id}" if live else "callback"
-            )
+            command, live = request.command, self.planner.state.tries.get(attempt or 0)
+            if live and isinstance(command, c.Clear):
+                command = replace(command, parent_run=live.record.run)
+            return self.apply(command, f"task {live.record.task_id}" if live else "callback")
         if not isinstance(request, answers.WRITES):
             return self._read(answers.answer, self.store, request)
-        with self.store.write() as db:
-            answers.answer(db, self.store, request)
+
+        def write() -> None:
+            with self.store.write() as db:
+                answers.answer(db, self.store, request)
+
+        self._writer.persist(write)
         key = request.variable.key if isinstance(request, r.SetVariable) else request.key
         if key and attempt is not None:  # a file that sets one as it loads would load for ever
             self._send(m.ReparseReaders((key,)))
@@ -313,8 +335,24 @@ class Engine:
         self._commit()  # its facts must come from a store that is up to date
         self.planner.set_time(datetime.now(UTC))
         dag = self.planner.state.dags.get(getattr(command, "dag_id", ""))
-        result = self._plan(command, actor)
-        finish = partial(self._finish, command_id, Result(result))
+        try:
+            result = self._plan(command, actor)
+            self._follow_up(command, dag, partial(self._finish, command_id, Result(result)))
+            self._commit()
+        except (UserError, LeaseLost, WorkerLost):
+            raise
+        except Exception as error:
+            # One bad command must not stop every holder of the lease that meets it.
+            log.exception("Could not apply %s", type(command).__name__)
+            self.planner, self._fetches, self._results = self._load(), [], {}
+            self._scan(lambda: None, None)
+            raise UserError(f"The command failed and changed nothing: {error!r:.300}") from error
+        return result
+
+    def _follow_up(
+        self, command: c.Command, dag: LiveDag | None, finish: Callable[[], None]
+    ) -> None:
+        """Some commands are done only once the worker has looked at the DAG folder."""
         match command:
             case c.Rescan():
                 self._scan(finish, {} if command.force else None)
@@ -328,21 +366,10 @@ class Engine:
                 self._scan(finish, known)
             case _:
                 finish()
-        self._commit()
-        return result
 
     def _plan(self, command: c.Command, actor: str) -> int | None:
-        try:
-            facts = self._read(state.facts, self.planner.needs(command))
-            result = self.planner.apply(command, facts, actor)
-        except UserError:
-            raise
-        except Exception as error:
-            # One bad command must not stop the scheduler at every start.
-            log.exception("Could not apply %s", type(command).__name__)
-            self.planner = self._load()
-            self._scan(lambda: None, None)
-            raise UserError(f"The command failed and changed nothing: {error!r}") from error
+        facts = self._read(state.facts, self.planner.needs(command))
+        result = self.planner.apply(command, facts, actor)
         if entry := audit.entry_for(command, facts, result, self.planner.state, actor):
             self.planner.state.changes.audit.append(entry)
         return result

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
+from math import inf
 
 from tidewheel.model.commands import SetBackfillState
 from tidewheel.model.errors import Conflict, Unavailable, UserError
@@ -18,6 +19,7 @@ from tidewheel.store.database import Store
 
 _LOOK_SECONDS = 0.1
 _STALL_SECONDS = 1.0
+_HANDOVER_SECONDS = 600
 
 
 class _Watch:
@@ -44,7 +46,9 @@ class _Watch:
             self.state = backfill.state if backfill else BackfillState.CANCELLED
             if backfill and time.monotonic() >= self._next_stall_check:
                 self._next_stall_check = time.monotonic() + _STALL_SECONDS
-                before, self._obstacle = self._obstacle, stalls.obstacle(db, backfill)
+                has_scheduler = lease_for(self._store).scheduler_is_running()
+                found = stalls.obstacle(db, backfill, has_scheduler=has_scheduler)
+                before, self._obstacle = self._obstacle, found
                 if before and before == self._obstacle:  # and nothing has changed in between
                     self.stalled_by = before[1]
 
@@ -84,14 +88,26 @@ def _run_here(store: Store, lease: Lease, signals: StopRequests, watch: _Watch) 
                     watch.state is BackfillState.COMPLETED and _has_followers(engine)
                 ):
                     break
-            shut_down(engine, signals, watch.is_over)
+            _hand_over(engine, lease, signals, watch)
     finally:
         lease.release()
+
+
+def _hand_over(engine: Engine, lease: Lease, signals: StopRequests, watch: _Watch) -> None:
+    """Let running tries finish. One may be waiting for the scheduler itself, hence the deadline."""
+    engine.planner.hand_over()
+    deadline = inf
+    while engine.is_busy and not signals.count and time.monotonic() < deadline:
+        if lease.is_wanted():
+            deadline = min(deadline, time.monotonic() + _HANDOVER_SECONDS)
+        engine.step(_LOOK_SECONDS)
+        watch.is_over()
+    shut_down(engine, signals, watch.is_over)
 
 
 def _has_followers(engine: Engine) -> bool:
     """Whether runs that the backfill triggered, and nobody else would run, are under way."""
     live = engine.planner.state
     return bool(live.callbacks_waiting) or any(
-        run.started_by_backfill and run.turn is not None for run in live.runs.values()
+        run.record.started_by_backfill and run.turn is not None for run in live.runs.values()
     )

@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from msgspec import msgpack
+
 from tidewheel.model.messages import Outcome, StartTry, StopTry, TryEnded
 from tidewheel.model.remote import Orders, Report
 from tidewheel.model.states import TaskState
@@ -59,6 +61,7 @@ class RemoteTries:
         """Act on a message if it is about a remote try. Workers learn of stops as they report."""
         if isinstance(message, StartTry):
             if is_remote := message.task.state is TaskState.QUEUED:
+                msgpack.encode(message.run.conf)  # to fail now, rather than at a claim
                 self._publish(message.attempt, message.task.cause or "")
             return is_remote
         if self._unclaimed.pop(message.attempt, None):

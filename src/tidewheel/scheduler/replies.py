@@ -13,8 +13,16 @@ def named(error: UserError) -> tuple[str, str]:
     return kind.__name__, str(error)
 
 
-def reply(token: int, work_out: Callable[[], object]) -> Reply:
+def reply(token: int, work_out: Callable[[], object], *passing: type[Exception]) -> Reply:
+    """A bad request fails whoever made it, and nobody else. Errors in `passing` are raised."""
     try:
         return Reply(token, Raw(msgpack.encode(work_out())))
+    except passing:
+        raise
     except UserError as error:
         return Reply(token, error=named(error))
+    except Exception as error:
+        cause = getattr(error, "orig", error)  # a statement's own text would hold its values
+        return Reply(
+            token, error=named(UserError(f"The request cannot be answered: {cause!r:.300}"))
+        )

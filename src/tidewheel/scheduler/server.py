@@ -65,7 +65,7 @@ def _wait_for_lease(store: Store, lease: Lease, signals: StopRequests) -> bool:
 def shut_down(
     engine: Engine, signals: StopRequests, on_step: Callable[[], object] = lambda: None
 ) -> None:
-    """Let running tries finish. After a signal they have a grace period; a second one ends it."""
+    """Give running tries a grace period, which a second signal ends."""
     settings = engine.store.settings
     engine.planner.drain()
     if signals.count and (running := len(engine.local_tries())):
@@ -75,12 +75,8 @@ def shut_down(
             running,
             "try" if running == 1 else "tries",
         )
-    deadline = None
-    while engine.is_busy and signals.count < 2:
-        if signals.count:
-            deadline = deadline or time.monotonic() + settings.shutdown_grace
-            if time.monotonic() >= deadline:
-                break
+    deadline = time.monotonic() + settings.shutdown_grace
+    while engine.is_busy and signals.count < 2 and time.monotonic() < deadline:
         engine.step(0.1)
         on_step()
     engine.stop_tries("tidewheel is shutting down")

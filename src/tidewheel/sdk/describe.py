@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from tidewheel.model.limits import MAX_RETRIES, MAX_SECONDS
 from tidewheel.model.spec import (
     AssetSpec,
     DagSpec,
@@ -134,7 +135,7 @@ def _task(task: AbstractOperator, start: datetime | None, end: datetime | None) 
         operator=task.operator_name,
         upstream=tuple(sorted(task.upstream_task_ids)),
         trigger_rule=TriggerRule(task.trigger_rule),
-        retries=whole_number("retries", task.retries or 0),
+        retries=min(whole_number("retries", task.retries or 0), MAX_RETRIES),
         retry_delay=_seconds(task.retry_delay) or 0,
         retry_backoff=2 if backoff is True else float(backoff or 0),
         max_retry_delay=_seconds(task.max_retry_delay),
@@ -215,7 +216,9 @@ def _documentation(text: object, dag: DAG) -> str | None:
 
 
 def _seconds(duration: timedelta | float | None) -> float | None:
-    return None if duration is None else as_timedelta(duration).total_seconds()
+    if duration is None:
+        return None
+    return max(-MAX_SECONDS, min(as_timedelta(duration).total_seconds(), MAX_SECONDS))
 
 
 def _date(given: object) -> datetime | None:

@@ -13,7 +13,10 @@ def check_conf(params: Mapping[str, Mapping[str, Any]], conf: Mapping[str, Any])
     """`params` is as in `DagSpec.params`."""
     try:
         size = len(msgspec.json.encode(conf))
-    except (TypeError, ValueError, OverflowError, RecursionError) as error:
+        msgspec.msgpack.encode(conf)
+    except OverflowError:
+        raise UserError("The conf has an integer of more than 64 bits. Pass it as text.") from None
+    except (TypeError, ValueError, RecursionError) as error:
         raise UserError(f"The conf cannot be stored as JSON: {error}.") from None
     if size > MAX_CONF_BYTES:
         raise UserError(

@@ -70,6 +70,10 @@ TEXTS: dict[Reason, tuple[str, str]] = {
         "The task's pool, {cause}, does not exist.",
         "Create it with `tidewheel pools set {cause} SLOTS DESCRIPTION`.",
     ),
+    Reason.NEVER_FITS: (
+        "The task can never start: {cause}.",
+        "Raise the limit, or lower the task's `pool_slots`.",
+    ),
     Reason.MAX_ACTIVE_TASKS: (
         "As many of the DAG's tasks are running as max_active_tasks allows ({cause}).",
         "Wait for one to end, or raise max_active_tasks.",

@@ -9,7 +9,7 @@ from msgspec import msgpack
 
 from tidewheel.model import requests
 from tidewheel.model.commands import WorkerReport
-from tidewheel.model.errors import Conflict, UserError
+from tidewheel.model.errors import Conflict, Unavailable, UserError
 from tidewheel.model.messages import Ask, LogText
 from tidewheel.model.remote import SECRET_FILE, Orders, Parcel
 from tidewheel.scheduler import client, replies
@@ -50,7 +50,9 @@ def exchange(store: Store, body: bytes) -> bytes:
         orders = msgpack.decode(answer, type=Orders) if answer else orders
     if orders.is_answered:  # else the parcel comes again, and its requests must not happen twice
         answer_for = partial(_answer, store, parcel.worker)
-        orders.replies = [replies.reply(ask.token, partial(answer_for, ask)) for ask in parcel.asks]
+        orders.replies = [
+            replies.reply(ask.token, partial(answer_for, ask), Unavailable) for ask in parcel.asks
+        ]
     return msgpack.encode(orders)
 
 

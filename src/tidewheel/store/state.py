@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from itertools import groupby
 
-from sqlalchemy import Connection, Table, bindparam, case, func, select, text
+from sqlalchemy import Connection, Table, bindparam, case, exists, func, select, text
 
 from tidewheel.model.changes import (
     Changes,
@@ -107,14 +107,20 @@ def tasks_of(db: Connection, runs: Sequence[int]) -> dict[int, list[TaskInstance
     return found
 
 
-def coverage(db: Connection, fetch: FetchCoverage) -> list[Run]:
-    date = run.c.logical_date
-    runs = select(run).where(run.c.dag_id == fetch.dag_id, _COVERS_INTERVAL)
-    before = runs.where(date < fetch.since).order_by(date.desc()).limit(2)
-    after = runs.where(date >= fetch.since).order_by(date).limit(fetch.limit)
+def coverage(db: Connection, fetch: FetchCoverage) -> Covered:
+    date, of_dag = run.c.logical_date, run.c.dag_id == fetch.dag_id
+    runs = select(run).where(of_dag, _COVERS_INTERVAL, date >= fetch.since)
     if fetch.until:
-        after = after.where(date <= fetch.until)
-    return [Run(*row) for query in (before, after) for row in db.execute(query)]
+        runs = runs.where(date <= fetch.until)
+    past_last_id = fetch.first_run_id.partition("__")[0] + "__~"
+    run_ids = select(run.c.run_id).where(
+        of_dag, run.c.run_id.between(fetch.first_run_id, past_last_id)
+    )
+    return Covered(
+        [Run(*row) for row in db.execute(runs.order_by(date).limit(fetch.limit))],
+        set(db.scalars(run_ids)),
+        cleaned.spans(db, fetch.dag_id, fetch.since),
+    )
 
 
 def previous(db: Connection, fetch: FetchPrevious) -> Previous:
@@ -139,7 +145,7 @@ def previous(db: Connection, fetch: FetchPrevious) -> Previous:
 
 def fetch(db: Connection, wanted: Fetch) -> list[TaskInstance] | Covered | Previous:
     if isinstance(wanted, FetchCoverage):
-        return Covered(coverage(db, wanted), cleaned.spans(db, wanted.dag_id, wanted.since))
+        return coverage(db, wanted)
     if isinstance(wanted, FetchPrevious):
         return previous(db, wanted)
     return tasks_of(db, [wanted.run])[wanted.run]
@@ -197,8 +203,10 @@ def _delete_by_key(db: Connection, table: Table, keys: Iterable[Sequence[object]
 
 
 def _delete(db: Connection, changes: Changes) -> list[int]:
-    if changes.deleted_versions:
-        _delete_by_key(db, dag_version, changes.deleted_versions)
+    for dag_id, version in changes.deleted_versions:
+        is_used = exists().where(run.c.dag_id == dag_id, run.c.version == version)
+        named = dag_version.c.dag_id == dag_id, dag_version.c.version == version
+        db.execute(dag_version.delete().where(*named, ~is_used))
     if changes.deleted_tasks:
         keys = ((each.run, each.task_id, each.map_index) for each in changes.deleted_tasks)
         _delete_by_key(db, task_instance, keys)

@@ -136,6 +136,7 @@ run = Table(
     Column("redo", Json(Redo)),
     Column("is_owed", Boolean, nullable=False, default=False),
     Column("fails_anyway", Boolean, nullable=False, default=False),
+    Column("started_by_backfill", Boolean, nullable=False, default=False),
     Column("triggered_via", Text),
     Index("run_by_run_id", "dag_id", "run_id", unique=True),
     Index("run_by_date", "dag_id", "sort_date", "id"),

@@ -253,6 +253,7 @@ def upgrade() -> None:
         sa.Column("redo", sa.Text(), nullable=True),
         sa.Column("is_owed", sa.Boolean(), nullable=False),
         sa.Column("fails_anyway", sa.Boolean(), nullable=False),
+        sa.Column("started_by_backfill", sa.Boolean(), nullable=False),
         sa.Column("triggered_via", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
