@@ -64,7 +64,11 @@ def test_beyond_the_recorded_cases(capfd):
         def built(word, ds):
             return f"echo {word} $WHO {ds} {{{{ ds_nodash }}}}"
 
-        built("hello")
+        @task.bash(multiple_outputs=True, output_processor=json.loads)
+        def words():
+            return """echo '{"first": "hello"}'"""
+
+        built(words()["first"])
 
     run = dag.test(logical_date=DAY)
 

@@ -43,6 +43,8 @@ class _BashDecoratedOperator(DecoratedOperator, BashOperator):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(bash_command=SET_DURING_EXECUTION, **kwargs)
+        if self.output_processor is str:  # a line of text has no keys, so Airflow 2 ignores this
+            self.multiple_outputs = False
 
     def execute(self, context: Any) -> Any:
         offered = context.copy()
@@ -68,5 +70,5 @@ class DecoratedSensorOperator(PythonSensor):
 
 branch_task = decorator_for(_BranchPythonDecoratedOperator)
 short_circuit_task = decorator_for(_ShortCircuitDecoratedOperator)
-bash_task = decorator_for(_BashDecoratedOperator, multiple_outputs=False)
+bash_task = decorator_for(_BashDecoratedOperator)
 sensor_task = decorator_for(DecoratedSensorOperator, multiple_outputs=False)
