@@ -325,7 +325,10 @@ STANDARD = {
 # Airflow's own machinery, which DAG files import more often than they use. Using one is an error.
 INTERNALS = {
     "api_fastapi.auth.managers.models.resource_details": "AssetDetails AssetAliasDetails",
-    "lineage.hook sdk.lineage": "HookLineage HookLineageReader",
+    "lineage.hook sdk.lineage": """HookLineage HookLineageReader HookLineageCollector
+        NoOpCollector AssetLineageInfo""",
+    "listeners.listener": "get_listener_manager",
+    "security.kerberos": "renew_from_kt get_kerberos_principal",
     "models.asset": "expand_alias_to_assets",
     "utils.log.file_task_handler": "FileTaskHandler",
     "api.common.delete_dag api.common.experimental.delete_dag": "delete_dag",

@@ -291,13 +291,13 @@ class TaskDecoratorCollection:
         standard = import_module("tidewheel.sdk.standard.decorators")
         found: TaskDecorator | None = getattr(standard, f"{name}_task", None)
         if found is None:
-            provided = import_module("tidewheel.sdk.runtime.providers").task_decorators()
+            providers = import_module("tidewheel.sdk.runtime.providers")
+            provided = providers.task_decorators()
             if name not in provided:
                 ours = [one.removesuffix("_task") for one in dir(standard) if one.endswith("_task")]
                 hint = notices.suggestion(name, [*ours, *provided])
-                raise AttributeError(
-                    f"There is no @task.{name}.{hint or ' Is its provider installed?'}"
-                )
+                advice = providers.advice(name) or hint or " Is its provider installed?"
+                raise AttributeError(f"There is no @task.{name}.{advice}")
             found = import_string(provided[name])
         return found
 

@@ -11,34 +11,41 @@ from types import ModuleType
 from typing import Any
 
 from tidewheel.sdk import notices
-from tidewheel.sdk.arguments import with_default_args
+from tidewheel.sdk.arguments import refuse_missing, with_default_args
 from tidewheel.sdk.callables import parameters_of
 from tidewheel.sdk.exceptions import InvalidArguments
 from tidewheel.sdk.imports import import_string
 from tidewheel.sdk.operator import BaseOperator
+from tidewheel.sdk.runtime.hooks import BaseHook
 
 Init = Callable[..., None]
 Translator = Callable[[Any, dict[str, Any]], None]
+
+# These kept their name, but no longer take their old values.
+_RETYPED = {"auto_remove", "resources"}
 
 
 def accept_old_arguments(module: ModuleType, entries: Mapping[str, str]) -> None:
     """`entries` maps an old argument to its new name, or to a function in this package."""
     for cls in {each for each in vars(module).values() if isinstance(each, type)}:
-        if cls.__module__ == module.__name__ and "__init__" in vars(cls):
+        is_own = cls.__module__ == module.__name__ and "__init__" in vars(cls)
+        if is_own and issubclass(cls, BaseOperator | BaseHook):
             _amend(cls, entries)
 
 
 def _amend(cls: type[Any], entries: Mapping[str, str]) -> None:
     is_operator = issubclass(cls, BaseOperator)
     init = cls.__init__.__wrapped__ if is_operator else cls.__init__
-    rules = {}
+    required, rules = parameters_of(init).required, {}
     for old, new in entries.items():
-        if "." in new and is_operator:
+        if _accepts(cls, old) and old not in _RETYPED:
+            continue
+        if "." in new:
             rules[old] = import_string(f"{__package__}.{new}")
-        elif new in (own := parameters_of(init)).names and not _accepts(cls, old):
-            rules[old] = _renaming(cls, old, new, is_required=new in own.required)
+        elif _accepts(cls, new):
+            rules[old] = _renaming(cls, old, new, is_required=new in required)
     if rules:
-        translating = _translating(init, rules, {entries[old] for old in rules})
+        translating = _translating(init, rules, required & {entries[old] for old in rules})
         cls.__init__ = with_default_args(translating) if is_operator else translating
 
 
@@ -65,19 +72,21 @@ def _renaming(cls: type, old: str, new: str, *, is_required: bool) -> Translator
     return rename
 
 
-def _translating(init: Init, rules: Mapping[str, Translator], supplied: set[str]) -> Init:
+def _translating(init: Init, rules: Mapping[str, Translator], supplied: frozenset[str]) -> Init:
+    """`supplied` are required arguments that an old one may stand for."""
+
     @wraps(init)
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
         for old, translate in rules.items():
             if old in kwargs:
                 translate(self, kwargs)
+        if isinstance(self, BaseOperator) and (missing := supplied - kwargs.keys()):
+            refuse_missing(type(self), missing, kwargs)
         init(self, *args, **kwargs)
 
     signature = inspect.signature(init)
     parameters = [
-        each.replace(kind=each.KEYWORD_ONLY, default=None)
-        if each.name in supplied and each.default is each.empty
-        else each
+        each.replace(kind=each.KEYWORD_ONLY, default=None) if each.name in supplied else each
         for each in signature.parameters.values()
     ]
     parameters += [
@@ -99,11 +108,10 @@ def deferring(operator: Any, name: str) -> Any:
 
 
 def no_delegation(task: Any, kwargs: dict[str, Any]) -> None:
-    if "delegate_to" not in parameters_of(inspect.unwrap(type(task).__init__)).names:
-        if kwargs.pop("delegate_to"):
-            raise InvalidArguments(
-                f"{type(task).__name__} no longer takes delegate_to. Use impersonation_chain."
-            )
+    user, defaults = kwargs.pop("delegate_to"), kwargs.get("default_args") or {}
+    if user and user is not defaults.get("delegate_to"):
+        name = type(task).__name__
+        raise InvalidArguments(f"{name} no longer takes delegate_to. Use impersonation_chain.")
 
 
 def auto_remove(_: Any, kwargs: dict[str, Any]) -> None:

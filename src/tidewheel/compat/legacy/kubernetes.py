@@ -38,9 +38,7 @@ def Resources(**amounts: Any) -> Any:
     for name, amount in amounts.items():
         side, _, what = name.partition("_")
         if side not in sides or what not in _AMOUNTS:
-            raise TypeError(
-                f"{name!r} is no pod resource; write it as request_cpu or limit_memory."
-            )
+            raise TypeError(f"{name!r} is no pod resource, such as request_cpu or limit_memory.")
         if amount is not None:
             sides[side][_KUBERNETES_NAMES.get(what, what)] = amount
     return models.V1ResourceRequirements(requests=sides["request"], limits=sides["limit"])

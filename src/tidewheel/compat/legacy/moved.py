@@ -312,10 +312,10 @@ SHORTCUTS = {
     "hooks": """hooks.postgres_hook.PostgresHook hooks.mysql_hook.MySqlHook hooks.S3_hook.S3Hook
         hooks.http_hook.HttpHook hooks.mssql_hook.MsSqlHook hooks.oracle_hook.OracleHook
         hooks.sqlite_hook.SqliteHook hooks.dbapi_hook.DbApiHook hooks.hive_hooks.HiveCliHook""",
-    "operators": """operators.postgres_operator.PostgresOperator operators.hive_operator.HiveOperator
+    "operators": """operators.postgres_operator.PostgresOperator
         operators.mysql_operator.MySqlOperator operators.http_operator.SimpleHttpOperator
         operators.mssql_operator.MsSqlOperator operators.sqlite_operator.SqliteOperator
-        operators.slack_operator.SlackAPIPostOperator""",
+        operators.slack_operator.SlackAPIPostOperator operators.hive_operator.HiveOperator""",
     "operators operators.sensors sensors": """sensors.s3_key_sensor.S3KeySensor
         sensors.sql_sensor.SqlSensor sensors.http_sensor.HttpSensor
         sensors.hive_partition_sensor.HivePartitionSensor""",

@@ -258,7 +258,6 @@ OLD_ARGUMENTS = {
     google.cloud.transfers.gcs_to_local google.cloud.transfers.local_to_gcs
     google.cloud.transfers.sql_to_gcs""": _GOOGLE,
     "google.cloud.operators.kubernetes_engine": "name=cluster_name",
-    "postgres.hooks.postgres": "schema=database",
     "sftp.hooks.sftp": "ftp_conn_id=ssh_conn_id",
     "slack.hooks.slack_webhook": "http_conn_id=slack_webhook_conn_id",
     "slack.operators.slack": "token=slack.token channel=channels",

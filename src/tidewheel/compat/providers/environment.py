@@ -18,6 +18,13 @@ from tidewheel.compat.providers import placeholder
 from tidewheel.compat.providers.wanted import Wanted
 from tidewheel.model.errors import Conflict, NotFound, UserError
 from tidewheel.sdk.runtime.provider_info import ENTRY_POINT_GROUP
+from tidewheel.sdk.runtime.provider_names import distribution
+
+# These compile a library while they install.
+_BUILD_NEEDS = {
+    "mysql": "mysql needs a C compiler and, on Debian, pkg-config and default-libmysqlclient-dev.",
+    "apache.hdfs": "apache.hdfs needs a C compiler and, on Debian, libkrb5-dev.",
+}
 
 
 class Environment:
@@ -88,7 +95,7 @@ def install(wanted: Wanted, installer: str | None, *, upgrade: bool, dry_run: bo
         elif upgrade:
             options.append("--upgrade")
         if not _run(command, "install", options):
-            raise UserError(_why_not_installed(found))
+            raise UserError(_why_not_installed(found, wanted))
 
 
 def _alone(found: Environment, wanted: Wanted, folder: Path) -> tuple[list[str], list[str]]:
@@ -109,17 +116,16 @@ def _without_extras(requirement: Requirement) -> str:
     return f"{requirement.name}{requirement.specifier}"
 
 
-def _why_not_installed(found: Environment) -> str:
+def _why_not_installed(found: Environment, wanted: Wanted) -> str:
+    advice = [text for name, text in _BUILD_NEEDS.items() if distribution(name) in wanted.names]
     if found.real_airflow:
-        return (
-            "The installation failed; the installer's reason is above. Apache Airflow is in this "
-            "environment, so nothing that is installed may change. Give tidewheel an environment "
-            "of its own."
+        advice.append(
+            "Apache Airflow is in this environment, so nothing that is installed may change. If "
+            "versions conflict, give tidewheel an environment of its own."
         )
-    return (
-        "The installation failed; the installer's reason is above. If it names apache-airflow, "
-        "choose a release of that package that accepts Airflow 3."
-    )
+    else:
+        advice.append("If it names apache-airflow, choose a release that accepts Airflow 3.")
+    return " ".join(["The installation failed; the installer's reason is above.", *advice])
 
 
 def uninstall(found: Environment, names: set[str], installer: str | None) -> set[str]:

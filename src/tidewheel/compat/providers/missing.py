@@ -10,6 +10,7 @@ from tidewheel.compat.legacy import finder as legacy
 from tidewheel.sdk.runtime import provider_names
 
 _IMPORT_MACHINERY = "<frozen importlib._bootstrap>"
+_IMPORT = "_find_and_load"
 
 
 class MissingProviderFinder:
@@ -18,33 +19,36 @@ class MissingProviderFinder:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
         if not (name.startswith("airflow.providers.") or name in provider_names.COMPANIONS):
             return
-        # `importlib.util.find_spec` only asks, and its answer is None.
-        if wanted := _module_being_imported(sys._getframe(1)):
-            raise_if_missing(wanted, name)
+        frames = list(_machinery(sys._getframe(1)))
+        # Python gives up at the first missing part of a name, which may be just `apache`.
+        names = [each.f_locals["name"] for each in frames if each.f_code.co_name == _IMPORT]
+        if not names:  # `importlib.util.find_spec` only asks, and its answer is None
+            return
+        if needed := _needed_for(names[-1]):
+            # For `from package import name`, Python would hide an error that carries the name.
+            is_hidden = any(each.f_code.co_name == "_handle_fromlist" for each in frames)
+            raise ModuleNotFoundError(
+                f"No module named {name!r}: the {needed[0]} provider is not installed. "
+                f"Run: {provider_names.add_command(needed)}",
+                name=None if is_hidden else name,
+            )
 
 
 FINDER = MissingProviderFinder()
 
 
-def raise_if_missing(module: str, name: str) -> None:
-    if not (first := _missing_for(module)):
-        return
-    others = filter(None, map(_missing_for, _imports_of_caller()))
-    raise ModuleNotFoundError(
-        f"No module named {name!r}: the {first} provider is not installed. "
-        f"Run: {provider_names.add_command([first, *others])}",
-        name=name,
-    )
-
-
-def _module_being_imported(frame: FrameType | None) -> str | None:
-    """The whole dotted name: Python gives up at its first missing part, which may be `apache`."""
-    name = None
+def _machinery(frame: FrameType | None) -> Iterator[FrameType]:
     while frame and frame.f_code.co_filename == _IMPORT_MACHINERY:
-        if frame.f_code.co_name == "_find_and_load":
-            name = frame.f_locals.get("name")
+        yield frame
         frame = frame.f_back
-    return name
+
+
+def _needed_for(module: str) -> list[str]:
+    """What `module` needs, and then what the rest of the file does."""
+    imports = list(_imports_of_caller())
+    inside = (each for each in imports if each.startswith(f"{module}."))
+    first = next(filter(None, map(_missing_for, [module, *inside])), None)
+    return [first, *filter(None, map(_missing_for, imports))] if first else []
 
 
 def _missing_for(module: str) -> str | None:

@@ -11,10 +11,12 @@ VERSION = "3.999+tidewheel"
 
 # Airflow brings these, so providers import them without saying so.
 UNDECLARED = (
+    "aiohttp",
     "asgiref",
     "attrs",
     "deprecated",
     "dill",
+    "httpx",
     "methodtools",
     "psutil",
     "pyjwt",

@@ -25,8 +25,13 @@ class Discard:
         pass
 
 
+class _LineageCollector(Discard):
+    # The common.compat provider looks for this on the class, to tell Airflow 3 from Airflow 2.
+    collected_assets = SimpleNamespace(inputs=(), outputs=(), extra=())
+
+
 Stats = Discard()
-get_hook_lineage_collector = Discard()
+get_hook_lineage_collector = _LineageCollector()
 
 AUTO = "auto"
 LOCAL_EXECUTOR = "LocalExecutor"

@@ -58,7 +58,7 @@ def hook_class(conn_type: str | None) -> Any:
             return hook
     raise AirflowException(
         f"No installed provider has a hook for the connection type {conn_type!r}."
-        + _advice(conn_type or "")
+        + advice(conn_type or "")
     )
 
 
@@ -79,7 +79,7 @@ def filesystem(protocol: str, conn_id: str | None, options: Mapping[str, Any]) -
                 return module.get_fs(conn_id, dict(options))
         if conn_id:
             problem = f"No installed provider can open {protocol}:// with a connection."
-            raise AirflowException(problem + _advice(protocol))
+            raise AirflowException(problem + advice(protocol))
     return fsspec.filesystem(protocol, **options)
 
 
@@ -102,18 +102,17 @@ def _optional(path: str) -> Any:
         return None
 
 
-def _advice(subject: str) -> str:
+def advice(subject: str) -> str:
+    """A sentence on how to get the provider for a connection type, scheme or decorator."""
     name = provider_names.find(subject)
     if name not in provider_names.NAMES:
         return ""
     package = provider_names.distribution(name)
     if problem := provider_info.discover().failures.get(package):
         return f" {package} is installed, but does not load: {problem}"
+    if package in provider_info.discover().providers:
+        return ""
     return f" Run: {provider_names.add_command([name])}"
-
-
-def decorator_advice(name: str) -> str:
-    return _advice(name) or " Is its provider installed?"
 
 
 def _paths(key: str) -> list[str]:

@@ -14,12 +14,12 @@ class _OnDemand:
     """A module that need not be installed until it is used."""
 
     def __init__(self, name: str) -> None:
-        self._name = name
+        self.__name__ = name
 
     def __getattr__(self, attribute: str) -> Any:
         if attribute.startswith("_"):
             raise AttributeError(attribute)
-        return getattr(import_module(self._name), attribute)
+        return getattr(import_module(self.__name__), attribute)
 
 
 SERIALIZERS = {name: _OnDemand(name) for name in ("pickle", "dill", "cloudpickle")}
