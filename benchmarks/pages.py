@@ -252,7 +252,7 @@ def serving(store: Store) -> Iterator[tuple[str, httpx.Client]]:
         try:
             while not client.cookies and server.poll() is None:
                 with suppress(httpx.TransportError):
-                    client.post("/login", data=login)
+                    client.post("/login", data=login, headers={"connection": "close"})
                 time.sleep(0.2)
             dags.rescan(store, "benchmark")
             yield url, client
