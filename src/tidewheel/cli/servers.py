@@ -58,13 +58,16 @@ def _begin(**given: object) -> settings.Settings:
 def _listen(current: settings.Settings) -> socket.socket:
     family = socket.AF_INET6 if ":" in current.host else socket.AF_INET
     try:
-        return socket.create_server((current.host, current.port), family=family, backlog=2048)
+        listener = socket.create_server((current.host, current.port), family=family, backlog=2048)
     except (OSError, OverflowError) as error:
         problem = str(getattr(error, "strerror", error)).partition(" (while")[0]
         raise UserError(
             f"Cannot serve on {current.host} port {current.port}: {problem}. "
             "Stop what is using it, or choose another with --port or --host."
         ) from None
+    # Connections inherit it as they arrive. Without it, a body waits 40 ms for its headers' ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _open_store(current: settings.Settings) -> "Store":

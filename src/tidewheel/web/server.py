@@ -43,8 +43,6 @@ def serve(store: Store, sock: socket.socket) -> None:
         )
     if path := urlsplit(store.settings.base_url).path.strip("/"):
         log.warning("base_url ends in /%s, but pages are served only at a host's root.", path)
-    # Connections inherit it. Without it, each body would wait 40 ms for its headers' ACK.
-    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(
         Front(store),
         ws="websockets-sansio",
