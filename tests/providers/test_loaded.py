@@ -70,7 +70,7 @@ def test_old_cloud_operators_ask_for_the_same_work(lab, programs):
         [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}],
         {"limits": {"memory": "1Gi"}, "requests": {"cpu": "1"}},
         {"disk": "ssd"},
-        {"DAY": "2026-05-01"},
+        [{"name": "DAY", "value": "2026-05-01"}],
     ]
     mount = {"Source": "/data", "Target": "/in", "Type": "bind", "ReadOnly": True}
     assert found["container"] == ["run 2026-05-01", "success", [mount]]

@@ -98,7 +98,7 @@ def list_providers(available: bool, output: str) -> None:
             "name": _short(package),
             "package_name": package,
             "version": each.version,
-            "description": each.metadata.get("Summary", ""),
+            "description": each.metadata.json.get("summary", ""),
         }
         for package, each in installed.items()
     ]

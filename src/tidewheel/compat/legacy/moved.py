@@ -114,6 +114,8 @@ MOVED = {
     "apache.spark.operators.spark_jdbc": "contrib.operators.spark_jdbc_operator",
     "apache.spark.operators.spark_sql": "contrib.operators.spark_sql_operator",
     "apache.spark.operators.spark_submit": "contrib.operators.spark_submit_operator",
+    "apache.sqoop.hooks.sqoop": "contrib.hooks.sqoop_hook",
+    "apache.sqoop.operators.sqoop": "contrib.operators.sqoop_operator",
     "atlassian.jira.hooks.jira": "contrib.hooks.jira_hook",
     "atlassian.jira.operators.jira": "contrib.operators.jira_operator",
     "atlassian.jira.sensors.jira": "contrib.sensors.jira_sensor",

@@ -224,6 +224,7 @@ DEFERRING = {
         BigQueryTableExistenceAsyncSensor=BigQueryTableExistenceSensor
         BigQueryTableExistencePartitionAsyncSensor=BigQueryTablePartitionExistenceSensor""",
     "google.cloud.sensors.gcs": "GCSObjectExistenceAsyncSensor=GCSObjectExistenceSensor",
+    "http.sensors.http": "HttpSensorAsync=HttpSensor",
 }
 
 # Name=what to use instead, where that takes other arguments

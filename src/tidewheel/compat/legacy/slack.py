@@ -25,7 +25,7 @@ def _take_token(task: Any, kwargs: dict[str, Any], name: str, conn_name: str) ->
 
 
 @cache
-def _with_token(operator: Any) -> type:
+def _with_token(operator: Any) -> Any:
     """The same operator, with a hook that finds the token in its connection."""
 
     def hook(task: Any) -> Any:

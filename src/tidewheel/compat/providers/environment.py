@@ -34,7 +34,7 @@ class Environment:
         invalidate_caches()
         self._found: dict[str, metadata.Distribution] = {}
         for each in metadata.distributions():
-            if name := each.metadata.get("Name"):
+            if name := each.name:
                 self._found.setdefault(canonicalize_name(name), each)
         self.versions = {name: each.version for name, each in self._found.items()}
         airflow = self.versions.keys() & placeholder.AIRFLOW
