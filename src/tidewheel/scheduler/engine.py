@@ -1,6 +1,7 @@
 """The loop: wait for events, let the planner decide, commit, and only then act."""
 
 import logging
+import os
 import select
 import time
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from tidewheel.model.changes import Changes, Fetch
 from tidewheel.model.errors import Unavailable, UserError
 from tidewheel.model.remote import Report
 from tidewheel.model.spec import Generation
+from tidewheel.model.wire import Wire
 from tidewheel.planner.live import LiveDag
 from tidewheel.planner.planner import Planner
 from tidewheel.planner.state import Config, Scope
@@ -36,6 +38,10 @@ from tidewheel.store.database import Store
 
 log = logging.getLogger("tidewheel.scheduler")
 _LONGEST_SLEEP = 5.0  # timers follow the wall clock, which may jump
+_BUSY_TRIES = 3 * (os.cpu_count() or 1)
+_LINGER_PER_TRY = 0.0012
+_LINGER_STEP = 0.006
+_LONGEST_LINGER = 0.012
 
 
 class WorkerLost(Exception):
@@ -167,10 +173,25 @@ class Engine:
         if self._lease.fileno() in ready or time.monotonic() > self._next_look:
             self._has_commands, self._next_look = True, time.monotonic() + _LONGEST_SLEEP
         try:
-            return wire.receive() if wire and wire.fileno() in ready else []
+            return self._gather(wire) if wire and wire.fileno() in ready else []
         except EOFError:
             self._writer.commit(Changes(), {}, datetime.now(UTC))  # a new leader may have ended it
             raise WorkerLost from None
+
+    def _gather(self, wire: Wire[m.FromWorker]) -> list[m.FromWorker]:
+        """While more tries run than there are cores, wait a moment for results to share a commit.
+
+        The cores stay busy meanwhile, so this costs no throughput. A question ends the wait.
+        """
+        messages = wire.receive()
+        spare = 0 if self._publisher else len(self.planner.state.tries) - _BUSY_TRIES
+        deadline = time.monotonic() + min(spare * _LINGER_PER_TRY, _LONGEST_LINGER)
+        while spare > 0 and not any(isinstance(each, m.Ask) for each in messages):
+            if (left := deadline - time.monotonic()) <= 0:
+                break
+            time.sleep(min(left, _LINGER_STEP))
+            messages += wire.receive()
+        return messages
 
     def _receive(self, message: m.FromWorker) -> None:
         match message:

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from types import GeneratorType
 from typing import Any
 
+from tidewheel.model import raw_signals
 from tidewheel.model.messages import Outcome, StartTry
 from tidewheel.model.records import Deferral
 from tidewheel.model.states import CallbackKind, TaskState
@@ -175,9 +176,9 @@ class _Try:
         if threading.current_thread() is not threading.main_thread():
             yield
             return
-        handlers = {signal.SIGTERM: signal.signal(signal.SIGTERM, self._interrupt)}
+        handlers = {signal.SIGTERM: raw_signals.signal(signal.SIGTERM, self._interrupt)}
         if self.start.timeout is not None:
-            handlers[signal.SIGALRM] = signal.signal(signal.SIGALRM, self._interrupt)
+            handlers[signal.SIGALRM] = raw_signals.signal(signal.SIGALRM, self._interrupt)
             signal.setitimer(signal.ITIMER_REAL, max(self.start.timeout, 1e-6))
         try:
             yield
@@ -185,7 +186,7 @@ class _Try:
             if self.start.timeout is not None:
                 signal.setitimer(signal.ITIMER_REAL, 0)
             for number, handler in handlers.items():
-                signal.signal(number, handler)
+                raw_signals.signal(number, handler)
 
     def _interrupt(self, number: int, frame: object) -> None:
         if os.getpid() != self.pid:  # a process that the task forked

@@ -113,7 +113,7 @@ class BashOperator(BaseOperator):
         code, last_line = run_bash(
             self.subprocess_hook,
             self.bash_command,
-            self.get_env(context),
+            None if self._inherits_environment() else self.get_env(context),
             self.output_encoding,
             self.cwd,
             as_file=self._runs_as_file(),
@@ -123,6 +123,11 @@ class BashOperator(BaseOperator):
         if code:
             raise AirflowException(f"The command {describe_exit(code)}.")
         return self.output_processor(last_line)
+
+    def _inherits_environment(self) -> bool:
+        """Whether this process's own is right as it is, so that it need not be copied."""
+        is_plain = self.env is None and type(self).get_env is BashOperator.get_env
+        return is_plain and os.environ.get("AIRFLOW_CTX_TASK_ID") == self.task_id
 
     def _runs_as_file(self) -> bool:
         """Airflow 2 runs a rendered script from a file, and Airflow 3 passes it to `bash -c`."""

@@ -2,11 +2,13 @@
 
 import codecs
 import io
+import os
+import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Container, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple, cast
 
 from tidewheel.sdk.runtime.hooks import BaseHook
@@ -19,11 +21,21 @@ class SubprocessResult(NamedTuple):
     output: str  # the last line
 
 
-def working_directory(cwd: str | None = None) -> AbstractContextManager[str]:
+@contextmanager
+def working_directory(cwd: str | None = None) -> Iterator[str]:
     """`cwd`, or without one an empty folder that is removed afterwards."""
-    if cwd is None:
-        return tempfile.TemporaryDirectory(prefix="airflowtmp", ignore_cleanup_errors=True)
-    return nullcontext(cwd)
+    if cwd is not None:
+        yield cwd
+        return
+    folder = f"{tempfile.gettempdir()}/airflowtmp{os.urandom(8).hex()}"
+    os.mkdir(folder, 0o700)
+    try:
+        yield folder
+    finally:
+        try:
+            os.rmdir(folder)  # most are left empty, and this is far cheaper
+        except OSError:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def exit_codes(given: int | Container[int] | None) -> Container[int]:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from tidewheel import settings
+from tidewheel.model import raw_signals
 from tidewheel.model.errors import NotFound
 from tidewheel.model.messages import DagRef
 from tidewheel.model.spec import Generation
@@ -87,13 +88,13 @@ def _time_limit() -> Iterator[None]:
     def expire(*_: object) -> None:
         raise AirflowTaskTimeout(too_slow(seconds))
 
-    handler = signal.signal(signal.SIGALRM, expire)
+    handler = raw_signals.signal(signal.SIGALRM, expire)
     signal.setitimer(signal.ITIMER_REAL, seconds)
     try:
         yield
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, handler)
+        raw_signals.signal(signal.SIGALRM, handler)
 
 
 def explain(error: BaseException, file: str) -> Problem:

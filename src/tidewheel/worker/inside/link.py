@@ -5,18 +5,19 @@ import os
 import signal
 import socket
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar, cast
 
 from msgspec import msgpack
 
+from tidewheel.model import raw_signals
 from tidewheel.model.errors import ERRORS_BY_NAME, Unavailable, UserError
 from tidewheel.model.messages import Ask, Outcome, Rendered, Reply, StopTry
 from tidewheel.model.requests import BaseRequest, Request
 from tidewheel.model.wire import Wire
 from tidewheel.worker.inside import protection
+from tidewheel.worker.kernel import IS_LINUX
 from tidewheel.worker.protocol import Concluded, Finished, Mask, ToChild, encodable
 
 Answer = TypeVar("Answer")
@@ -24,6 +25,7 @@ Answer = TypeVar("Answer")
 _decoder = msgpack.Decoder(ToChild)
 # Their handlers raise, or talk to the worker themselves, so they wait for a message to be whole.
 _INTERRUPTIONS = (int(signal.SIGALRM), int(signal.SIGTERM))
+_BLOCK, _SET = int(signal.SIG_BLOCK), int(signal.SIG_SETMASK)
 
 
 @cache
@@ -39,6 +41,24 @@ def answer_in(reply: Reply, request: BaseRequest[Answer]) -> Answer:
     return answer
 
 
+class _Undisturbed:
+    """Holds off signals, and any process that the task has forked, during an exchange."""
+
+    def __init__(self, fd: int) -> None:
+        self._fd = fd
+        self._blocked: list[object] = []
+
+    def __enter__(self) -> None:
+        self._blocked.append(raw_signals.pthread_sigmask(_BLOCK, _INTERRUPTIONS))
+        if IS_LINUX:  # macOS cannot lock a socket
+            fcntl.lockf(self._fd, fcntl.LOCK_EX)
+
+    def __exit__(self, *_: object) -> None:
+        if IS_LINUX:
+            fcntl.lockf(self._fd, fcntl.LOCK_UN)
+        raw_signals.pthread_sigmask(_SET, self._blocked.pop())
+
+
 class Link:
     """`sdk.channel` lets one thread use it at a time. Processes that a task forks may share it."""
 
@@ -46,6 +66,7 @@ class Link:
         self.has_concluded = False
         self._wire: Wire[ToChild] = Wire(sock, _decoder)
         self._received: deque[ToChild] = deque()
+        self._undisturbed = _Undisturbed(sock.fileno())
         self._asked = 0
         self._has_seen_stop = False
 
@@ -55,14 +76,14 @@ class Link:
         return self._received.popleft()
 
     def send(self, message: object) -> None:
-        with self._undisturbed():
+        with self._undisturbed:
             self._wire.send(message)
 
     def ask(self, request: BaseRequest[Answer]) -> Answer:
         self._asked += 1
         token = os.getpid() << 32 | self._asked
         try:
-            with self._undisturbed():
+            with self._undisturbed:
                 self._wire.send(Ask(token, cast(Request, request)))
                 reply = self._await_reply(token)
         except (EOFError, ConnectionError):
@@ -100,15 +121,3 @@ class Link:
             if isinstance(reply, Reply) and reply.token == token:
                 return reply
             self._has_seen_stop |= isinstance(reply, StopTry)
-
-    @contextmanager
-    def _undisturbed(self) -> Iterator[None]:
-        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, _INTERRUPTIONS)
-        try:
-            with suppress(OSError):  # macOS cannot lock a socket
-                fcntl.lockf(self._wire, fcntl.LOCK_EX)
-            yield
-        finally:
-            with suppress(OSError):
-                fcntl.lockf(self._wire, fcntl.LOCK_UN)
-            signal.pthread_sigmask(signal.SIG_SETMASK, blocked)

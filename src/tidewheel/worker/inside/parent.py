@@ -17,6 +17,7 @@ from typing import NoReturn
 
 from msgspec import msgpack
 
+from tidewheel.model import raw_signals
 from tidewheel.model.wire import Wire
 from tidewheel.sdk.warm import precompile
 from tidewheel.worker import heap, kernel
@@ -71,7 +72,7 @@ class Parent:
     def leave(self) -> None:
         """Let go, in a new child, of what belongs to the parent."""
         signal.set_wakeup_fd(-1)
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        raw_signals.signal(signal.SIGCHLD, raw_signals.SIG_DFL)
         os.close(self._wake_reader)
         os.close(self._wake_writer)
         os.close(self._socket.detach())
