@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
+from itertools import groupby, pairwise
 from typing import Any, Literal
 
+from tidewheel.model.commands import TriggerRun
 from tidewheel.model.limits import MAX_BACKFILL_RUNS
 from tidewheel.model.messages import DagRef
 from tidewheel.model.records import Dag
@@ -21,7 +23,7 @@ MAX_PREVIEW_RUNS = 10_000
 
 
 def _ask(
-    store: Store, spec: DagSpec, question: Literal["next", "between"], **details: Any
+    store: Store, spec: DagSpec, question: Literal["next", "manual", "between"], **details: Any
 ) -> tuple[Interval, ...]:
     """A custom timetable is user code, so a worker runs it."""
     from tidewheel.scheduler.helper import Helper
@@ -40,11 +42,24 @@ def between(store: Store, spec: DagSpec, first: datetime, last: datetime) -> Ite
     return schedule.between(first, last)
 
 
-def _following(store: Store, dag: Dag, spec: DagSpec, limit: int) -> Sequence[Interval]:
+def manual_interval(store: Store, command: TriggerRun) -> Interval | None:
+    """What the run would cover if it were triggered now."""
+    from tidewheel.planner import live, manual  # slow to import
+
+    dag, spec = dags.get_details(store, command.dag_id)
+    run = manual.draft(live.LiveDag(dag, spec), command, datetime.now(UTC))
+    if run.data_interval_start and run.data_interval_end:
+        return Interval(run.data_interval_start, run.data_interval_end, run.run_after)
+    return _ask(store, spec, "manual", since=run.run_after)[0] if run.logical_date else None
+
+
+def _following(
+    store: Store, dag: Dag, spec: DagSpec, limit: int, offset: int = 0
+) -> Sequence[Interval]:
     schedule = Schedule(spec)
     if schedule.is_custom:
-        return _ask(store, spec, "next", last=dag.position, limit=limit)
-    return schedule.upcoming(dag.position, datetime.now(UTC), limit=limit)
+        return _ask(store, spec, "next", last=dag.position, limit=offset + limit)[offset:]
+    return schedule.upcoming(dag.position, datetime.now(UTC), offset=offset, limit=limit)
 
 
 def _taken(store: Store, dag: Dag) -> set[datetime]:
@@ -70,11 +85,29 @@ def upcoming(store: Store, dag_id: str, count: int) -> list[Interval]:
     """The next intervals that the schedule will run, whether due or not."""
     dag, spec = dags.get_details(store, dag_id)
     taken, count = _taken(store, dag), min(count, MAX_PREVIEW_RUNS)
-    following = _following(store, dag, spec, count)
-    if any(interval.start in taken for interval in following):
-        ahead = sum(date >= following[0].start for date in taken)
-        following = _following(store, dag, spec, count + ahead)
-    return [interval for interval in following if interval.start not in taken][:count]
+    offset, limit = 0, count
+    while True:
+        following = _following(store, dag, spec, limit, offset)
+        free = [interval for interval in following if interval.start not in taken]
+        if len(free) >= count or len(following) < limit:
+            return free[:count]
+        if not (offset or Schedule(spec).is_custom) and following[0].start in taken:
+            offset = _length_of_stretch(store, dag, spec, following[0].start, taken)
+        limit *= 4
+
+
+def _length_of_stretch(
+    store: Store, dag: Dag, spec: DagSpec, first: datetime, taken: set[datetime]
+) -> int:
+    """How many intervals from the first on are taken, as far as counting can tell.
+
+    A long backfill leaves evenly spaced dates, and counting them is far quicker than listing them.
+    """
+    dates = sorted(date for date in taken if date >= first)
+    steps = (later - earlier for earlier, later in pairwise(dates))
+    last = next((len(list(same)) for _, same in groupby(steps)), 0)
+    found = _following(store, dag, spec, 1, last)
+    return last + 1 if found and found[0].start == dates[last] else 1
 
 
 def runs_owed(store: Store, dag_id: str) -> int:
