@@ -1,5 +1,6 @@
 """The `tidewheel` command. Only click is imported until a subcommand is chosen."""
 
+import os
 import sys
 
 import click
@@ -33,11 +34,22 @@ def run(args: list[str]) -> int:
     except Exception as error:
         from tidewheel.settings import SettingsError
 
-        is_about_a_file = isinstance(error, OSError) and error.filename
-        if not (isinstance(error, UserError | SettingsError) or is_about_a_file):
+        if isinstance(error, OSError) and error.filename:
+            return _fail(_about_a_file(error), 1)
+        if not isinstance(error, UserError | SettingsError):
             raise
         return _fail(str(error), 1)
     return code or 0
+
+
+def _about_a_file(error: OSError) -> str:
+    from tidewheel import settings
+
+    path = os.path.abspath(str(error.filename2 or error.filename))
+    problem = f"Cannot use {path}: {error.strerror}."
+    if os.path.commonpath([path, home := settings.current().home]) == str(home):
+        return f"{problem} Make it writable, or keep the state elsewhere with TIDEWHEEL_HOME."
+    return problem
 
 
 def _fail(message: str, code: int) -> int:

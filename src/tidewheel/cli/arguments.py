@@ -15,6 +15,7 @@ from tidewheel.model.errors import UserError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_DAY_OR_MONTH_FIRST = re.compile(r"\s*(0?[1-9]|1[0-2])[-./](0?[1-9]|1[0-2])[-./]\d\d")
 _YEARS = range(1000, 9000)  # leaves room for any interval around a date
 
 
@@ -35,6 +36,8 @@ def read_date(text: str) -> datetime:
     """As Airflow reads it. The offset that was typed is kept."""
     import pendulum
 
+    if (typed := _DAY_OR_MONTH_FIRST.match(text)) and int(typed[1]) != int(typed[2]):
+        raise ValueError(f"{text!r} may have its day or its month first. Write it like 2026-05-02.")
     try:
         found = pendulum.parse(text.strip(), tz=default_zone(), strict=False)
         if isinstance(found, datetime) and found.year in _YEARS:

@@ -112,4 +112,5 @@ def materialize(asset: str | None, named: str | None, output: str) -> None:
     if len(producers) != 1:
         which = f"Several DAGs update it: {words.some(producers)}." if producers else "None does."
         raise UserError(f"Exactly one DAG must update {view.spec.name!r}. {which}")
+    session.loadable_spec(store, producers[0])
     start_run(store, TriggerRun(producers[0]), output)

@@ -12,8 +12,9 @@ from tidewheel.model.commands import TriggerRun
 from tidewheel.model.errors import NotFound
 from tidewheel.model.listing import Page, Range, RunFilter
 from tidewheel.model.records import Run
+from tidewheel.model.spec import DagSpec, Interval
 from tidewheel.model.states import RunState, RunType
-from tidewheel.service import Store, runs, why
+from tidewheel.service import Store, runs, why, words
 
 _NOT_IN_TRIGGER_TABLE = (
     "conf",
@@ -33,6 +34,7 @@ _NOT_IN_RUN_TABLE = ("execution_date", "run_type", "data_interval_start", "data_
 @arguments.conf
 @click.option("-l", "-e", "--logical-date", "--exec-date", type=arguments.DATE, help="Its date.")
 @click.option("--no-replace-microseconds", is_flag=True, help="Keep the date's microseconds.")
+@click.option("--dry-run", is_flag=True, help="Only say which interval the run would cover.")
 @arguments.output
 @arguments.subdir
 def trigger(
@@ -41,18 +43,39 @@ def trigger(
     conf: dict[str, Any] | None,
     logical_date: datetime | None,
     no_replace_microseconds: bool,
+    dry_run: bool,
     output: str,
 ) -> None:
     """Start a run by hand."""
     if logical_date and not no_replace_microseconds:
         logical_date = logical_date.replace(microsecond=0)
-    start_run(
-        session.open_store(), TriggerRun(dag_id, run_id, logical_date, conf=conf or {}), output
-    )
+    store, command = session.open_store(), TriggerRun(dag_id, run_id, logical_date, conf=conf or {})
+    spec = session.loadable_spec(store, dag_id)
+    if dry_run or logical_date:
+        (say if dry_run else remark)(_describe_interval(store, spec, command))
+    if not dry_run:
+        start_run(store, command, output)
+
+
+def _describe_interval(store: Store, spec: DagSpec, command: TriggerRun) -> str:
+    """A manual run seldom covers the interval that begins at its logical date."""
+    from tidewheel.service import schedules  # slow to import
+
+    def span(interval: Interval) -> str:
+        return f"{words.moment(interval.start, zone)} to {words.moment(interval.end, zone)}"
+
+    date, zone = command.logical_date, arguments.default_zone()
+    if not (covered := schedules.manual_interval(store, command)):
+        return "This run has no logical date, and so no data interval."
+    said = f"This run covers {span(covered)}."
+    exact = date and next(schedules.between(store, spec, date, date), None)
+    if not exact or exact.start == covered.start or exact.start == exact.end:
+        return said
+    at = exact.start.isoformat()
+    return f"{said} For {span(exact)}, use `tidewheel dags backfill {spec.dag_id} -s {at} -e {at}`."
 
 
 def start_run(store: Store, command: TriggerRun, output: str) -> None:
-    session.loadable_spec(store, command.dag_id)
     run = runs.trigger(store, command, session.actor())
     row = {
         "conf": run.conf,
