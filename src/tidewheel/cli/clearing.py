@@ -6,6 +6,7 @@ from datetime import datetime
 import click
 
 from tidewheel.cli import arguments, session
+from tidewheel.cli.importing import lasting_objects
 from tidewheel.cli.output import confirm, remark, say
 from tidewheel.model.listing import TaskChoice
 from tidewheel.model.records import UNMAPPED, TaskKey
@@ -57,7 +58,9 @@ def clear_tasks(
     for dag in session.matching_dags(store, dag_id, dag_regex):
         keys = _keys(store, dag.dag_id, task_regex, must_match=not dag_regex)
         choices.append(TaskChoice(dag.dag_id, run_id, start_date, end_date, keys, **scope))
-    _clear(store, [clearing.choose(store, choice) for choice in choices], dry_run, yes)
+    with lasting_objects():  # there may be millions
+        chosen = [clearing.choose(store, choice) for choice in choices]
+    _clear(store, chosen, dry_run, yes)
 
 
 def _keys(

@@ -48,6 +48,8 @@ def choose(store: Store, choice: TaskChoice, *, to_mark: bool = False) -> Chosen
 
 
 def together(parts: Sequence[Chosen]) -> Chosen:
+    if len(parts) == 1:
+        return parts[0]
     views = {(view.run.id, view.key): view for part in parts for view in part.tasks}
     return Chosen([*views.values()], tuple(each for part in parts for each in part.selections))
 
