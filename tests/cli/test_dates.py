@@ -52,7 +52,7 @@ def test_a_date_that_reads_two_ways_is_refused(cli, date):
     assert "day or its month first" in cli.error(f"dags backfill d -s '{date}'", code=2)
 
 
-def test_a_state_folder_that_cannot_be_made_names_the_setting(cli, project):
-    (project.folder / "file").touch()
-    project.env["TIDEWHEEL_HOME"] = str(project.folder / "file" / "state")
-    assert re.search("Not a directory.*TIDEWHEEL_HOME", cli.error("dags list"))
+@pytest.mark.parametrize("date", ["2024-13-05", "05/03/2024"])
+def test_a_task_is_not_tried_on_today_for_a_mistyped_date(cli, project, date):
+    project.write("d.py", DAG.format(zone="UTC", schedule="@daily"))
+    assert "Write it like" in cli.error(f"tasks test d work {date}")

@@ -132,3 +132,14 @@ def test_completion_offers_verbs_and_dag_ids(cli, project):
     assert subprocess.check_output(["bash", "-c", script], env=env, text=True).split() == [
         *("standalone", "etl_daily")
     ]
+
+
+def test_a_state_folder_that_cannot_be_made_names_the_setting(cli, project):
+    (project.folder / "file").touch()
+    project.env["TIDEWHEEL_HOME"] = str(project.folder / "file" / "state")
+    said = cli.error("dags list")
+    assert "Not a directory" in said and "TIDEWHEEL_HOME" in said
+
+
+def test_an_argument_that_is_not_utf8_gets_one_line(cli):
+    assert "not UTF-8" in cli.error("dags details caf\udce9", code=2)

@@ -34,6 +34,8 @@ def run(args: list[str]) -> int:
     except Exception as error:
         from tidewheel.settings import SettingsError
 
+        if isinstance(error, UnicodeEncodeError) and error.object in args:
+            return _fail(f"{error.object} is not UTF-8 text. Check your terminal's encoding.", 2)
         if isinstance(error, OSError) and error.filename:
             return _fail(_about_a_file(error), 1)
         if not isinstance(error, UserError | SettingsError):

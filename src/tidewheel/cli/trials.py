@@ -23,6 +23,7 @@ from tidewheel.scheduler.trial import run_single_try, run_trial
 from tidewheel.service import Store, dags, words
 from tidewheel.service.params import check_conf
 
+_MEANT_AS_DATE = re.compile(r"\d+[-./]\d+[-./]\d+([T ].*)?")
 _RULE = "# " + "-" * 58
 
 _place = arguments.together(
@@ -122,7 +123,9 @@ def _run_or_trigger(store: Store, dag_id: str, run_id_or_date: str | None) -> Ru
         return session.find_run(store, dag_id, run_id_or_date)
     try:
         return _trigger(dag_id, arguments.read_date(run_id_or_date))
-    except ValueError:
+    except ValueError as error:
+        if _MEANT_AS_DATE.fullmatch(run_id_or_date):
+            raise UserError(str(error)) from None
         now = datetime.now(UTC)
         return TriggerRun(dag_id, run_id_or_date, logical_date=now, run_after=now)
 
