@@ -13,4 +13,4 @@ MAX_SECONDS = 100 * 365 * 86400
 MAX_RETRIES = 10**9
 
 # An XCom travels and is stored in parts, so that a large one never holds up the scheduler.
-XCOM_PART_BYTES = 256 * 2**10
+XCOM_PART_BYTES = 2**20

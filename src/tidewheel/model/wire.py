@@ -9,6 +9,7 @@ Incoming = TypeVar("Incoming")
 
 _HEADER = 4
 _READ_SIZE = 2**16
+_MIDWAY_READ_SIZE = 2**20  # in the middle of a message, which may be a large one
 _encoder = msgpack.Encoder()
 
 
@@ -23,6 +24,11 @@ class Wire(Generic[Incoming]):
 
     def fileno(self) -> int:
         return self.socket.fileno()
+
+    @property
+    def is_midway(self) -> bool:
+        """Whether part of a message has arrived."""
+        return bool(self._received)
 
     def queue(self, message: object) -> None:
         body = _encoder.encode(message)
@@ -45,7 +51,7 @@ class Wire(Generic[Incoming]):
     def receive(self) -> list[Incoming]:
         """Read once and return the messages that are now whole. EOFError if the peer is gone."""
         try:
-            data = self.socket.recv(_READ_SIZE)
+            data = self.socket.recv(_MIDWAY_READ_SIZE if self._received else _READ_SIZE)
         except BlockingIOError:
             return []
         except ConnectionResetError:

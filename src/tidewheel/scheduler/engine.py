@@ -73,7 +73,7 @@ class Engine:
         self.store, self.config = store, config
         self.ends_tries = False  # set while shutting down by force
         self._lease, self._signals, self._worker = lease, signals, worker
-        self._writer = Writer(store, lease, lambda: signals is not None and signals.count < 2)
+        self._writer = Writer(store, lease, lambda: signals is not None and not signals.is_overdue)
         self._is_configured = self._has_unsent = self._worker_knows_files = False
         self._has_commands = True
         self._fetches: list[Fetch] = []
@@ -186,7 +186,7 @@ class Engine:
         messages = wire.receive()
         spare = 0 if self._publisher else len(self.planner.state.tries) - _BUSY_TRIES
         deadline = time.monotonic() + min(spare * _LINGER_PER_TRY, _LONGEST_LINGER)
-        while spare > 0 and not any(isinstance(each, m.Ask) for each in messages):
+        while spare > 0 and not (wire.is_midway or any(type(one) is m.Ask for one in messages)):
             if (left := deadline - time.monotonic()) <= 0:
                 break
             time.sleep(min(left, _LINGER_STEP))

@@ -56,7 +56,7 @@ class _Watch:
 def follow(store: Store, backfill_id: int, on_progress: Callable[[], None]) -> bool:
     """False if a signal cut it short. It is then paused, and the same request carries it on."""
     watch, lease = _Watch(store, backfill_id, on_progress), lease_for(store)
-    with StopRequests() as signals:
+    with StopRequests(store.settings.shutdown_grace) as signals:
         while not (watch.is_over(now=True) or signals.count):
             if lease.acquire():
                 _run_here(store, lease, signals, watch)

@@ -21,7 +21,7 @@ def serve(store: Store, worker: WorkerProcess | None = None) -> None:
     """Lead, or wait to, until SIGTERM or Ctrl-C. Call it on the main thread."""
     lease = lease_for(store, is_scheduler=True)
     config = config_for(store.settings, Scope.EVERYTHING)
-    with StopRequests() as signals:
+    with StopRequests(store.settings.shutdown_grace) as signals:
         while _wait_for_lease(store, lease, signals):
             first_worker, worker = worker, None
             try:
@@ -76,7 +76,7 @@ def shut_down(
             "try" if running == 1 else "tries",
         )
     deadline = time.monotonic() + settings.shutdown_grace
-    while engine.is_busy and signals.count < 2 and time.monotonic() < deadline:
+    while engine.is_busy and not signals.is_overdue and time.monotonic() < deadline:
         engine.step(0.1)
         on_step()
     engine.stop_tries("tidewheel is shutting down")

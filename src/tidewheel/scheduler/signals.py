@@ -3,14 +3,22 @@
 import os
 import select
 import signal
+import time
+from math import inf
 from typing import Self
 
 
 class StopRequests:
     """Counts the signals. The first asks to finish what is running; the second, to end it."""
 
-    def __init__(self) -> None:
+    def __init__(self, grace: float) -> None:
         self.count = 0
+        self._grace, self._deadline = grace, inf
+
+    @property
+    def is_overdue(self) -> bool:
+        """Whether the time for finishing is up."""
+        return self.count > 1 or time.monotonic() > self._deadline
 
     def __enter__(self) -> Self:
         self._readable, self._writable = os.pipe()
@@ -30,6 +38,7 @@ class StopRequests:
 
     def _note(self, *_: object) -> None:
         self.count += 1
+        self._deadline = min(self._deadline, time.monotonic() + self._grace)
 
     def fileno(self) -> int:
         return self._readable

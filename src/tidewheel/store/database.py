@@ -60,8 +60,9 @@ def take_turn(db: Connection, subject: str) -> None:
 
 def _is_failure_of_store(error: exc.DBAPIError) -> bool:
     """As opposed to a fault in the statement."""
-    # Both drivers call a statement that is too large an operational error.
-    if "too many SQL variables" in str(error.orig) or "number of parameters" in str(error.orig):
+    # Both drivers call some faults of a statement, such as being too large, operational errors.
+    is_sqlite_error = getattr(error.orig, "sqlite_errorcode", None) == sqlite3.SQLITE_ERROR
+    if is_sqlite_error or "number of parameters" in str(error.orig):
         return False
     return (
         isinstance(error, exc.OperationalError)
