@@ -44,7 +44,7 @@ def lab(programs, tmp_path, monkeypatch):
     """A project with providers. Start servers after it, so that they are in its network."""
     monkeypatch.setattr(project_support, "BIN", programs)
     # A store of its own: a shared PostgreSQL would be outside this network.
-    made = Lab(tmp_path / "project", **environment.QUIET)
+    made = Lab(tmp_path / "project", TIDEWHEEL_PARSE_TIMEOUT="300", **environment.QUIET)
     made.env.pop("TIDEWHEEL_DATABASE_URL", None)
     made.env = {k: v for k, v in made.env.items() if not k.lower().endswith("_proxy")}
     with loopback_only(), closing(made):

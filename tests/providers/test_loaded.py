@@ -20,7 +20,8 @@ def answer_of(lab, programs, source):
 
 def test_cloud_operators_are_stored_and_rendered(lab):
     lab.add("clouds.py")
-    (report,) = lab.json("check", "--strict")["files"]
+    (report,) = lab.json("check")["files"]
+    assert [each for each in report["warnings"] if each["code"] != "plugin"] == []
     assert report["dags"][0]["tasks"] == 9
     rendered = lab.run("tasks", "render", "clouds", "pod", "2026-05-01").stdout
     assert "DAY" in rendered

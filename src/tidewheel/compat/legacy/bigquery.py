@@ -22,7 +22,7 @@ def _given(**fields: Any) -> dict[str, Any]:
 def _table(name: str, default_project: str | None) -> dict[str, Any]:
     if not (found := _TABLE.fullmatch(name)):
         raise AirflowException(f"{name!r} is no table; write it as [project.]dataset.table.")
-    return {"projectId": default_project, **_given(**found.groupdict())}
+    return _given(projectId=default_project) | _given(**found.groupdict())
 
 
 def _clustering(fields: Sequence[str] | None) -> dict[str, Any] | None:
@@ -100,7 +100,7 @@ class BigQueryExecuteQueryOperator(bigquery.BigQueryInsertJobOperator):
         query = {"query": sql, **self._query_options, **_given(queryParameters=self.query_params)}
         if self.destination_dataset_table:
             table = _table(self.destination_dataset_table, self.project_id)
-            table["projectId"] = table["projectId"] or self._connection_project()
+            table["projectId"] = table.get("projectId") or self._connection_project()
             query |= {"destinationTable": table, **self._destination_options}
         extra = self.api_resource_configs
         return {**extra, **_given(labels=self.labels), "query": {**query, **extra.get("query", {})}}

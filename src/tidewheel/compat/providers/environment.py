@@ -7,11 +7,12 @@ import sys
 import sysconfig
 import tempfile
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from importlib import invalidate_caches, metadata
 from importlib.util import find_spec
 from pathlib import Path
 
-from packaging.requirements import Requirement
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from tidewheel.compat.providers import placeholder
@@ -49,7 +50,10 @@ class Environment:
         }
 
     def requirements_of(self, name: str) -> list[Requirement]:
-        listed = map(Requirement, self._found[name].requires or ())
+        listed = []
+        for line in self._found[name].requires or ():
+            with suppress(InvalidRequirement):  # old packages have some, which installers skip
+                listed.append(Requirement(line))
         return [each for each in listed if not each.marker or each.marker.evaluate({"extra": ""})]
 
     def needing(self, names: Collection[str]) -> set[str]:
