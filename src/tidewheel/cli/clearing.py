@@ -59,7 +59,7 @@ def clear_tasks(
         keys = _keys(store, dag.dag_id, task_regex, must_match=not dag_regex)
         choices.append(TaskChoice(dag.dag_id, run_id, start_date, end_date, keys, **scope))
     with lasting_objects():  # there may be millions
-        chosen = [clearing.choose(store, choice) for choice in choices]
+        chosen = [clearing.choose(store, choice, with_tries=False) for choice in choices]
     _clear(store, chosen, dry_run, yes)
 
 

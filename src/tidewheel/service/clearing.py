@@ -30,17 +30,19 @@ class Chosen:
     selections: tuple[Selection, ...]
 
 
-def choose(store: Store, choice: TaskChoice, *, to_mark: bool = False) -> Chosen:
+def choose(
+    store: Store, choice: TaskChoice, *, to_mark: bool = False, with_tries: bool = True
+) -> Chosen:
     """What `choice` covers.
 
     Clearing takes along the setups and teardowns that its tasks need, and the tasks in other DAGs
     that an ExternalTaskMarker among them points to.
     """
     if to_mark:
-        return _in_one_dag(store, choice, with_setups=False)
+        return _in_one_dag(store, choice, with_tries, with_setups=False)
     parts, waiting, seen = [], [choice], {choice}
     while waiting:
-        parts.append(part := _in_one_dag(store, waiting.pop(), with_setups=True))
+        parts.append(part := _in_one_dag(store, waiting.pop(), with_tries, with_setups=True))
         onward = set(_marked_elsewhere(store, part)) - seen
         seen |= onward
         waiting += onward
@@ -76,14 +78,16 @@ def _marked_elsewhere(store: Store, chosen: Chosen) -> Iterator[TaskChoice]:
                 yield TaskChoice(to.dag_id, None, date, date, named, downstream=True)
 
 
-def _in_one_dag(store: Store, choice: TaskChoice, *, with_setups: bool) -> Chosen:
+def _in_one_dag(store: Store, choice: TaskChoice, with_tries: bool, *, with_setups: bool) -> Chosen:
     spec = dags.get_spec(store, choice.dag_id)
     keys = _related_keys(spec, choice, with_setups=with_setups)
     if keys == set():
         return Chosen([], ())
     states = _states(choice)
     wanted = TaskFilter(_runs(store, choice), tuple({key[0] for key in keys or ()}), states=states)
-    found = tasks.list_tasks(store, wanted, Page(order_by=("sort_date",))).items
+    found = tasks.list_tasks(
+        store, wanted, Page(order_by=("sort_date",)), with_tries=with_tries
+    ).items
     if keys is not None:
         found = [view for view in found if {view.key, (view.key[0], UNMAPPED)} & keys]
     if states:
