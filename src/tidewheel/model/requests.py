@@ -79,6 +79,10 @@ class GetVariable(BaseRequest[str | None], frozen=True):
     key: str
 
 
+class ListVariableKeys(BaseRequest[list[str]], frozen=True):
+    answer_type = list[str]
+
+
 class SetVariable(BaseRequest[None], frozen=True):
     variable: Variable
 
@@ -140,6 +144,7 @@ Request = (
     | SetXComPart
     | DeleteXCom
     | GetVariable
+    | ListVariableKeys
     | SetVariable
     | DeleteVariable
     | GetConnection
@@ -149,4 +154,4 @@ Request = (
     | FindAssetEvents
     | Submit
 )
-LISTS = (GetXComs, FindRuns, FindTasks, FindAssetEvents)
+LISTS = (ListVariableKeys, GetXComs, FindRuns, FindTasks, FindAssetEvents)

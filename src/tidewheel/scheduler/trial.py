@@ -81,12 +81,19 @@ class _TrialEngine(Engine):
             case r.GetConnection(conn_id) if conn_id in self._connections:
                 return self._connections[conn_id]
             case r.GetVariable() | r.GetConnection():
-                if source := self._setting.source:
-                    with source.read() as db:
-                        return answers.answer(db, source, request)
+                return self._ask_source(request)
+            case r.ListVariableKeys():
+                known = dict.fromkeys(self._ask_source(request) or (), "") | self._variables
+                return sorted(key for key, value in known.items() if value is not None)
             case _:
                 return super().answer(request, attempt)
         return None
+
+    def _ask_source(self, request: r.Request) -> Any:
+        if not (source := self._setting.source):
+            return None
+        with source.read() as db:
+            return answers.answer(db, source, request)
 
     def run(self, specs: Sequence[DagSpec], trigger: TriggerRun) -> Trial:
         live = self.planner.state

@@ -24,6 +24,8 @@ def answer(db: Connection, store: Store, request: r.BaseRequest[Any]) -> Any:
             return xcom_parts.later_part(db, request)
         case r.SetXComPart() | r.DeleteXCom():
             return xcom_parts.edit(db, [request], datetime.now(UTC))
+        case r.ListVariableKeys():
+            return sorted(db.scalars(select(tables.variable.c.key)))
         case r.GetDag():
             return _dag(db, request.dag_id)
         case r.FindRuns():

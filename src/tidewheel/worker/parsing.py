@@ -47,7 +47,7 @@ class ParseJob(Job):
         self.file = file
         self.path = context.dag_path(file)
         self.stamp = fingerprints.stamp(self.path)
-        self.source = _read_source(self.path)
+        self.source = read_source(self.path)
         self.variables: dict[str, int] = {}
         self.preloaded: Imports = {}
         # Set for a file whose parses keep changing what they read. Watching that would never end.
@@ -130,7 +130,7 @@ class ParseJob(Job):
         return Fingerprint(inputs, fingerprints.setup_checksum(), pins, imports, expires)
 
 
-def _read_source(path: str) -> str:
+def read_source(path: str) -> str:
     if path.endswith(".zip") or not os.path.isfile(path):
         return ""
     content = b""

@@ -70,7 +70,7 @@ class Scanner:
         self._scans: list[PendingScan] = []
         self._is_watching = False
         self._dependencies: Dependencies | None = None
-        warmth.parsed_imports = self._imports_of
+        warmth.parsed_imports = lambda file: self._imports_of(file) if file in self._known else None
 
     def scan(self, scan: Scan) -> None:
         if scan.generations is not None and scan.generations != self._context.generations:

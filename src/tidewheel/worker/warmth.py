@@ -5,6 +5,7 @@ have spared has added up to that time, and it is dropped when it falls idle.
 """
 
 import re
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -13,10 +14,11 @@ from functools import partial
 
 from tidewheel.model.messages import DagRef
 from tidewheel.worker import fingerprints
-from tidewheel.worker.context import Context, may_fork
+from tidewheel.worker.context import Context, holds_dags, may_fork
 from tidewheel.worker.fingerprints import Stamp
 from tidewheel.worker.jobs import Job
 from tidewheel.worker.parents import BaseParent, DerivedParent, Parent, Recipe
+from tidewheel.worker.parsing import read_source
 from tidewheel.worker.protocol import BecomeParent, Costs, Imports
 
 MAX_PARENTS = 6
@@ -30,6 +32,8 @@ _MAX_AGE = 600  # so that upgraded libraries are picked up
 _MAX_TEMPLATES = 1000
 
 _IMPORT = re.compile(r"^(?:from|import)[ \t]+([\w.]+)", re.MULTILINE)
+_AT_HAND = {*sys.stdlib_module_names, "", "airflow", "jinja2", "pendulum", "tidewheel"}
+_OTHER_PROVIDER = re.compile(r"airflow\.providers\.(?!standard)")
 _DIGITS = re.compile(r"\d+")
 
 
@@ -42,6 +46,18 @@ class FileCosts:
     task_imports: dict[str, Imports] = field(default_factory=dict)
     load_debt: float = 0
     is_shareable: bool = True
+
+
+def _guess_imports(path: str) -> Imports:
+    """The libraries that a file names, so that its first tries do not each import them alone."""
+    source = "" if holds_dags() else read_source(path)
+    if "environ" in source or "sys.path" in source:  # either may change what an import gives
+        return {}
+    return {
+        name: HEAVY_MODULES
+        for name in _IMPORT.findall(source)
+        if name.partition(".")[0] not in _AT_HAND or _OTHER_PROVIDER.match(name)
+    }
 
 
 class Warmth:
@@ -59,8 +75,8 @@ class Warmth:
         self._import_debts: dict[Recipe, float] = {}
         self._sightings: Counter[str] = Counter()
         self._is_tidy_due = False
-        # Gives the imports that a file's last parse found.
-        self.parsed_imports: Callable[[str], Imports] = lambda file: {}
+        # Gives the imports that a file's last parse found; None if this worker never parsed it.
+        self.parsed_imports: Callable[[str], Imports | None] = lambda file: None
 
     def base(self) -> Parent:
         if self._base is None:
@@ -107,7 +123,9 @@ class Warmth:
         costs = self._files.get(file)
         if costs is None or fingerprints.has_changed(path, costs.stamp):
             stamp = fingerprints.stamp(path)
-            costs = FileCosts(stamp and Stamp(stamp.status), dict(self.parsed_imports(file)))
+            parsed = self.parsed_imports(file)
+            imports = _guess_imports(path) if parsed is None else dict(parsed)
+            costs = FileCosts(stamp and Stamp(stamp.status), imports)
             self._files[file] = costs
         return costs
 
