@@ -6,6 +6,7 @@ from tidewheel.sdk.assets import Asset as Asset
 from tidewheel.sdk.assets import Dataset as Dataset
 from tidewheel.sdk.xcom_arg import XComArg as XComArg
 from tidewheel.sdk.exceptions import AirflowException as AirflowException
+from tidewheel.sdk.logs import LoggingMixin as LoggingMixin
 from tidewheel.sdk.runtime.configuration import conf as conf
 from tidewheel.sdk.runtime.constants import version as ___version__
 __version__ = ___version__

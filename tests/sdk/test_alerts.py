@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from aiosmtpd.controller import Controller
 
-from tests.support.project import free_port
+from tests.support.project import free_port, wait_until
 from tidewheel import settings
 from tidewheel.model import records
 from tidewheel.model.states import CallbackKind
@@ -89,3 +89,44 @@ def test_a_missed_deadline_calls_back_with_its_arguments():
     run = dag.create_dagrun(execution_date=MAY).record
     run_callback(dag, records.Callback(1, "d", CallbackKind.DEADLINE, run, deadline_index=1))
     assert calls == [(2, "d", MAY + 2 * hour)]
+
+
+def test_a_scheduler_raises_both_alarms_while_the_task_still_runs(project):
+    project.write(
+        "late.py",
+        """
+        import os
+        from datetime import datetime, timedelta
+        from pathlib import Path
+        from airflow import DAG
+        from airflow.operators.bash import BashOperator
+        from airflow.sdk import DeadlineAlert, DeadlineReference, SyncCallback
+
+        def tell(name):
+            with Path(os.environ["AIRFLOW_HOME"], "alarms").open("a") as file:
+                print(name, file=file)
+
+        def on_deadline(context, name):
+            tell(f"{name} {context['dag_run']['dag_id']}")
+
+        soon = timedelta(seconds=1)
+        common = dict(
+            schedule=timedelta(days=1),
+            start_date=datetime(2020, 1, 1),
+            end_date=datetime(2020, 1, 1),
+            catchup=True,
+            is_paused_upon_creation=False,
+        )
+        with DAG("old", sla_miss_callback=lambda dag, *_: tell(f"sla {dag.dag_id}"), **common):
+            BashOperator(task_id="slow", bash_command="sleep 600", sla=soon)
+        callback = SyncCallback(on_deadline, {"name": "deadline"})
+        alert = DeadlineAlert(DeadlineReference.DAGRUN_QUEUED_AT, soon, callback)
+        with DAG("new", deadline=alert, **common):
+            BashOperator(task_id="slow", bash_command="sleep 600")
+        """,
+    )
+    alarms = project.folder / "alarms"
+    alarms.touch()
+    project.start("scheduler")
+    wait_until(lambda: alarms.read_text().count("\n") >= 2, "both alarms", timeout=30)
+    assert sorted(alarms.read_text().splitlines()) == ["deadline new", "sla old"]

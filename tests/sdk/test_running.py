@@ -418,3 +418,18 @@ def test_a_task_instance_runs_with_no_engine():
         ti = TaskInstance(task(lambda ds: ds, task_id="t")().operator, execution_date=MAY)
     ti.run()
     assert (ti.state, ti.xcom_pull("t")) == ("success", "2026-05-01")
+
+
+def test_a_task_lists_the_stored_variables(load):
+    dag = load("""
+        from airflow.sdk import DAG, Variable, task
+        with DAG("d"):
+            @task
+            def listed():
+                for key in ("etl_b", "other", "etl_a", "etl_gone"):
+                    Variable.set(key, 1)
+                Variable.delete("etl_gone")
+                return Variable.keys("etl_")
+            listed()
+    """).dags["d"]
+    assert dag.test().get_task_instance("listed").xcom_pull("listed") == ["etl_a", "etl_b"]

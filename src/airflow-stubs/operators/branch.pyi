@@ -3,3 +3,4 @@
 # Written by tidewheel.compat.stubs.
 from tidewheel.sdk.skipping import BaseBranchOperator as BaseBranchOperator
 from tidewheel.sdk.skipping import BranchMixIn as BranchMixIn
+from tidewheel.sdk.skipping import SkipMixin as SkipMixin

@@ -16,3 +16,6 @@ from tidewheel.sdk.decorators import task as task
 from tidewheel.sdk.standard.environments import is_venv_installed as is_venv_installed
 from tidewheel.sdk.standard.script import SERIALIZERS as __SERIALIZERS
 _SERIALIZERS = __SERIALIZERS
+from tidewheel.sdk.callables import context_merge as context_merge
+from tidewheel.sdk.callables import determine_kwargs as determine_kwargs
+from tidewheel.sdk.callables import KeywordParameters as KeywordParameters

@@ -7,3 +7,5 @@ from tidewheel.sdk.context import get_current_context as get_current_context
 from tidewheel.sdk.loading import get_parsing_context as get_parsing_context
 from tidewheel.sdk.asset_events import OutletEventAccessor as OutletEventAccessor
 from tidewheel.sdk.asset_events import OutletEventAccessors as OutletEventAccessors
+from tidewheel.sdk.context import KNOWN_CONTEXT_KEYS as KNOWN_CONTEXT_KEYS
+from tidewheel.sdk.asset_events import InletEventsAccessors as InletEventsAccessors

@@ -19,7 +19,7 @@ HOMES = {
     "sdk.callables": """KeywordParameters context_merge determine_kwargs is_async_callable
         make_kwargs_callable""",
     "sdk.context": """Context get_current_context set_current_context context_to_airflow_vars
-        AIRFLOW_VAR_NAME_FORMAT_MAPPING""",
+        AIRFLOW_VAR_NAME_FORMAT_MAPPING KNOWN_CONTEXT_KEYS""",
     "sdk.dag": "DAG SdkDAG",
     "sdk.dag_decorator": "dag sdk_dag",
     "sdk.dag_run": "DagRun",
@@ -34,6 +34,7 @@ HOMES = {
     "sdk.exceptions": """AirflowException AirflowFailException AirflowSkipException
         AirflowNotFoundException AirflowSensorTimeout AirflowTaskTimeout TaskDeferred
         AirflowOptionalProviderFeatureException""",
+    "sdk.expansion": "DictOfListsExpandInput ListOfDictsExpandInput",
     "sdk.group_decorator": "task_group",
     "sdk.imports": "import_string qualname",
     "sdk.links": "BaseOperatorLink",
@@ -67,6 +68,7 @@ HOMES = {
     "sdk.runtime.connections": "Connection",
     "sdk.runtime.constants": """version standard_version State JobState DagRunTriggeredByType ID_LEN
         MAX_XCOM_SIZE DagStateChangeCallback TaskStateChangeCallback ScheduleArg YES""",
+    "sdk.runtime.email": "send_email",
     "sdk.runtime.helpers": """is_container as_tuple chunks reduce_in_chunks as_flattened_list
         convert_camel_to_snake merge_dicts partition exactly_one at_most_one prune_dict
         parse_template_string to_boolean get_random_string iter_namespace is_valid_dotpath
@@ -89,8 +91,10 @@ HOMES = {
     "sdk.runtime.system": """getuser get_hostname getfqdn patch_environ execute_in_subprocess
         timeout TemporaryDirectory mkdirs""",
     "sdk.runtime.python_names": """Literal ParamSpec Protocol Self TypedDict TypeGuard
-        runtime_checkable cache cached_property datetime timedelta""",
+        runtime_checkable cache cached_property datetime timedelta log logging os json pendulum
+        Any Callable Dict Iterable List Optional Sequence Union""",
     "sdk.runtime.variables": "Variable",
+    "sdk.runtime.web_json": "WebEncoder",
     # The standard provider
     "sdk.standard.approval": """HITLOperator ApprovalOperator HITLBranchOperator HITLEntryOperator
         request_input""",

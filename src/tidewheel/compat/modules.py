@@ -22,7 +22,8 @@ INCIDENTAL = """AirflowException AirflowSkipException AirflowFailException BaseH
     BaseSensorOperator Connection Context DAG DagBag DagModel DagRun DagRunState DagRunType Dataset
     LoggingMixin NOTSET Param State TaskGroup TaskInstance TaskInstanceState TriggerRule Variable
     XCOM_RETURN_KEY XCom XComArg apply_defaults conf create_session datetime provide_session
-    settings timedelta timezone"""
+    settings timedelta timezone log logging os json pendulum Any Callable Dict Iterable List
+    Optional Sequence Union cached_property"""
 
 _CHAINS = "chain chain_linear cross_downstream"
 _ASSETS = "Asset AssetAlias AssetAll AssetAny AssetWatcher"
@@ -40,7 +41,7 @@ _SDK = f"""DAG=SdkDAG dag=sdk_dag task task_group setup teardown result asset {_
     CronTriggerTimetable DeltaTriggerTimetable MultipleCronTriggerTimetable EventsTimetable"""
 
 CORE = {
-    ".": "DAG Asset Dataset XComArg AirflowException conf __version__",
+    ".": "DAG Asset Dataset XComArg AirflowException LoggingMixin conf __version__",
     "version": "version",
     "models": """DAG BaseOperator BaseOperatorLink MappedOperator Operator Param SkipMixin DagBag
         Connection Variable XCom BaseXCom DagRun TaskInstance Pool ID_LEN Base DagModel DagTag
@@ -82,6 +83,7 @@ CORE = {
     "triggers.base": """BaseTrigger BaseEventTrigger TriggerEvent StartTriggerArgs TaskSuccessEvent
         TaskFailedEvent TaskSkippedEvent""",
     "notifications.basenotifier sdk.bases.notifier": "BaseNotifier",
+    "models.expandinput": "DictOfListsExpandInput ListOfDictsExpandInput",
     "sdk.definitions.retry_policy": _RETRY_POLICIES,
     # TaskFlow
     "decorators": """dag python_task bash_task branch_task sensor_task short_circuit_task
@@ -137,7 +139,7 @@ CORE = {
         LazyXComSelectSequence=LazyXComSequence""",
     "sdk.execution_time.lazy_sequence": "LazyXComSequence",
     "serialization.serde sdk.serde": "serialize deserialize",
-    "utils.json": "XComEncoder XComDecoder",
+    "utils.json": "XComEncoder XComDecoder WebEncoder AirflowJsonEncoder=WebEncoder",
     "utils.template sdk.definitions.template": "literal",
     "template.templater templates sdk.definitions._internal.templater": """Templater LiteralValue
         SandboxedEnvironment NativeEnvironment""",
@@ -213,6 +215,7 @@ DATABASE = {
     "models.base": "Base ID_LEN",
     "models.pool": "Pool",
     "models.log": "Log",
+    "models.dagpickle": "DagPickle",
     "models.errors": "ImportError=ParseImportError ParseImportError",
     "models.dagcode": "DagCode",
     "models.dagwarning": "DagWarning",
@@ -347,6 +350,30 @@ INTERNALS = {
     "utils.file": "list_py_file_paths open_maybe_zipped correct_maybe_zipped",
     "utils.log.logging_mixin": "StreamLogWriter RedirectStdHandler ExternalLoggingMixin",
     "utils.sqlalchemy": "UtcDateTime",
+    "api.common.experimental.get_dag_run_state": "get_dag_run_state",
+    "api.common.experimental.get_dag_runs": "get_dag_runs",
+    "api.common.experimental.pool": "get_pool get_pools create_pool delete_pool",
+    "config_templates.airflow_local_settings": "DEFAULT_LOGGING_CONFIG",
+    "executors executors.executor_loader": "ExecutorLoader get_default_executor GetDefaultExecutor",
+    "jobs jobs.scheduler_job jobs.scheduler_job_runner": "SchedulerJob SchedulerJobRunner",
+    "jobs jobs.backfill_job jobs.backfill_job_runner": "BackfillJob BackfillJobRunner",
+    "jobs jobs.local_task_job jobs.local_task_job_runner": "LocalTaskJob LocalTaskJobRunner",
+    "lineage.backend": "LineageBackend",
+    "models.taskinstancehistory": "TaskInstanceHistory",
+    "models.dag_version": "DagVersion",
+    "models.backfill": "Backfill",
+    "ti_deps.dep_context": "DepContext",
+    "ti_deps.deps.trigger_rule_dep": "TriggerRuleDep",
+    "utils.db_cleanup": "run_cleanup",
+    "utils.log.log_reader": "TaskLogReader",
+    "utils.code_utils": "get_python_source",
+    "utils.compression": "uncompress_file",
+    "utils.helpers": "render_template_to_string render_log_filename",
+    "www.app": "csrf cached_app create_app",
+    "www.auth": "has_access has_access_view has_access_dag",
+    "www.decorators": "action_logging",
+    "www.security": "AirflowSecurityManager",
+    "www.views": "AirflowBaseView AirflowModelView",
 }
 
 # Every Airflow comes with the common.compat provider, so DAG files use it without a thought. This
@@ -355,6 +382,28 @@ FALLBACKS = {
     "providers.common.compat.sdk": f"""{_SDK} timezone AirflowException AirflowFailException
         AirflowSkipException AirflowNotFoundException AirflowSensorTimeout AirflowTaskTimeout
         AirflowOptionalProviderFeatureException TaskDeferred XCom XCOM_RETURN_KEY AirflowPlugin""",
+}
+
+# Like `INCIDENTAL`, but for names that only some modules import.
+REEXPORTED = {
+    "operators.python operators.python_operator sensors.python providers.standard.sensors.python "
+    "providers.standard.operators.python": "context_merge determine_kwargs KeywordParameters",
+    "sensors.python providers.standard.sensors.python": "PokeReturnValue",
+    "operators.bash operators.bash_operator providers.standard.operators.bash": """SubprocessHook
+        SubprocessResult context_to_airflow_vars""",
+    "operators.trigger_dagrun operators.dagrun_operator sensors.external_task "
+    "providers.standard.operators.trigger_dagrun": "BaseOperatorLink",
+    "operators.trigger_dagrun providers.standard.operators.trigger_dagrun": "trigger_dag",
+    "sensors.external_task providers.standard.sensors.external_task": "EmptyOperator",
+    "sensors.filesystem providers.standard.sensors.filesystem": "FSHook",
+    "sensors.base operators.branch": "SkipMixin",
+    "sensors.base": "AirflowSensorTimeout AirflowTaskTimeout TaskReschedule",
+    "operators.email operators.email_operator": "send_email",
+    "timetables.trigger timetables.events timetables.simple": "DagRunInfo DataInterval Timetable",
+    "models.dag": "DagParam DagRunInfo DataInterval Timetable CronTriggerTimetable",
+    "models.baseoperator": "DEFAULT_OWNER DEFAULT_RETRIES DEFAULT_RETRY_DELAY WeightRule",
+    "models.connection models.variable": "mask_secret",
+    "utils.context": "KNOWN_CONTEXT_KEYS InletEventsAccessors",
 }
 
 MODULES = CORE | UTILITIES | DATABASE | STANDARD | FALLBACKS

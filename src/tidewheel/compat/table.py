@@ -13,7 +13,8 @@ def _full(module: str) -> str:
 
 def _read_modules() -> dict[str, str]:
     found = dict.fromkeys(MIRRORS, "")
-    for spellings, names in (*modules.MODULES.items(), *modules.INTERNALS.items()):
+    tables = (modules.MODULES, modules.REEXPORTED, modules.INTERNALS)
+    for spellings, names in (entry for one in tables for entry in one.items()):
         for module in map(_full, spellings.split()):
             found[module] = f"{found.get(module, '')} {names}"
     for module in list(found):

@@ -14,6 +14,7 @@ import jinja2
 from tidewheel import settings
 from tidewheel.model.limits import MAX_TASKS_PER_DAG
 from tidewheel.model.spec import Notice
+from tidewheel.schedule.cron import PRESETS
 from tidewheel.schedule.timetables import Timetable, timetable_for
 from tidewheel.sdk import dag_arguments, environments, folders, generation, notices, scope
 from tidewheel.sdk.asset_timetables import AssetTriggeredTimetable
@@ -145,8 +146,8 @@ class DAG(DagHistory, LoggingMixin):
     def _read_schedule(
         self, schedule: Any, interval: Any, timetable: Any, catchup: Any, others: Mapping[str, Any]
     ) -> None:
-        given = [one for one in (schedule, interval, timetable or NOTSET) if one is not NOTSET]
-        if len(given) > 1:
+        given = [one for one in (timetable or NOTSET, schedule, interval) if one is not NOTSET]
+        if sum(map(bool, given)) > 1:
             raise InvalidValue("Give only one of schedule, schedule_interval and timetable.")
         has_start = bool(self.start_date) or "start_date" in self.default_args
         is_scheduled = schedule is not NOTSET and bool(schedule)
@@ -340,6 +341,38 @@ class DAG(DagHistory, LoggingMixin):
     @property
     def concurrency(self) -> int:
         return self.max_active_tasks
+
+    @concurrency.setter
+    def concurrency(self, value: int) -> None:
+        self.max_active_tasks = value
+
+    @property
+    def safe_dag_id(self) -> str:
+        return self.dag_id.replace(".", "__dot__")
+
+    @property
+    def normalized_schedule_interval(self) -> Any:
+        interval = self.schedule_interval
+        if not isinstance(interval, str):
+            return interval
+        return None if interval == "@once" else PRESETS.get(interval, interval)
+
+    def partial_subset(
+        self,
+        task_ids_or_regex: Any = (),
+        include_downstream: bool = False,
+        include_upstream: bool = True,
+        include_direct_upstream: bool = False,
+        *,
+        task_ids: Any = None,
+    ) -> DAG:
+        """A copy with only the tasks that match, and the relatives asked for."""
+        from tidewheel.sdk.dag_subset import subset
+
+        wanted = task_ids or task_ids_or_regex
+        return subset(self, wanted, include_downstream, include_upstream, include_direct_upstream)
+
+    sub_dag = partial_subset
 
     def topological_sort(self, include_subdag_tasks: bool = False) -> tuple[AbstractOperator, ...]:
         from tidewheel.sdk.validation import in_order

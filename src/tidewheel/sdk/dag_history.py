@@ -109,6 +109,8 @@ class DagHistory:
         found = channel.ask(GetDag(self.dag_id))
         return found and found[0].is_paused
 
+    is_paused = property(get_is_paused)
+
     def get_dagrun(
         self, execution_date: datetime | None = None, run_id: str | None = None, **kwargs: Any
     ) -> DagRun | None:
@@ -125,6 +127,11 @@ class DagHistory:
     def get_latest_execution_date(self, session: Any = None) -> datetime | None:
         run = self.get_last_dagrun(include_externally_triggered=True)
         return run.logical_date if run else None
+
+    latest_execution_date = property(get_latest_execution_date)
+
+    def has_dag_runs(self, session: Any = None, include_externally_triggered: bool = True) -> bool:
+        return self.get_last_dagrun(session, include_externally_triggered) is not None
 
     def get_active_runs(self) -> list[datetime | None]:
         return [run.logical_date for run in DagRun.find(self.dag_id, state=RunState.RUNNING)]

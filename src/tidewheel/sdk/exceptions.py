@@ -49,6 +49,10 @@ class DownstreamTasksSkipped(AirflowException):
         self.tasks = tasks
 
 
+class DagRunTriggerException(AirflowException):
+    """Only for imports: TriggerDagRunOperator triggers its run itself."""
+
+
 # These three pass through a task's `except Exception`.
 
 

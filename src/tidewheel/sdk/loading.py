@@ -22,6 +22,18 @@ from tidewheel.sdk.modules import execute_file, module_name
 
 # Errors are shown under the names that Airflow gives them, which are what people search for.
 _SHOWN_AS: dict[type, str] = {InvalidArguments: "TypeError", InvalidValue: "ValueError"}
+# Modules that files import without their project declaring them, each with its package.
+_CAME_WITH_AIRFLOW = {
+    name: name
+    for name in """aiohttp cattrs dill flask httpx psutil six structlog tabulate
+        tenacity termcolor urllib3""".split()  # noqa: SIM905
+} | {
+    "flask_appbuilder": "flask-appbuilder",
+    "jwt": "pyjwt",
+    "pkg_resources": "'setuptools<81'",
+    "slugify": "python-slugify",
+    "upath": "universal-pathlib",
+}
 
 
 class ParsingContext(NamedTuple):
@@ -80,6 +92,7 @@ def load_file(
                 dag.fileloc = path
             _admit(dag, loaded, check=notices)
     if notices:
+        plugins.load_installed(only_imported=True)
         general = [Notice(message, file, 1, "plugin") for file, message in plugins.problems]
         for dag in loaded.dags.values():
             own = [notice for about, notice in collected if about is None or about is dag]
@@ -103,6 +116,12 @@ def _loading(
     try:
         with scope.nothing_open():
             yield registered, collected
+    except ModuleNotFoundError as error:
+        if package := _CAME_WITH_AIRFLOW.get(error.name or ""):
+            error.msg += (
+                f". Airflow installs it, and tidewheel does not. Run: pip install {package}"
+            )
+        raise
     finally:
         generation.pins, scope.registered, notice_log.collected, _parsing = before
 
@@ -131,9 +150,11 @@ def _dags_in(modules: list[ModuleType], registered: list[DAG]) -> list[DAG]:
     ]
     found = {id(dag): dag for dag in registered + named}
     for dag in list(found.values()):
-        for task in dag.task_dict.values():
+        for task_id, task in dag.task_dict.items():
             if task.subdag is not None:
                 found |= _adopt(dag, task.subdag)
+            if task.task_id != task_id and task_id in dag.task_dict:
+                import_module("tidewheel.sdk.dag_subset").follow_renames(dag)
     return list(found.values())
 
 

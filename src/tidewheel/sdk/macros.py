@@ -15,9 +15,13 @@ _IMPORTED_ON_USE = ("uuid", "yaml")
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _IMPORTED_ON_USE:
+    if name in _IMPORTED_ON_USE:
+        return import_module(name)
+    if not name.startswith("_"):
+        import_module("tidewheel.sdk.plugins").load_installed()
+    if name not in globals():
         raise AttributeError(f"There is no macro named {name!r}.")
-    return import_module(name)
+    return globals()[name]
 
 
 def ds_add(ds: str, days: int) -> str:

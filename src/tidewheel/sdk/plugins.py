@@ -1,4 +1,4 @@
-"""Plugins: classes in the plugins folder, that add macros and links."""
+"""Plugins: classes in the plugins folder or in installed packages, that add macros and links."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from tidewheel.sdk import macros
+from tidewheel.sdk import entry_points, macros
 from tidewheel.sdk.discovery import unignored_files
 from tidewheel.sdk.modules import execute_file, module_name
 
@@ -25,6 +25,7 @@ _NOT_RUN = (
     "executors",
     "priority_weight_strategies",
 )
+_LINKS = ("operator_extra_links", "global_operator_extra_links")
 
 
 class AirflowPlugin:
@@ -37,6 +38,12 @@ class AirflowPlugin:
     operators: Sequence[Any] = ()
     sensors: Sequence[Any] = ()
     hooks: Sequence[Any] = ()
+    listeners: Sequence[Any] = ()
+
+    @classmethod
+    def validate(cls) -> None:
+        if not cls.name:
+            raise ValueError(f"The plugin {cls.__name__} needs a name.")
 
     @classmethod
     def on_load(cls, *args: Any, **kwargs: Any) -> None:
@@ -46,12 +53,14 @@ class AirflowPlugin:
 loaded: list[type[AirflowPlugin]] = []
 # What went wrong or was left out, with the file that it concerns.
 problems: list[tuple[str, str]] = []
+_tried: set[entry_points.Declared] = set()
 
 
 def load(folder: str) -> None:
     """A plugin that fails to load is reported, and stops nothing else."""
     loaded.clear()
     problems.clear()
+    _tried.clear()
     for file in _files_with_plugins(Path(folder)):
         try:
             module = execute_file(file, module_name(file))
@@ -59,7 +68,23 @@ def load(folder: str) -> None:
                 if isinstance(value, type) and issubclass(value, AirflowPlugin) and value.name:
                     _register(value, file)
         except Exception as error:
-            problems.append((file, f"This plugin did not load: {type(error).__name__}: {error}"))
+            _report(file, error)
+
+
+def load_installed(*, only_imported: bool = False) -> None:
+    """Some take seconds to import, so they wait until a file or a template shows a use for them."""
+    for entry in entry_points.declared():
+        is_wanted = not only_imported or entry.package in sys.modules
+        if entry.group == entry_points.PLUGINS and is_wanted and entry not in _tried:
+            _tried.add(entry)
+            try:
+                _register(entry.load(), entry.file, (*_NOT_RUN, *_LINKS))
+            except Exception as error:
+                _report(entry.file, error)
+
+
+def _report(file: str, error: Exception) -> None:
+    problems.append((file, f"This plugin did not load: {type(error).__name__}: {error}"))
 
 
 def _files_with_plugins(folder: Path) -> Iterator[str]:
@@ -69,9 +94,10 @@ def _files_with_plugins(folder: Path) -> Iterator[str]:
             yield str(folder / relative)
 
 
-def _register(plugin: type[AirflowPlugin], file: str) -> None:
+def _register(plugin: type[AirflowPlugin], file: str, not_run: Sequence[str] = _NOT_RUN) -> None:
     if any(plugin.name == other.name for other in loaded):
         return
+    plugin.validate()
     plugin.on_load()
     loaded.append(plugin)
     for kind in ("macros", "operators", "sensors", "hooks"):
@@ -81,7 +107,7 @@ def _register(plugin: type[AirflowPlugin], file: str) -> None:
             sys.modules.setdefault(module.__name__, module)
             if kind == "macros":
                 setattr(macros, str(plugin.name), module)
-    if ignored := [name for name in _NOT_RUN if getattr(plugin, name, None)]:
+    if ignored := [name for name in not_run if getattr(plugin, name, None)]:
         problems.append((file, f"Plugin {plugin.name!r}: {', '.join(ignored)} are not supported."))
 
 

@@ -230,6 +230,8 @@ def _refuse(supplied: Mapping[str, Any], command: str, at: int | None) -> NoRetu
         if at is None
         else f"Bash would act on its {char!r}"
     )
+    if char == " ":
+        how = "its spaces would split it into several arguments, unless the command quotes it"
     raise AirflowFailException(
         f"The value of {name!r}, given when the run was triggered, would change the meaning of "
         f"the command: {how}. Nothing was run. Pass it through the environment instead: give the "

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from graphlib import TopologicalSorter
 from typing import TYPE_CHECKING, Any, Self
 
 from tidewheel.sdk import scope
@@ -163,6 +164,46 @@ class TaskGroup(DependencyMixin):
             if isinstance(child, TaskGroup):
                 found |= child.get_task_group_dict()
         return found
+
+    def get_dag(self) -> DAG:
+        return self.dag
+
+    def has_dag(self) -> bool:
+        return True
+
+    @property
+    def used_group_ids(self) -> set[str | None]:
+        return {None, *self.dag.task_dict, *self.dag.task_group_dict}
+
+    @property
+    def upstream_join_id(self) -> str:
+        return f"{self.group_id}.upstream_join_id"
+
+    @property
+    def downstream_join_id(self) -> str:
+        return f"{self.group_id}.downstream_join_id"
+
+    @property
+    def upstream_list(self) -> list[AbstractOperator]:
+        return [self.dag.task_dict[task_id] for task_id in sorted(self.upstream_task_ids)]
+
+    @property
+    def downstream_list(self) -> list[AbstractOperator]:
+        return [self.dag.task_dict[task_id] for task_id in sorted(self.downstream_task_ids)]
+
+    def topological_sort(self) -> list[Any]:
+        """The group's own tasks and groups, each after those that it waits for."""
+        holders = {
+            task.task_id: name
+            for name, child in self.children.items()
+            for task in (child if isinstance(child, TaskGroup) else [child])
+        }
+        sorter: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(self.children, ()))
+        for task in self:
+            name = holders[task.task_id]
+            before = {holders[one] for one in task.upstream_task_ids if one in holders}
+            sorter.add(name, *sorted(before - {name}))
+        return [self.children[name] for name in sorter.static_order()]
 
     def iter_mapped_task_groups(self) -> Iterator[MappedTaskGroup]:
         """Innermost first."""

@@ -45,6 +45,10 @@ def has_markers(text: str) -> bool:
     return "{" in text and ("{{" in text or "{%" in text or "{#" in text)
 
 
+# `ds` in the DAG's own time zone. It is not in the context, which functions get as keywords.
+_LOCAL_DS = "ds_local"
+
+
 class _Names(Mapping[str, Any]):
     """What a template can see. Unlike a merged dict, it leaves the context's values lazy."""
 
@@ -52,12 +56,16 @@ class _Names(Mapping[str, Any]):
         self._layers = layers
 
     def __contains__(self, name: object) -> bool:
-        return any(name in layer for layer in self._layers)
+        if any(name in layer for layer in self._layers):
+            return True
+        return name == _LOCAL_DS and "logical_date" in self
 
     def __getitem__(self, name: str) -> Any:
         for layer in self._layers:
             if name in layer:
                 return layer[name]
+        if name == _LOCAL_DS and name in self:
+            return self["logical_date"].astimezone(self["dag"].timezone).strftime("%Y-%m-%d")
         raise KeyError(name)
 
     def __iter__(self) -> Any:

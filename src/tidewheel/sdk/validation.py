@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import linecache
 import re
+from datetime import UTC, timedelta
 from graphlib import CycleError, TopologicalSorter
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from tidewheel.model.states import TriggerRule
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from tidewheel.sdk.abstract_operator import AbstractOperator
 
 _FAIL_FAST_RULES = (TriggerRule.ALL_SUCCESS, TriggerRule.ALL_DONE_SETUP_SUCCESS)
+_USES_DS = re.compile(r"""(?:\{\{[^}|]*|["'])\bds(?:_nodash)?\b""")
 _VERSION_TEST = re.compile(
     r"^[ \t]+from airflow\.sdk\b.*import|providers\.common\.compat|airflow\.__version__"
     r"|AIRFLOW_V_\d|from airflow(?:\.version)? import .*\b_*version_*\b"
@@ -78,6 +81,7 @@ def advise(dag: DAG) -> None:
     """Record the notices that only a finished DAG gives rise to."""
     _advise_on_default_args(dag)
     _advise_on_schedule(dag)
+    _advise_on_ds(dag)
     if dag.generation_choice.is_guess:
         _advise_on_generation(dag)
 
@@ -116,6 +120,33 @@ def _advise_on_schedule(dag: DAG) -> None:
     if dag.generation == 2 and timetable.periodic and dag._time_restriction.earliest is None:
         message = "The DAG has no start_date, so its schedule creates no runs."
         notices.note(message, "no-start-date", dag, dag.place)
+
+
+def _advise_on_ds(dag: DAG) -> None:
+    if str(dag.timezone) == "UTC" or not isinstance(dag.schedule, str | timedelta):
+        return
+    file = dag.place[0]
+    lines = (n for n, text in enumerate(linecache.getlines(file), 1) if _USES_DS.search(text))
+    if (line := next(lines, None)) and _changes_day_in_utc(dag):
+        message = (
+            f"ds is the date in UTC, as in Airflow, and for some runs that is not the date in "
+            f"{dag.timezone}. For the local date, write {{{{ ds_local }}}}."
+        )
+        notices.note(message, "ds-is-utc", dag, (file, line))
+
+
+def _changes_day_in_utc(dag: DAG) -> bool:
+    """Judged by some runs in each season of the DAG's first year."""
+    start = dag._time_restriction.earliest
+    if start is None or not dag.timetable.periodic:
+        return False
+    for season in range(4):
+        first = start + timedelta(days=91 * season)
+        for run in islice(dag.iter_dagrun_infos_between(first, first + timedelta(days=366)), 24):
+            at = run.logical_date
+            if at and at.astimezone(dag.timezone).date() != at.astimezone(UTC).date():
+                return True
+    return False
 
 
 def _advise_on_generation(dag: DAG) -> None:

@@ -35,6 +35,21 @@ _DEFAULTS = {
     "email.email_backend": "tidewheel.sdk.runtime.email.send_email_smtp",
     "email.email_conn_id": "smtp_default",
     "email.ssl_context": "default",
+    "celery.broker_url": "",
+    "celery.worker_concurrency": "16",
+    "core.dagbag_import_timeout": "30",
+    "core.executor": "LocalExecutor",
+    "core.remote_base_log_folder": "",
+    "core.remote_logging": "False",
+    "kubernetes.in_cluster": "True",
+    "kubernetes.namespace": "default",
+    "kubernetes_executor.namespace": "default",
+    "logging.log_format": "[%(asctime)s] %(levelname)s - %(message)s",
+    "metrics.statsd_on": "False",
+    "operators.default_queue": "default",
+    "secrets.backend": "",
+    "webserver.default_ui_timezone": "UTC",
+    "webserver.web_server_port": "8080",
     "kerberos.ccache": "/tmp/airflow_krb5_ccache",
     "logging.remote_base_log_folder": "",
     "logging.remote_log_conn_id": "",
@@ -174,6 +189,18 @@ class AirflowConfigParser:
 
     def __getitem__(self, section: str) -> dict[str, str]:
         return self.as_dict(display_sensitive=True)[section.lower()]
+
+    def items(self, section: str, **kwargs: Any) -> list[tuple[str, str]]:
+        return list(self[section].items())
+
+    def options(self, section: str) -> list[str]:
+        return list(self[section])
+
+    def __contains__(self, section: str) -> bool:
+        return self.has_section(section)
+
+    def load_test_config(self) -> None:
+        self.set("core", "unit_test_mode", "True")
 
     def _options(self) -> list[tuple[str, str]]:
         options = {*_SETTING_NAMES, *_DEFAULTS, *_LOG_FOLDERS, *self._changed}

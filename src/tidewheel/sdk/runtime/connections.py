@@ -10,7 +10,7 @@ from tidewheel.sdk.logs import LoggingMixin
 from tidewheel.sdk.runtime import providers
 from tidewheel.sdk.runtime.masking import mask_secret
 from tidewheel.sdk.runtime.orm import Queryable
-from tidewheel.sdk.runtime.secrets import CONN_ENV_PREFIX, backends
+from tidewheel.sdk.runtime.secrets import CONN_ENV_PREFIX, look_up
 from tidewheel.sdk.runtime.system import in_thread
 
 _FIELDS = records.Connection.__struct_fields__
@@ -61,9 +61,9 @@ class Connection(LoggingMixin, metaclass=Queryable):
 
     @classmethod
     def get_connection_from_secrets(cls, conn_id: str) -> "Connection":
-        for backend in backends() if conn_id else ():
-            if found := backend.get_connection(conn_id=conn_id):
-                return found
+        what = f"Connection {conn_id}"
+        if conn_id and (found := look_up(what, lambda one: one.get_connection(conn_id=conn_id))):
+            return found
         raise AirflowNotFoundException(
             f"No connection has the id `{conn_id}`. Create it with `tidewheel connections add`, "
             f"or set {CONN_ENV_PREFIX}{str(conn_id).upper()}."

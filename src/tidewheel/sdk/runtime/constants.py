@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from enum import StrEnum
-from typing import Any
+from typing import Any, ClassVar
 
 from tidewheel.model.limits import MAX_ID_LENGTH, MAX_XCOM_BYTES
 from tidewheel.model.states import (
@@ -52,6 +52,20 @@ class State:
     dag_states = tuple(RunState)
     finished_dr_states = FINISHED_RUN_STATES
     unfinished_dr_states = frozenset(RunState) - FINISHED_RUN_STATES
+
+    state_color: ClassVar[dict[Any, str]] = {
+        SUCCESS: "green",
+        FAILED: "red",
+        UPSTREAM_FAILED: "orange",
+        RUNNING: "lime",
+        QUEUED: "gray",
+        UP_FOR_RETRY: "gold",
+        SKIPPED: "hotpink",
+    }
+
+    @classmethod
+    def color(cls, state: Any) -> str:
+        return cls.state_color.get(state, "white")
 
 
 JobState = StrEnum("JobState", "RUNNING SUCCESS RESTARTING FAILED")

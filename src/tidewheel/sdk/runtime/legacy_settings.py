@@ -8,6 +8,7 @@ from typing import Any
 from tidewheel import settings
 from tidewheel.sdk.dates import default_zone
 from tidewheel.sdk.runtime.configuration import conf
+from tidewheel.sdk.runtime.constants import State
 from tidewheel.sdk.runtime.orm import Session
 
 __all__ = ["SASession", "Session", "conf", "engine", "json", "pod_mutation_hook"]
@@ -15,6 +16,8 @@ __all__ = ["SASession", "Session", "conf", "engine", "json", "pod_mutation_hook"
 SASession = Session
 engine = Session()
 SQL_ALCHEMY_CONN = None
+WEB_COLORS = {"LIGHTBLUE": "lightblue", "LIGHTORANGE": "orange"}
+STATE_COLORS = State.state_color
 LOG_FORMAT = "[%(asctime)s] %(levelname)s - %(message)s"
 SIMPLE_LOG_FORMAT = "%(asctime)s %(levelname)s - %(message)s"
 

@@ -2,17 +2,21 @@
 
 import json
 import os
+from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from tidewheel import settings
 from tidewheel.model.requests import GetConnection, GetVariable
 from tidewheel.sdk import channel
-from tidewheel.sdk.exceptions import AirflowConfigException
+from tidewheel.sdk.exceptions import AirflowConfigException, AirflowSecretsBackendAccessDenied
 from tidewheel.sdk.imports import import_string
+from tidewheel.sdk.logs import get_logger
 
 if TYPE_CHECKING:
     from tidewheel.sdk.runtime.connections import Connection
+
+Found = TypeVar("Found")
 
 CONN_ENV_PREFIX = "AIRFLOW_CONN_"
 VAR_ENV_PREFIX = "AIRFLOW_VAR_"
@@ -88,3 +92,26 @@ def backends() -> tuple[BaseSecretsBackend, ...]:
     """In the order in which they are asked."""
     current = settings.current()
     return _backends(current.secrets_backend, current.secrets_backend_kwargs)
+
+
+def look_up(what: str, ask: Callable[[BaseSecretsBackend], Found | None]) -> Found | None:
+    """The first answer. As in Airflow, a configured backend that fails is passed over."""
+    *configured, environment, store = backends()
+    for backend in configured:
+        try:
+            if (found := ask(backend)) is not None:
+                return found
+        except Exception as error:
+            # A refusal is an answer, and a fault in our own backend's file is the user's to mend.
+            is_ours = type(backend).__module__.startswith("tidewheel.")
+            if is_ours or isinstance(error, AirflowSecretsBackendAccessDenied):
+                raise
+            # Its message may quote the secret, which is not yet known to be one.
+            get_logger(__name__).warning(
+                "%s raised %s for %s; trying the environment and the store.",
+                type(backend).__name__,
+                type(error).__name__,
+                what,
+            )
+    found = ask(environment)
+    return ask(store) if found is None else found

@@ -5,14 +5,14 @@ from contextlib import suppress
 from typing import Any
 
 from tidewheel.model import records
-from tidewheel.model.requests import DeleteVariable, SetVariable
+from tidewheel.model.requests import DeleteVariable, ListVariableKeys, SetVariable
 from tidewheel.sdk import channel
 from tidewheel.sdk.exceptions import AirflowRuntimeError
 from tidewheel.sdk.logs import get_logger
 from tidewheel.sdk.markers import NOTSET
 from tidewheel.sdk.runtime.masking import mask_secret
 from tidewheel.sdk.runtime.orm import Queryable
-from tidewheel.sdk.runtime.secrets import VAR_ENV_PREFIX, backends
+from tidewheel.sdk.runtime.secrets import VAR_ENV_PREFIX, backends, look_up
 from tidewheel.sdk.runtime.system import in_thread
 
 
@@ -52,11 +52,10 @@ class Variable(metaclass=Queryable):
 
     @staticmethod
     def get_variable_from_secrets(key: str) -> Any:
-        for backend in backends():
-            if (value := backend.get_variable(key=key)) is not None:
-                _mask(key, value)
-                return value
-        return None
+        value = look_up(f"Variable {key}", lambda backend: backend.get_variable(key=key))
+        if value is not None:
+            _mask(key, value)
+        return value
 
     @classmethod
     def get(
@@ -93,12 +92,13 @@ class Variable(metaclass=Queryable):
         _mask(key, text)
         channel.ask(SetVariable(records.Variable(key, text, description)))
         for backend in backends()[:-1]:
-            if backend.get_variable(key=key) is not None:
-                get_logger(__name__).warning(
-                    "Variable %s was stored, but %s also has it, and is read first.",
-                    key,
-                    type(backend).__name__,
-                )
+            with suppress(Exception):  # the value is stored, whatever a backend's trouble
+                if backend.get_variable(key=key) is not None:
+                    get_logger(__name__).warning(
+                        "Variable %s was stored, but %s also has it, and is read first.",
+                        key,
+                        type(backend).__name__,
+                    )
 
     @classmethod
     def update(
@@ -123,6 +123,16 @@ class Variable(metaclass=Queryable):
     @staticmethod
     def delete(key: str, session: Any = None) -> None:
         channel.ask(DeleteVariable(key))
+
+    @staticmethod
+    def keys(prefix: str | None = None) -> list[str]:
+        """Those in the store. As in Airflow, the environment and backends are not listed."""
+        stored = channel.ask(ListVariableKeys()) if channel.is_connected() else []
+        return [key for key in stored if key.startswith(prefix or "")]
+
+    @classmethod
+    async def akeys(cls, prefix: str | None = None) -> Any:
+        return await in_thread(cls.keys, prefix)
 
     @classmethod
     async def aget(cls, *args: Any, **kwargs: Any) -> Any:

@@ -6,3 +6,4 @@ from tidewheel.sdk.standard.external_task import ExternalTaskMarker as ExternalT
 from tidewheel.sdk.standard.external_task import ExternalDagLink as ExternalDagLink
 from tidewheel.sdk.standard.external_task import ExternalDagLink as _ExternalTaskSensorLink
 ExternalTaskSensorLink = _ExternalTaskSensorLink
+from tidewheel.sdk.standard.empty import EmptyOperator as EmptyOperator

@@ -2,3 +2,4 @@
 # ruff: noqa
 # Written by tidewheel.compat.stubs.
 from tidewheel.sdk.standard.files import FileSensor as FileSensor
+from tidewheel.sdk.standard.files import FSHook as FSHook

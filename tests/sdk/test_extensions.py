@@ -1,0 +1,73 @@
+"""What installed packages add, and what files expect Airflow to have installed."""
+
+import sys
+
+import pytest
+
+from tidewheel.sdk import entry_points, loading, macros, plugins
+
+DAG_FILE = """
+from airflow import DAG
+from airflow.operators.empty import EmptyOperator
+with DAG("d", schedule=None): EmptyOperator(task_id="t")
+"""
+PACKAGE = """
+from airflow.plugins_manager import AirflowPlugin
+from airflow.policies import hookimpl
+def whisper(text): return text.lower()
+class Quiet(AirflowPlugin): name = "quiet"; macros = [whisper]; listeners = [object()]
+@hookimpl
+def task_policy(task): task.retries += 2
+@hookimpl
+def task_instance_mutation_hook(task_instance): pass
+"""
+
+
+@pytest.fixture
+def install(project):
+    def install_with(listing):
+        site = project.folder / "site"
+        (site / "house-1.0.dist-info").mkdir(parents=True)
+        (site / "house-1.0.dist-info/entry_points.txt").write_text(listing)
+        (site / "house.py").write_text(PACKAGE)
+        sys.path.append(str(site))
+        entry_points.declared.cache_clear()
+
+    yield install_with
+    entry_points.declared.cache_clear()
+    plugins.load(str(project.folder / "plugins"))
+    vars(macros).pop("quiet", None)
+
+
+def test_an_installed_policy_runs_beside_the_projects_own(install, load, project):
+    install("[airflow.policy]\n_ = house\n")
+    (project.folder / "config").mkdir()
+    (project.folder / "config/airflow_local_settings.py").write_text(
+        "def task_policy(task): task.retries += 1"
+    )
+    dag = load(DAG_FILE).dags["d"]
+    assert dag.tasks[0].retries == 3
+    assert ["task_instance_mutation_hook is not run" in n.message for n in dag.notices] == [True]
+
+
+def test_an_installed_plugin_is_imported_only_for_a_try_that_uses_it(install, project):
+    install("[airflow.plugins]\nquiet = house:Quiet\n")
+    loading.prepare()
+    loading.load_file(str(project.write("d.py", DAG_FILE)), {}, notices=False)
+    assert "house" not in sys.modules
+    assert macros.quiet.whisper("A") == "a"
+
+
+def test_what_an_installed_plugin_cannot_do_is_reported_to_its_users(install, load):
+    install("[airflow.plugins]\nbad = house.absent:Plugin\nquiet = house:Quiet\n")
+    assert not load(DAG_FILE).dags["d"].notices
+    broken, partial = load("import house" + DAG_FILE).dags["d"].notices
+    assert "No module named 'house.absent'" in broken.message
+    assert "listeners are not supported" in partial.message
+
+
+def test_a_package_that_came_with_airflow_is_named(load, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ModuleNotFoundError) as raised:
+        patch.setitem(sys.modules, "slugify", None)
+        load("import slugify")
+    assert loading.one_line(raised.value).endswith("Run: pip install python-slugify")
