@@ -34,7 +34,9 @@ def actor() -> str:
 
 def catch_up(store: Store) -> None:
     """Bring the store up to date with the DAG folder, unless a scheduler is keeping it so."""
-    if not scheduler_status(store)[0]:
+    if scheduler_status(store)[0]:
+        dags.await_new_files(store)
+    else:
         dags.rescan(store, actor())
 
 

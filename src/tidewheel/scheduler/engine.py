@@ -179,14 +179,16 @@ class Engine:
             raise WorkerLost from None
 
     def _gather(self, wire: Wire[m.FromWorker]) -> list[m.FromWorker]:
-        """While more tries run than there are cores, wait a moment for results to share a commit.
+        """While the worker keeps every core busy, wait a moment for results to share a commit.
 
-        The cores stay busy meanwhile, so this costs no throughput. A question ends the wait.
+        That costs no throughput. A question ends the wait.
         """
         messages = wire.receive()
         spare = 0 if self._publisher else len(self.planner.state.tries) - _BUSY_TRIES
-        deadline = time.monotonic() + min(spare * _LINGER_PER_TRY, _LONGEST_LINGER)
-        while spare > 0 and not (wire.is_midway or any(type(one) is m.Ask for one in messages)):
+        is_scanning = self._scans and messages and isinstance(messages[-1], m.Parsed)
+        linger = _LONGEST_LINGER if is_scanning else min(spare * _LINGER_PER_TRY, _LONGEST_LINGER)
+        deadline = time.monotonic() + linger
+        while not (wire.is_midway or any(isinstance(one, m.Ask | m.Scanned) for one in messages)):
             if (left := deadline - time.monotonic()) <= 0:
                 break
             time.sleep(min(left, _LINGER_STEP))

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Collection, Mapping, MutableMapping
 from functools import partial, wraps
-from types import FunctionType
+from types import CoroutineType, FunctionType
 from typing import Any, NamedTuple
 
 
@@ -102,7 +102,7 @@ def is_async_callable(func: Any) -> bool:
 
 def finish(result: Any) -> Any:
     """The value of a call that may have been to an `async def`."""
-    if not inspect.iscoroutine(result):
+    if type(result) is not CoroutineType:
         return result
     import asyncio
 

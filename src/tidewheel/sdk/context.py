@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
-from contextlib import contextmanager
 from datetime import timedelta
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -211,12 +210,17 @@ class NoContext(AirflowException, RuntimeError):
     """Airflow 2 raises the first of these bases, and Airflow 3 the second."""
 
 
-@contextmanager
-def set_current_context(context: Context) -> Iterator[Context]:
-    _current.append(context)
-    try:
-        yield context
-    finally:
+class set_current_context:
+    """A class rather than a generator, which costs a try's fresh fork more."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def __enter__(self) -> Context:
+        _current.append(self._context)
+        return self._context
+
+    def __exit__(self, *_: object) -> None:
         _current.pop()
 
 
@@ -246,8 +250,8 @@ def context_to_airflow_vars(
     ti = context.get("task_instance") or context.get("ti")
     values: dict[str, Any] = dict(policies.extra_context_variables(context))
     if ti is not None and isinstance(getattr(ti, "record", None), records.TaskInstance):
-        date = FILTERS["ts"](ti.dag_run.record.logical_date)
-        email = ",".join(map(str, as_list(ti.task.email)))
+        date = (moment := ti.dag_run.record.logical_date) and moment.isoformat()
+        email = ti.task.email and ",".join(map(str, as_list(ti.task.email)))
         identity = (
             email,
             ti.task.owner,
@@ -255,7 +259,7 @@ def context_to_airflow_vars(
             ti.task_id,
             date,
             date,
-            ti.try_number,
+            ti.record.try_number,
             ti.run_id,
         )
         values.update(zip(_EXPORTED, identity, strict=True))

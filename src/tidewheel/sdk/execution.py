@@ -3,8 +3,7 @@
 import os
 import signal
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
 from types import GeneratorType
 from typing import Any
 
@@ -69,12 +68,15 @@ class _Try:
         self.context = Context.of(self.ti)
 
     def run(self) -> Outcome:
+        atomic_paths = outputs.AtomicPaths(self.ti)
+        self.context.template_only = {"atomic_path": atomic_paths}
         try:
-            with self._interruptions(), ExitStack() as on_success:
-                self.context.template_only = {
-                    "atomic_path": outputs.AtomicPaths(self.ti, on_success)
-                }
-                outcome = self._work()
+            handlers = self._watch_for_interruptions()
+            try:
+                with atomic_paths:
+                    outcome = self._work()
+            finally:
+                self._stop_watching(handlers)
         except BaseException as error:
             outcome = self._outcome_of(error)
         reporting.report_ending(self.start.attempt, self.ti, self.context)
@@ -85,7 +87,8 @@ class _Try:
         reporting.report_fields(self.start.attempt, self.ti)
         if self.start.mode == "render":
             raise _OnlyRendering
-        os.environ.update(context_to_airflow_vars(context, in_env_var_format=True))
+        for name, value in context_to_airflow_vars(context, in_env_var_format=True).items():
+            os.environ[name] = value
         if task._pre_execute_hook is not None:
             self._drain(task._pre_execute_hook(context))
         self._drain(task.pre_execute(context))
@@ -170,23 +173,23 @@ class _Try:
             else:
                 log.warning("Ignoring a yielded %s: yield only Metadata.", type(yielded).__name__)
 
-    @contextmanager
-    def _interruptions(self) -> Iterator[None]:
-        """Turn SIGTERM and the timeout into exceptions, and let the operator clean up."""
-        if threading.current_thread() is not threading.main_thread():
-            yield
-            return
-        handlers = {signal.SIGTERM: raw_signals.signal(signal.SIGTERM, self._interrupt)}
+    def _watch_for_interruptions(self) -> dict[int, object]:
+        """Turn SIGTERM and the timeout into exceptions. Returns the handlers that it replaced."""
+        if threading.get_ident() != threading.main_thread().ident:
+            return {}
+        replaced: dict[int, object] = {
+            signal.SIGTERM: raw_signals.signal(signal.SIGTERM, self._interrupt)
+        }
         if self.start.timeout is not None:
-            handlers[signal.SIGALRM] = raw_signals.signal(signal.SIGALRM, self._interrupt)
+            replaced[signal.SIGALRM] = raw_signals.signal(signal.SIGALRM, self._interrupt)
             signal.setitimer(signal.ITIMER_REAL, max(self.start.timeout, 1e-6))
-        try:
-            yield
-        finally:
-            if self.start.timeout is not None:
-                signal.setitimer(signal.ITIMER_REAL, 0)
-            for number, handler in handlers.items():
-                raw_signals.signal(number, handler)
+        return replaced
+
+    def _stop_watching(self, replaced: dict[int, object]) -> None:
+        if replaced and self.start.timeout is not None:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        for number, handler in replaced.items():
+            raw_signals.signal(number, handler)
 
     def _interrupt(self, number: int, frame: object) -> None:
         if os.getpid() != self.pid:  # a process that the task forked

@@ -96,7 +96,11 @@ class BaseOperator(AbstractOperator):
         """Runs when the task is stopped or times out, to end work that it started elsewhere."""
 
     def prepare_for_execution(self) -> Self:
-        return copy.copy(self)
+        if hasattr(self, "__copy__") or hasattr(self, "__slots__"):
+            return copy.copy(self)
+        twin = object.__new__(type(self))  # the same, at a fraction of the cost
+        vars(twin).update(vars(self))
+        return twin
 
     def render_template_fields(self, context: Any, jinja_env: Environment | None = None) -> None:
         self._do_render_template_fields(self, self.template_fields, context, jinja_env, set())

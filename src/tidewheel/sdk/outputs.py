@@ -90,14 +90,22 @@ def _is_mapped_over(task: AbstractOperator) -> bool:
 class AtomicPaths:
     """`{{ atomic_path("out.csv") }}`: a path to write, renamed into place if the task succeeds."""
 
-    def __init__(self, ti: TaskInstance, on_success: ExitStack) -> None:
+    def __init__(self, ti: TaskInstance) -> None:
         self._ti = ti
-        self._on_success = on_success
+        self._pending: ExitStack | None = None  # few tries need one
         self._given: dict[str, str] = {}
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *ending: Any) -> None:
+        if self._pending:
+            self._pending.__exit__(*ending)
 
     def __call__(self, path: str | os.PathLike[str]) -> str:
         folder = getattr(self._ti.task, "cwd", None) or settings.current().working_dir
         final = os.path.join(os.path.abspath(folder), path)
         if final not in self._given:
-            self._given[final] = str(self._on_success.enter_context(tidewheel.atomic_path(final)))
+            self._pending = self._pending or ExitStack()
+            self._given[final] = str(self._pending.enter_context(tidewheel.atomic_path(final)))
         return self._given[final]

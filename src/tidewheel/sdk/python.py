@@ -44,7 +44,8 @@ class PythonOperator(BaseOperator):
         offered = context.copy()
         if self._has_own_conf():
             offered.pop("conf", None)
-        offered.update(self.op_kwargs)
+        if self.op_kwargs:
+            offered.update(self.op_kwargs)
         self.op_kwargs = self.determine_kwargs(offered)
         result = self.execute_callable()
         if result is not None and self.show_return_value_in_logs:

@@ -1,6 +1,8 @@
 """DAGs: what they are, whether they load, and switching them on and off."""
 
+import time
 from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 
 from sqlalchemy import Connection
@@ -17,6 +19,8 @@ from tidewheel.store.queries import dags as queries
 from tidewheel.store.state import load_spec
 
 _LIVE = DagFilter()
+_JUST_PARSED = timedelta(milliseconds=100)
+_LONGEST_WAIT_FOR_FILES = 5
 
 
 def list_dags(store: Store, wanted: DagFilter = _LIVE, page: Page = EVERYTHING) -> Listing[Dag]:
@@ -114,6 +118,18 @@ def list_notices(
 
 def rescan(store: Store, actor: str, *, force: bool = False) -> None:
     submit(store, Rescan(force), actor)
+
+
+def await_new_files(store: Store) -> None:
+    """While a scheduler is taking in new files, wait a little, so as not to list half a folder."""
+    deadline, seen = time.monotonic() + _LONGEST_WAIT_FOR_FILES, None
+    while time.monotonic() < deadline:
+        with store.read() as db:
+            count, last_parse = queries.parse_progress(db)
+        if count == seen or not last_parse or datetime.now(UTC) - last_parse > _JUST_PARSED:
+            return
+        seen = count
+        time.sleep(_JUST_PARSED.total_seconds())
 
 
 def set_paused(store: Store, dag_id: str, paused: bool, actor: str) -> Dag:

@@ -5,13 +5,12 @@ still copies only one small page.
 """
 
 import ctypes
-
-from tidewheel.worker.kernel import IS_LINUX
+import sys
 
 _HUGE_PAGE = 2**21
 _MADV_COLLAPSE = 25
 _MOST_BYTES = 2**28
-_ARENAS = 8  # about what the authoring library fills; each is 1 MiB
+_ARENAS = 13  # about what the authoring library fills; each is 1 MiB
 _BLOCKS_PER_ARENA = 2000
 
 _pins: list[bytes] = []
@@ -19,16 +18,20 @@ _pins: list[bytes] = []
 
 def reserve() -> None:
     """Have Python map its next arenas side by side, rather than between the libraries it loads."""
-    if IS_LINUX:
-        blocks = [bytes(470) for _ in range(_ARENAS * _BLOCKS_PER_ARENA)]
+    if sys.platform == "linux":
+        blocks = [b""] * (_ARENAS * _BLOCKS_PER_ARENA)  # a growing list would be mapped between
+        for place in range(len(blocks)):
+            blocks[place] = bytes(470)
         _pins.extend(blocks[:: _BLOCKS_PER_ARENA // 2])  # an empty arena would be unmapped
 
 
 def consolidate() -> None:
     """A kernel without huge pages refuses, and nothing changes."""
-    if not IS_LINUX:
+    if sys.platform != "linux":
         return
-    madvise = ctypes.CDLL(None).madvise
+    libc = ctypes.CDLL(None)
+    _pad_to_huge_page(libc)
+    madvise = libc.madvise
     madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
     with open("/proc/self/maps", "rb") as maps:
         regions = [line.split() for line in maps]
@@ -37,3 +40,13 @@ def consolidate() -> None:
         start, end = start + -start % _HUGE_PAGE, end - end % _HUGE_PAGE
         if access == b"rw-p" and name in ([], [b"[heap]"]) and 0 < end - start <= _MOST_BYTES:
             madvise(start, end - start, _MADV_COLLAPSE)
+
+
+def _pad_to_huge_page(libc: ctypes.CDLL) -> None:
+    """Grow the C heap, so that the part in use does not end in a partial huge page."""
+    libc.sbrk.restype = libc.malloc.restype = ctypes.c_size_t
+    libc.free.argtypes = [ctypes.c_size_t]
+    boundary = (end := libc.sbrk(0)) + -end % _HUGE_PAGE
+    blocks = [libc.malloc(2**16) for _ in range(64) if libc.sbrk(0) < boundary]
+    for block in blocks[:-1]:  # the last one keeps the heap from shrinking again
+        libc.free(block)

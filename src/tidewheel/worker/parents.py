@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 from msgspec import msgpack
 
-from tidewheel.worker import heap, kernel
-from tidewheel.worker.context import Context, holds_dags
+from tidewheel.worker import kernel
+from tidewheel.worker.context import Context
 from tidewheel.worker.fingerprints import Inputs, files_changed
 from tidewheel.worker.jobs import Exit, Job, Process, from_child
 from tidewheel.worker.loop import Channel
@@ -152,8 +152,10 @@ class BaseParent(Parent):
         self._on_gone = on_gone
         ours, theirs = socket.socketpair()
         with theirs:
-            # A fork starts sooner and shares memory, but is safe only before there are threads.
-            if inherited is not None or (kernel.IS_LINUX and threading.active_count() == 1):
+            # A fork starts sooner, but is safe only before there are threads. A fresh interpreter
+            # can be laid out for cheaper forks of its own, which a lasting worker is worth.
+            is_brief = not context.name and kernel.IS_LINUX and threading.active_count() == 1
+            if inherited is not None or is_brief:
                 self._pid = _fork_parent(theirs, inherited or set())
             else:
                 self._pid = _spawn_parent(theirs)
@@ -194,8 +196,6 @@ def _fork_parent(sock: socket.socket, inherited: set[int]) -> int:
         for fd in kernel.open_descriptors() - inherited - {0, 1, 2, nothing, sock.fileno()}:
             os.dup2(nothing, fd, inheritable=False)
         os.close(nothing)
-        if not holds_dags():
-            heap.reserve()
         from tidewheel.worker.inside import parent
 
         parent.main(sock)

@@ -210,7 +210,7 @@ class Scanner:
 
     def _start_watching(self) -> None:
         self._is_watching = True
-        self._warmth.base()  # before the watcher's thread, so that it can still be forked
+        self._warmth.base()  # so that it warms up while the folder is listed
         Watcher(self._context, self._on_changed)
         self._context.loop.after(_UNWATCHED_SECONDS, self._check_unwatched)
         self._schedule_pass()

@@ -27,7 +27,10 @@ def working_directory(cwd: str | None = None) -> Iterator[str]:
     if cwd is not None:
         yield cwd
         return
-    folder = f"{tempfile.gettempdir()}/airflowtmp{os.urandom(8).hex()}"
+    parent = tempfile.tempdir or os.environ.get("TMPDIR") or "/tmp"
+    if not os.access(parent, os.W_OK):
+        parent = tempfile.gettempdir()  # it tries each place by writing a file there
+    folder = f"{os.path.abspath(parent)}/airflowtmp{os.urandom(8).hex()}"
     os.mkdir(folder, 0o700)
     try:
         yield folder

@@ -1,5 +1,7 @@
 """Finding DAGs, their versions and their files."""
 
+from datetime import datetime
+
 import msgspec
 from sqlalchemy import ColumnElement, Connection, and_, exists, func, literal, or_, select
 
@@ -92,6 +94,12 @@ def broken_files_that_mention(db: Connection, name: str) -> list[DagFile]:
     mentions = or_(*paging.containing(dag_file.c.source, name), dag_file.c.file == f"{name}.py")
     query = select(dag_file).where(dag_file.c.error.is_not(None), mentions)
     return [DagFile(*row) for row in db.execute(query.order_by(dag_file.c.file))]
+
+
+def parse_progress(db: Connection) -> tuple[int, datetime | None]:
+    """How many files are known, and when the last was parsed."""
+    count, last = db.execute(select(func.count(), func.max(dag_file.c.parsed_at))).one()
+    return count, last
 
 
 def get_file(db: Connection, file: str) -> DagFile | None:

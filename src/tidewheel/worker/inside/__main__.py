@@ -1,17 +1,29 @@
 """A warm parent, or one child, in a fresh interpreter: `ROLE FD`."""
 
-import socket
 import sys
 
-from tidewheel.worker import kernel
-from tidewheel.worker.inside import child, parent, setup
 
-role, fd = sys.argv[1:]
-sock = socket.socket(fileno=int(fd))
-sock.set_inheritable(False)
-if role == "parent":
-    parent.main(sock)
-else:
-    kernel.die_with_parent()
-    setup.prepare_process(warm=False)
-    child.main(sock)
+def main(role: str, fd: int) -> None:
+    if role == "parent":  # both must come before the imports that they affect
+        from tidewheel.worker import heap
+        from tidewheel.worker.inside import fork_hooks
+
+        heap.reserve()
+        fork_hooks.install()
+
+    import socket
+
+    from tidewheel.worker import kernel
+    from tidewheel.worker.inside import child, parent, setup
+
+    sock = socket.socket(fileno=fd)
+    sock.set_inheritable(False)
+    if role == "parent":
+        parent.main(sock)
+    else:
+        kernel.die_with_parent()
+        setup.prepare_process(warm=False)
+        child.main(sock)
+
+
+main(sys.argv[1], int(sys.argv[2]))

@@ -22,7 +22,7 @@ from tidewheel.model.wire import Wire
 from tidewheel.sdk.warm import precompile
 from tidewheel.worker import heap, kernel
 from tidewheel.worker.context import holds_dags, may_fork
-from tidewheel.worker.inside import child, setup, sharing
+from tidewheel.worker.inside import child, fork_hooks, setup, sharing
 from tidewheel.worker.inside.rehearsal import rehearse
 from tidewheel.worker.protocol import FORK, TIDY_EXIT, BecomeParent, Exited, Forked, Ready
 
@@ -115,7 +115,12 @@ class Parent:
 
 
 def _fork(parent: Parent, channel: int, output: int) -> int:
-    if pid := os.fork():
+    fork_hooks.is_skipping = True
+    try:
+        pid = os.fork()
+    finally:
+        fork_hooks.is_skipping = False
+    if pid:
         with suppress(OSError):  # both set it, since the worker may signal the group at once
             os.setpgid(pid, pid)
         return pid

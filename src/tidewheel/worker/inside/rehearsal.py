@@ -44,7 +44,7 @@ start = datetime(2020, 1, 1)
 end = start + timedelta(hours=1)
 with DAG(Path("rehearsal").stem, schedule="@hourly", start_date=start, end_date=end, catchup=True):
     first = PythonOperator(task_id="first", python_callable=work)
-    first >> BashOperator(task_id="second", bash_command="echo {{ ds }}")
+    first >> BashOperator(task_id="second", bash_command=": {{ ds }} {{ dag.dag_id }} {{ ti.task_id }}")
 """
 
 
@@ -57,7 +57,7 @@ def rehearse() -> None:
         worker = Wire(ours, msgpack.Decoder())
         for number in range(_TIMES):
             dags.shared.update(loading.load_file(_FILE, {}, code).dags)
-            worker.send(_order(only_render=number % 3 == 0))
+            worker.send(_order("second" if number % 4 == 0 else "first"))
             link = Link(theirs)
             channel.connect(link)
             order = link.receive()
@@ -69,12 +69,12 @@ def rehearse() -> None:
     _forget(environment)
 
 
-def _order(only_render: bool) -> RunTry:
+def _order(task_id: str) -> RunTry:
     at = datetime(2020, 1, 1, tzinfo=UTC)
     run = Run(0, "rehearsal", "run", RunType.SCHEDULED, RunState.RUNNING, "", at, at, at, at, at)
-    task = TaskInstance(0, "second" if only_render else "first", try_number=1, start_date=at)
+    task = TaskInstance(0, task_id, try_number=1, start_date=at)
     dag = DagRef(_FILE, "rehearsal", dags.shared["rehearsal"].generation)
-    start = StartTry(0, dag, run, task, mode="render" if only_render else "run")
+    start = StartTry(0, dag, run, task)
     return RunTry(start, journal=os.devnull)
 
 
