@@ -39,8 +39,9 @@ from airflow.operators.python import PythonOperator
 for number in range(100):
     with DAG(f"dag_{number}", schedule="* * * * *", start_date=datetime(2016, 1, 1),
              max_active_runs=32, max_active_tasks=1000):
-        first = PythonOperator(task_id="first", python_callable=print)
-        first >> [PythonOperator(task_id=f"part_{i}", python_callable=print) for i in range(9)]
+        for i in range(5):
+            first = PythonOperator(task_id=f"extract_{i}", python_callable=print)
+            first >> PythonOperator(task_id=f"load_{i}", python_callable=print)
 """
 BATCH = 500
 

@@ -55,6 +55,19 @@ class GetXComPart(BaseRequest[bytes], frozen=True):
     part: int
 
 
+class GetXComItem(BaseRequest[bytes | None], frozen=True):
+    """One item of an unmapped task's list, so that mapping over it is not quadratic.
+
+    None if the value is missing or is no plain list.
+    """
+
+    answer_type = bytes | None
+    run: int
+    task_id: str
+    key: str
+    index: int
+
+
 class SetXComPart(BaseRequest[None], frozen=True):
     """Send the last part first: it drops the old value, and part 0 makes the new one visible."""
 
@@ -141,6 +154,7 @@ class Submit(BaseRequest[int | None], frozen=True):
 Request = (
     GetXComs
     | GetXComPart
+    | GetXComItem
     | SetXComPart
     | DeleteXCom
     | GetVariable

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 from itertools import count
-from typing import Any
+from typing import Any, TypeGuard
 
 from msgspec import msgpack
 from msgspec.structs import replace
@@ -46,6 +46,12 @@ _LONGEST_LINGER = 0.012
 
 class WorkerLost(Exception):
     """The worker has died. A new engine, started from the store, carries on."""
+
+
+def _only_reads(message: m.FromWorker) -> TypeGuard[m.Ask]:
+    return isinstance(message, m.Ask) and not isinstance(
+        message.request, (r.Submit, *answers.WRITES)
+    )
 
 
 def config_for(settings: Settings, scope: Scope) -> Config:
@@ -141,8 +147,8 @@ class Engine:
         for message in messages:
             self._receive(message)
         self._commit()
-        if self._asks:
-            self._answer_asks()
+        asks, self._asks = self._asks, []
+        self._answer_asks(asks)
         if self._has_commands:
             self._apply_commands()
         if self._remote.is_watching:
@@ -181,17 +187,25 @@ class Engine:
     def _gather(self, wire: Wire[m.FromWorker]) -> list[m.FromWorker]:
         """While the worker keeps every core busy, wait a moment for results to share a commit.
 
-        That costs no throughput. A question ends the wait.
+        That costs no throughput. Questions that only read are answered meanwhile.
         """
         messages = wire.receive()
         spare = 0 if self._publisher else len(self.planner.state.tries) - _BUSY_TRIES
         is_scanning = self._scans and messages and isinstance(messages[-1], m.Parsed)
         linger = _LONGEST_LINGER if is_scanning else min(spare * _LINGER_PER_TRY, _LONGEST_LINGER)
-        deadline = time.monotonic() + linger
-        while not (wire.is_midway or any(isinstance(one, m.Ask | m.Scanned) for one in messages)):
-            if (left := deadline - time.monotonic()) <= 0:
+        deadline, is_asked = time.monotonic() + linger, False
+        while (left := deadline - time.monotonic()) > 0 and not wire.is_midway:
+            if reads := [one for one in messages if _only_reads(one)]:
+                messages, is_asked = [one for one in messages if not _only_reads(one)], True
+                self._answer_asks(reads)
+                self._flush()
+            if any(isinstance(one, m.Ask | m.Scanned) for one in messages):
                 break
-            time.sleep(min(left, _LINGER_STEP))
+            # Once there are questions, more are likely, and each is answered as it comes.
+            poll = select.poll()
+            if is_asked:
+                poll.register(wire, select.POLLIN)
+            poll.poll(1000 * min(left, _LINGER_STEP))
             messages += wire.receive()
         return messages
 
@@ -305,8 +319,7 @@ class Engine:
 
     # Questions from user code
 
-    def _answer_asks(self) -> None:
-        asks, self._asks = self._asks, []
+    def _answer_asks(self, asks: list[m.Ask]) -> None:
         for ask in asks:
             answer = partial(self.answer, ask.request, ask.attempt)
             self._send(replies.reply(ask.token, answer, Unavailable, LeaseLost, WorkerLost))

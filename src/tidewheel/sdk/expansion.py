@@ -53,10 +53,12 @@ class DictOfListsExpandInput(ExpandInput):
         chosen, data = {}, set()
         for name, given in reversed(self.value.items()):
             is_output = isinstance(given, XComArg)
-            values = as_sequence(given.resolve(context) if is_output else given)
-            # The first argument's length is not needed, and a mapped task's is costly to get.
-            rest, index = (0, rest) if name == first else divmod(rest, len(values))
-            chosen[name] = values[index]
+            if name == first and is_output:  # its length is not needed, and is costly to get
+                chosen[name] = given.resolve_item(context, rest)
+            else:
+                values = as_sequence(given.resolve(context) if is_output else given)
+                rest, index = divmod(rest, len(values))
+                chosen[name] = values[index]
             if is_output:
                 data.add(id(chosen[name]))
         return {name: chosen[name] for name in self.value}, data
@@ -80,7 +82,7 @@ class ListOfDictsExpandInput(ExpandInput):
     def resolve(self, context: Mapping[str, Any]) -> tuple[dict[str, Any], set[int]]:
         index = context["ti"].map_index
         if is_output := isinstance(self.value, XComArg):
-            chosen = as_sequence(self.value.resolve(context))[index]
+            chosen = self.value.resolve_item(context, index)
         elif is_output := isinstance(chosen := self.value[index], XComArg):
             chosen = chosen.resolve(context)
         if not isinstance(chosen, Mapping) or not all(isinstance(key, str) for key in chosen):

@@ -284,6 +284,12 @@ class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
             return xcom.LazyXComSequence(self.dag_run, request)
         return next(map(xcom.read, self.dag_run.ask(request)), NOTSET)
 
+    def pull_item(self, source: AbstractOperator, key: str, index: int) -> Any:
+        """One item of what `source` gave, or NOTSET if only the whole can be read."""
+        if source.get_needs_expansion() or source.dag_id != self.dag_id:
+            return NOTSET
+        return xcom.read_item(self.dag_run, source.task_id, key, index)
+
     # Other runs and tasks
 
     @staticmethod

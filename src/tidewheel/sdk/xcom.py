@@ -12,13 +12,20 @@ from msgspec.structs import replace
 from tidewheel import settings
 from tidewheel.model.limits import MAX_ID_LENGTH, MAX_XCOM_BYTES, XCOM_PART_BYTES
 from tidewheel.model.records import UNMAPPED
-from tidewheel.model.requests import DeleteXCom, GetXComPart, GetXComs, SetXComPart, XComPart
+from tidewheel.model.requests import (
+    DeleteXCom,
+    GetXComItem,
+    GetXComPart,
+    GetXComs,
+    SetXComPart,
+    XComPart,
+)
 from tidewheel.sdk import channel, serde
 from tidewheel.sdk.callables import determine_kwargs
 from tidewheel.sdk.dag_run import DagRun
 from tidewheel.sdk.exceptions import DagRunNotFound, InvalidValue
 from tidewheel.sdk.imports import import_string
-from tidewheel.sdk.markers import XCOM_RETURN_KEY
+from tidewheel.sdk.markers import NOTSET, XCOM_RETURN_KEY
 from tidewheel.sdk.runtime.orm import Queryable
 
 
@@ -142,6 +149,14 @@ def write(run: DagRun, task_id: str, map_index: int, key: str, data: bytes) -> N
     for part, start in reversed(list(enumerate(starts))):
         piece = data[start : start + XCOM_PART_BYTES]
         run.ask(SetXComPart(run.record.id, task_id, map_index, key, part, len(starts), piece))
+
+
+def read_item(run: DagRun, task_id: str, key: str, index: int) -> Any:
+    """One item of a stored list, or NOTSET if only the whole value can be read."""
+    if not run.record.id or settings.current().xcom_backend:
+        return NOTSET
+    data = channel.ask(GetXComItem(run.record.id, task_id, key, index))
+    return NOTSET if data is None else serde.loads(data)
 
 
 def read(first: XComPart) -> Any:

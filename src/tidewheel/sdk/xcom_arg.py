@@ -27,6 +27,9 @@ class XComArg(Resolvable, DependencyMixin):
     def iter_references(self) -> Iterator[tuple[AbstractOperator, str]]:
         raise NotImplementedError
 
+    def resolve_item(self, context: Mapping[str, Any], index: int) -> Any:
+        return as_sequence(self.resolve(context))[index]
+
     def map_length(self) -> MapLength:
         raise NotImplementedError
 
@@ -150,6 +153,10 @@ class PlainXComArg(XComArg):
         if self.key == XCOM_RETURN_KEY or source.multiple_outputs:
             return None
         raise XComNotFound(source.dag_id, source.task_id, self.key)
+
+    def resolve_item(self, context: Mapping[str, Any], index: int) -> Any:
+        item = context["ti"].pull_item(self.operator, self.key, index)
+        return super().resolve_item(context, index) if item is NOTSET else item
 
 
 class _Derived(XComArg):

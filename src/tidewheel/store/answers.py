@@ -22,6 +22,8 @@ def answer(db: Connection, store: Store, request: r.BaseRequest[Any]) -> Any:
             return xcom_parts.first_parts(db, request)
         case r.GetXComPart():
             return xcom_parts.later_part(db, request)
+        case r.GetXComItem():
+            return xcom_parts.item(db, request)
         case r.SetXComPart() | r.DeleteXCom():
             return xcom_parts.edit(db, [request], datetime.now(UTC))
         case r.ListVariableKeys():

@@ -4,16 +4,31 @@ from collections.abc import Sequence
 from datetime import datetime
 from itertools import groupby
 
+import msgspec
+from msgspec import Raw
 from sqlalchemy import Connection, bindparam, select
 
 from tidewheel.model.errors import NotFound
-from tidewheel.model.requests import DeleteXCom, GetXComPart, GetXComs, SetXComPart, XComPart
+from tidewheel.model.records import UNMAPPED
+from tidewheel.model.requests import (
+    DeleteXCom,
+    GetXComItem,
+    GetXComPart,
+    GetXComs,
+    SetXComPart,
+    XComPart,
+)
 from tidewheel.store import rows
 from tidewheel.store.tables import run, xcom
 
 _OF_TASK = [xcom.c[name] == bindparam(name) for name in ("run", "task_id", "map_index")]
 _DELETE_ALL = xcom.delete().where(*_OF_TASK)
 _DELETE_KEY = _DELETE_ALL.where(xcom.c.key == bindparam("key"))
+_OF_VALUE = [*_OF_TASK, xcom.c.key == bindparam("key")]
+_WRITTEN_AT = select(xcom.c.timestamp).where(*_OF_VALUE, xcom.c.part == 0)
+_ALL_PARTS = select(xcom.c.data).where(*_OF_VALUE).order_by(xcom.c.part)
+_LISTS_KEPT = 16
+_split_lists: dict[tuple[object, ...], list[Raw]] = {}
 
 
 def edit(db: Connection, edits: Sequence[SetXComPart | DeleteXCom], now: datetime) -> None:
@@ -69,6 +84,29 @@ def later_part(db: Connection, request: GetXComPart) -> bytes:
     if data is None:
         raise NotFound(f"The XCom {request.key!r} of {request.task_id} changed while it was read.")
     return data
+
+
+def item(db: Connection, request: GetXComItem) -> bytes | None:
+    named = {
+        "run": request.run,
+        "task_id": request.task_id,
+        "map_index": UNMAPPED,
+        "key": request.key,
+    }
+    if not (written := db.scalar(_WRITTEN_AT, named)):
+        return None
+    identity = (*named.values(), written)
+    if (items := _split_lists.get(identity)) is None:
+        try:
+            items = msgspec.json.decode(b"".join(db.scalars(_ALL_PARTS, named)), type=list[Raw])
+        except msgspec.DecodeError:
+            items = []
+        if len(_split_lists) >= _LISTS_KEPT:
+            _split_lists.clear()
+        _split_lists[identity] = items
+    if request.index == len(items) - 1:  # instances start in order, so few are left to ask
+        _split_lists.pop(identity, None)
+    return bytes(items[request.index]) if 0 <= request.index < len(items) else None
 
 
 def values(db: Connection, run_id: int) -> dict[tuple[str, int, str], bytes]:

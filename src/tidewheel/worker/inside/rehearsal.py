@@ -44,7 +44,7 @@ start = datetime(2020, 1, 1)
 end = start + timedelta(hours=1)
 with DAG(Path("rehearsal").stem, schedule="@hourly", start_date=start, end_date=end, catchup=True):
     first = PythonOperator(task_id="first", python_callable=work)
-    first >> BashOperator(task_id="second", bash_command=": {{ ds }} {{ dag.dag_id }} {{ ti.task_id }}")
+    first >> BashOperator(task_id="second", bash_command=": {{ ds }} {{ ti.task_id }}")
 """
 
 
