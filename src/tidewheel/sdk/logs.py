@@ -2,10 +2,29 @@
 
 import logging
 from collections.abc import MutableMapping
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 _LOGGING_KEYWORDS = frozenset({"exc_info", "stack_info", "stacklevel", "extra"})
+
+
+class PlainHandler(logging.Handler):
+    """A handler that can take a line without a record, which costs a try's fresh fork less."""
+
+    def write(self, level: str, message: str) -> None:
+        raise NotImplementedError
+
+
+def _sole_handler(logger: logging.Logger) -> PlainHandler | None:
+    """The handler that a record would reach, if user code has set up nothing else on its way."""
+    while logger.parent and logger.propagate and not (logger.handlers or logger.filters):
+        logger = logger.parent
+    if logger.parent or len(logger.handlers) != 1:
+        return None
+    handler = logger.handlers[0]
+    is_untouched = not (handler.formatter or handler.filters or handler.level)
+    return handler if is_untouched and isinstance(handler, PlainHandler) else None
 
 
 class Logger(logging.LoggerAdapter[logging.Logger]):
@@ -19,6 +38,14 @@ class Logger(logging.LoggerAdapter[logging.Logger]):
             text = " ".join(fields)
             msg = f"{msg} {text.replace('%', '%%') if args else text}"
         self.logger.log(level, msg, *args, **kwargs)
+
+    def info(self, msg: object, *args: object, **kwargs: Any) -> None:
+        is_named = len(args) == 1 and type(args[0]) is dict  # as in `%(name)s`
+        handler = None if kwargs or is_named else _sole_handler(self.logger)
+        if handler and self.logger.isEnabledFor(logging.INFO):
+            with suppress(Exception):  # `logging` has its own way to report a bad message
+                return handler.write("INFO", str(msg) % args if args else str(msg))
+        return self.log(logging.INFO, msg, *args, **kwargs)
 
     def bind(self, **fields: object) -> "Logger":
         return self

@@ -12,7 +12,8 @@ from datetime import UTC, datetime
 from msgspec import msgpack
 
 from tidewheel.model.messages import DagRef, StartTry
-from tidewheel.model.records import Run, TaskInstance
+from tidewheel.model.records import UNMAPPED, Run, TaskInstance
+from tidewheel.model.requests import FindRuns, GetXComItem, GetXComs
 from tidewheel.model.states import RunState, RunType
 from tidewheel.model.wire import Wire
 from tidewheel.sdk import channel, loading
@@ -20,10 +21,11 @@ from tidewheel.sdk.describe import describe
 from tidewheel.sdk.modules import module_name
 from tidewheel.worker.fingerprints import Inputs
 from tidewheel.worker.inside import child, dags, modules, protection, setup
-from tidewheel.worker.inside.link import Link
+from tidewheel.worker.inside.link import Link, answer_decoder
 from tidewheel.worker.protocol import ParseResult, RunTry
 
 _TIMES = 12  # enough for Python to specialize a function
+_TASKS = ("second", "first", "each", "first")
 _FILE = "<rehearsal>.py"
 _SOURCE = """
 from datetime import datetime, timedelta
@@ -45,6 +47,7 @@ end = start + timedelta(hours=1)
 with DAG(Path("rehearsal").stem, schedule="@hourly", start_date=start, end_date=end, catchup=True):
     first = PythonOperator(task_id="first", python_callable=work)
     first >> BashOperator(task_id="second", bash_command=": {{ ds }} {{ ti.task_id }}")
+    airflow.decorators.task(lambda item, ti=None: item, task_id="each").expand(item=[1])
 """
 
 
@@ -57,7 +60,7 @@ def rehearse() -> None:
         worker = Wire(ours, msgpack.Decoder())
         for number in range(_TIMES):
             dags.shared.update(loading.load_file(_FILE, {}, code).dags)
-            worker.send(_order("second" if number % 4 == 0 else "first"))
+            worker.send(_order(_TASKS[number % len(_TASKS)]))
             link = Link(theirs)
             channel.connect(link)
             order = link.receive()
@@ -66,13 +69,17 @@ def rehearse() -> None:
             spec = describe(dags.shared["rehearsal"], _FILE)
             link.send(ParseResult((spec,), None, Inputs(), {}))
             worker.receive()
+    for request in (GetXComItem, GetXComs, FindRuns):
+        answer_decoder(request.answer_type)
     _forget(environment)
 
 
 def _order(task_id: str) -> RunTry:
     at = datetime(2020, 1, 1, tzinfo=UTC)
     run = Run(0, "rehearsal", "run", RunType.SCHEDULED, RunState.RUNNING, "", at, at, at, at, at)
-    task = TaskInstance(0, task_id, try_number=1, start_date=at)
+    task = TaskInstance(
+        0, task_id, 0 if task_id == "each" else UNMAPPED, try_number=1, start_date=at
+    )
     dag = DagRef(_FILE, "rehearsal", dags.shared["rehearsal"].generation)
     start = StartTry(0, dag, run, task)
     return RunTry(start, journal=os.devnull)

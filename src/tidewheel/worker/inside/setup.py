@@ -10,16 +10,22 @@ import sys
 from typing import TextIO
 
 from tidewheel import compat, settings
+from tidewheel.sdk.logs import PlainHandler
 from tidewheel.sdk.warm import warm_up
 from tidewheel.worker.inside import modules, protection
 from tidewheel.worker.logs import log_line
 
 
-class TaskLogHandler(logging.Handler):
+class TaskLogHandler(PlainHandler):
     def __init__(self, stream: TextIO) -> None:
         super().__init__()
         self.stream = stream
         self._plain = logging.Formatter()
+
+    def write(self, level: str, message: str) -> None:
+        assert self.lock
+        with self.lock:
+            self.stream.write(log_line(level, message))
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
