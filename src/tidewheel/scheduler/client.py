@@ -66,7 +66,8 @@ def _polling(seconds: float) -> Iterator[float]:
 def _apply_here(store: Store, lease: Lease, until: Callable[[], object]) -> None:
     # Imported only now: a command that a scheduler applies has no need of the planner.
     from tidewheel.planner.state import Scope
-    from tidewheel.scheduler.engine import Engine, WorkerLost, config_for
+    from tidewheel.scheduler.engine import Engine, config_for
+    from tidewheel.scheduler.local_worker import WorkerLost
 
     config = config_for(store.settings, Scope.NOTHING)
     try:

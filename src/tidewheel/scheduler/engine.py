@@ -1,14 +1,12 @@
 """The loop: wait for events, let the planner decide, commit, and only then act."""
 
 import logging
-import os
 import select
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
-from itertools import count
-from typing import Any, TypeGuard
+from typing import Any
 
 from msgspec import msgpack
 from msgspec.structs import replace
@@ -20,13 +18,13 @@ from tidewheel.model.changes import Changes, Fetch
 from tidewheel.model.errors import Unavailable, UserError
 from tidewheel.model.remote import Report
 from tidewheel.model.spec import Generation
-from tidewheel.model.wire import Wire
 from tidewheel.planner.live import LiveDag
 from tidewheel.planner.planner import Planner
 from tidewheel.planner.state import Config, Scope
 from tidewheel.scheduler import audit, replies
 from tidewheel.scheduler.broker import Publisher
 from tidewheel.scheduler.lease import Lease, LeaseLost
+from tidewheel.scheduler.local_worker import LocalWorker, WorkerLost
 from tidewheel.scheduler.remote import REVIEW_SECONDS, RemoteTries
 from tidewheel.scheduler.signals import StopRequests
 from tidewheel.scheduler.worker_process import WorkerProcess
@@ -38,20 +36,6 @@ from tidewheel.store.database import Store
 
 log = logging.getLogger("tidewheel.scheduler")
 _LONGEST_SLEEP = 5.0  # timers follow the wall clock, which may jump
-_BUSY_TRIES = 3 * (os.cpu_count() or 1)
-_LINGER_PER_TRY = 0.0012
-_LINGER_STEP = 0.006
-_LONGEST_LINGER = 0.012
-
-
-class WorkerLost(Exception):
-    """The worker has died. A new engine, started from the store, carries on."""
-
-
-def _only_reads(message: m.FromWorker) -> TypeGuard[m.Ask]:
-    return isinstance(message, m.Ask) and not isinstance(
-        message.request, (r.Submit, *answers.WRITES)
-    )
 
 
 def config_for(settings: Settings, scope: Scope) -> Config:
@@ -78,14 +62,12 @@ class Engine:
     ) -> None:
         self.store, self.config = store, config
         self.ends_tries = False  # set while shutting down by force
-        self._lease, self._signals, self._worker = lease, signals, worker
+        self._lease, self._signals = lease, signals
+        self._worker = LocalWorker(store.settings, self.configuration, worker)
         self._writer = Writer(store, lease, lambda: signals is not None and not signals.is_overdue)
-        self._is_configured = self._has_unsent = self._worker_knows_files = False
         self._has_commands = True
         self._fetches: list[Fetch] = []
         self._next_look = 0.0
-        self._tokens = count(1)
-        self._scans: dict[int, Callable[[], object]] = {}  # what to do when each is over
         self._commands_begun: set[int] = set()
         self._results: dict[int, Result] = {}  # to be committed with the next changes
         self._asks: list[m.Ask] = []
@@ -107,14 +89,14 @@ class Engine:
         for attempt in list(self.planner.state.tries):
             if not self._remote.adopt(self.planner, attempt):
                 self.planner.handle(m.TryEnded(attempt, m.Outcome("interrupted")))
-        self._send(None)
+        self._worker.start()
         if self.config.scope is Scope.EVERYTHING:
             self._watch_folder()
 
     def _watch_folder(self) -> None:
         active = {run.dag.record.file for run in self.planner.state.runs.values()}
         if active:  # these first, so that interrupted work resumes at once
-            self._send(m.Scan(next(self._tokens), only=tuple(sorted(active))))
+            self._worker.parse(sorted(active))
         self._scan(lambda: None, known={}, watch=True)
 
     def publisher(self) -> Publisher:
@@ -123,8 +105,7 @@ class Engine:
     def close(self) -> None:
         if self._publisher:
             self._publisher.close()
-        if self._worker:
-            self._worker.close()
+        self._worker.close()
 
     def local_tries(self) -> list[int]:
         """Those that end with this engine. Remote ones go on, and the next leader adopts them."""
@@ -153,7 +134,7 @@ class Engine:
             self._apply_commands()
         if self._remote.is_watching:
             self._remote.review(self.planner)
-        self._flush()
+        self._worker.flush()
 
     def _wait(self, longest: float) -> list[m.FromWorker]:
         if self._remote.is_watching:
@@ -162,13 +143,11 @@ class Engine:
             longest = 0
         elif wake := self.planner.next_wake():
             longest = min(longest, max(0, (wake - datetime.now(UTC)).total_seconds()))
-        wire = self._worker.wire if self._worker else None
         poll = select.poll()
         poll.register(self._lease, select.POLLIN)
         if self._signals:
             poll.register(self._signals, select.POLLIN)
-        if wire:
-            poll.register(wire, select.POLLIN | (select.POLLOUT if self._has_unsent else 0))
+        worker = self._worker.register(poll)
         ready = dict(poll.poll(1000 * longest))
 
         if self._signals and self._signals.fileno() in ready:
@@ -178,36 +157,14 @@ class Engine:
         # Whoever submitted a command may have died before it could wake us.
         if self._lease.fileno() in ready or time.monotonic() > self._next_look:
             self._has_commands, self._next_look = True, time.monotonic() + _LONGEST_SLEEP
+        if worker not in ready:
+            return []
+        running = 0 if self._publisher else len(self.planner.state.tries)
         try:
-            return self._gather(wire) if wire and wire.fileno() in ready else []
-        except EOFError:
+            return self._worker.gather(running, self._answer_asks)
+        except WorkerLost:
             self._writer.commit(Changes(), {}, datetime.now(UTC))  # a new leader may have ended it
-            raise WorkerLost from None
-
-    def _gather(self, wire: Wire[m.FromWorker]) -> list[m.FromWorker]:
-        """While the worker keeps every core busy, wait a moment for results to share a commit.
-
-        That costs no throughput. Questions that only read are answered meanwhile.
-        """
-        messages = wire.receive()
-        spare = 0 if self._publisher else len(self.planner.state.tries) - _BUSY_TRIES
-        is_scanning = self._scans and messages and isinstance(messages[-1], m.Parsed)
-        linger = _LONGEST_LINGER if is_scanning else min(spare * _LINGER_PER_TRY, _LONGEST_LINGER)
-        deadline, is_asked = time.monotonic() + linger, False
-        while (left := deadline - time.monotonic()) > 0 and not wire.is_midway:
-            if reads := [one for one in messages if _only_reads(one)]:
-                messages, is_asked = [one for one in messages if not _only_reads(one)], True
-                self._answer_asks(reads)
-                self._flush()
-            if any(isinstance(one, m.Ask | m.Scanned) for one in messages):
-                break
-            # Once there are questions, more are likely, and each is answered as it comes.
-            poll = select.poll()
-            if is_asked:
-                poll.register(wire, select.POLLIN)
-            poll.poll(1000 * min(left, _LINGER_STEP))
-            messages += wire.receive()
-        return messages
+            raise
 
     def _receive(self, message: m.FromWorker) -> None:
         match message:
@@ -221,7 +178,7 @@ class Engine:
             case m.LogText():
                 self.on_log(message)
             case m.Scanned():
-                if then := self._scans.pop(message.token, None):
+                if then := self._worker.end_scan(message.token):
                     self.planner.handle(message)
                     then()
             case _:
@@ -242,7 +199,7 @@ class Engine:
                 self._act(effect)
             else:
                 self._fetches.append(effect)
-        self._flush()
+        self._worker.flush()
 
     def _act(self, message: m.ToWorker) -> None:
         try:
@@ -251,7 +208,7 @@ class Engine:
             ):
                 return
             if self.config.scope is not Scope.NOTHING or isinstance(message, m.Reply):
-                self._send(message)
+                self._worker.send(message)
         except OverflowError:  # JSON has room for any integer, and MessagePack has not
             problem = "The run's conf has an integer of more than 64 bits. Pass it as text."
             if isinstance(message, m.StartTry):
@@ -286,43 +243,26 @@ class Engine:
         records = (dag.record for dag in self.planner.state.dags.values())
         return {record.dag_id: record.generation for record in records if record.generation_pin}
 
-    def _send(self, message: m.ToWorker | None) -> None:
-        """Queue a message, starting the worker if this is the first."""
-        self._worker = self._worker or WorkerProcess.spawn(self.store.settings)
-        if not self._is_configured:
-            self._is_configured = True
-            self._worker.wire.queue(self.configuration())
-        if message:
-            self._worker.wire.queue(message)
-
-    def _flush(self) -> None:
-        try:
-            self._has_unsent = self._worker is not None and not self._worker.wire.flush()
-        except ConnectionError:
-            raise WorkerLost from None
-
     def _scan(
         self, then: Callable[[], object], known: dict[str, bytes] | None, *, watch: bool = False
     ) -> None:
-        if known is None and not self._worker_knows_files:
+        if known is None and not self._worker.has_scanned:
             known = self._read(state.fingerprints)
-        self._worker_knows_files, token = True, next(self._tokens)
-        self._scans[token] = then
-        self._send(m.Scan(token, known, watch, generations=self._pins()))
+        self._worker.scan(then, known, self._pins(), watch)
 
     def stop_tries(self, why: str) -> None:
         """End every running try. Each runs again later, without using up a retry."""
         self.ends_tries = True
         for attempt in self.local_tries():
-            self._send(m.StopTry(attempt, why))
-        self._flush()
+            self._worker.send(m.StopTry(attempt, why))
+        self._worker.flush()
 
     # Questions from user code
 
     def _answer_asks(self, asks: list[m.Ask]) -> None:
         for ask in asks:
             answer = partial(self.answer, ask.request, ask.attempt)
-            self._send(replies.reply(ask.token, answer, Unavailable, LeaseLost, WorkerLost))
+            self._worker.send(replies.reply(ask.token, answer, Unavailable, LeaseLost, WorkerLost))
 
     def answer(self, request: r.Request, attempt: int | None) -> object:
         if isinstance(request, r.Submit):
@@ -340,7 +280,7 @@ class Engine:
         self._writer.persist(write)
         key = request.variable.key if isinstance(request, r.SetVariable) else request.key
         if key and attempt is not None:  # a file that sets one as it loads would load for ever
-            self._send(m.ReparseReaders((key,)))
+            self._worker.send(m.ReparseReaders((key,)))
         return None
 
     # Commands
@@ -392,8 +332,8 @@ class Engine:
         match command:
             case c.Rescan():
                 self._scan(finish, {} if command.force else None)
-            case c.VariablesChanged() if self._worker_knows_files:
-                self._send(m.ReparseReaders(command.keys))
+            case c.VariablesChanged() if self._worker.has_scanned:
+                self._worker.send(m.ReparseReaders(command.keys))
                 finish()
             case c.SetGeneration() | c.DeleteDag() if dag:
                 # Its file is parsed again: for the new meaning, or to list the DAG afresh.

@@ -10,8 +10,9 @@ from tidewheel.model.errors import Conflict, Unavailable, UserError
 from tidewheel.model.states import BackfillState
 from tidewheel.planner.state import Scope
 from tidewheel.scheduler.client import submit
-from tidewheel.scheduler.engine import Engine, WorkerLost, config_for
+from tidewheel.scheduler.engine import Engine, config_for
 from tidewheel.scheduler.lease import Lease, LeaseLost, lease_for
+from tidewheel.scheduler.local_worker import WorkerLost
 from tidewheel.scheduler.server import shut_down
 from tidewheel.scheduler.signals import StopRequests
 from tidewheel.store import stalls

@@ -7,8 +7,9 @@ from contextlib import closing
 
 from tidewheel.model.errors import Unavailable
 from tidewheel.planner.state import Scope
-from tidewheel.scheduler.engine import Engine, WorkerLost, config_for
+from tidewheel.scheduler.engine import Engine, config_for
 from tidewheel.scheduler.lease import Lease, LeaseLost, last_holder, lease_for
+from tidewheel.scheduler.local_worker import WorkerLost
 from tidewheel.scheduler.signals import StopRequests
 from tidewheel.scheduler.worker_process import WorkerProcess
 from tidewheel.store.database import Store

@@ -24,9 +24,10 @@ from tidewheel.model.states import TaskState
 from tidewheel.planner import catalog, manual
 from tidewheel.planner.live import LiveDag
 from tidewheel.planner.state import Config, Scope
-from tidewheel.scheduler.engine import Engine, WorkerLost, config_for
+from tidewheel.scheduler.engine import Engine, config_for
 from tidewheel.scheduler.helper import Helper
 from tidewheel.scheduler.lease import Lease, lease_for
+from tidewheel.scheduler.local_worker import WorkerLost
 from tidewheel.scheduler.worker_process import WorkerProcess
 from tidewheel.store import answers, state, xcom_parts
 from tidewheel.store.database import Store
