@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tidewheel.model import records
 from tidewheel.model.commands import MarkTasks, Selection
+from tidewheel.model.groups import tasks_in_group
 from tidewheel.model.requests import GetDag, GetXComs, Submit
 from tidewheel.model.states import RunState, TaskState
 from tidewheel.sdk import channel, xcom
@@ -314,7 +315,7 @@ class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
         run_ids: Any = None,
     ) -> dict[str, dict[str, TaskState | None]]:
         """By run id, then by task id, with `_<index>` added for a mapped instance."""
-        wanted = set(as_list(task_ids)) | _tasks_in_group(dag_id, task_group_id)
+        wanted = set(as_list(task_ids)) | _group_members(dag_id, task_group_id)
         return {
             run.run_id: {
                 f"{one.task_id}_{one.map_index}" if one.map_index >= 0 else one.task_id: one.state
@@ -339,11 +340,7 @@ def _as_tuple(given: Any, kind: type) -> tuple[Any, ...] | None:
     return tuple(map(kind, [given] if isinstance(given, kind) else given))
 
 
-def _tasks_in_group(dag_id: str, group_id: str | None) -> set[str]:
+def _group_members(dag_id: str, group_id: str | None) -> set[str]:
     if group_id is None or (found := channel.ask(GetDag(dag_id))) is None:
         return set()
-    inside = {group_id}
-    for group in found[1].groups:  # each comes after its parent
-        if group.parent_id in inside:
-            inside.add(group.group_id)
-    return {task.task_id for task in found[1].tasks if task.group_id in inside}
+    return {task.task_id for task in tasks_in_group(found[1], group_id)}

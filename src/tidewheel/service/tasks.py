@@ -9,9 +9,10 @@ from sqlalchemy import Connection
 
 from tidewheel.model.commands import Respond
 from tidewheel.model.errors import Conflict, NotFound, UserError
+from tidewheel.model.groups import tasks_in_group
 from tidewheel.model.listing import EVERYTHING, Listing, Page, RunFilter, TaskFilter
 from tidewheel.model.records import UNMAPPED, Attempt, Run, TaskInstance, TaskKey
-from tidewheel.model.spec import DagSpec, TaskSpec
+from tidewheel.model.spec import TaskSpec
 from tidewheel.model.states import TaskState
 from tidewheel.service import dags, words
 from tidewheel.service.commands import submit
@@ -73,14 +74,6 @@ def _described(db: Connection, wanted: TaskFilter) -> list[tuple[str, str]] | No
         and (not wanted.queues or task.queue in wanted.queues)
         and (not wanted.operators or task.operator in wanted.operators)
     ]
-
-
-def tasks_in_group(spec: DagSpec, group_id: str) -> list[TaskSpec]:
-    """Those of the groups inside it too."""
-    groups = {group_id}
-    while inner := {each.group_id for each in spec.groups if each.parent_id in groups} - groups:
-        groups |= inner
-    return [task for task in spec.tasks if task.group_id in groups]
 
 
 def _views(db: Connection, instances: Sequence[TaskInstance], with_tries: bool) -> list[TaskView]:

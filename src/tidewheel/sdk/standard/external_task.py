@@ -7,9 +7,9 @@ from typing import Any
 from urllib.parse import quote
 
 from tidewheel import settings
+from tidewheel.model.groups import tasks_in_group
 from tidewheel.model.records import Run
 from tidewheel.model.requests import FindRuns, FindTasks, GetDag
-from tidewheel.model.spec import DagSpec
 from tidewheel.model.states import RunState, TaskState
 from tidewheel.sdk import channel, exceptions
 from tidewheel.sdk.callables import as_list, determine_kwargs
@@ -28,15 +28,6 @@ _POLL_INTERVAL = 2.0
 
 def dag_page(dag_id: str) -> str:
     return f"{settings.current().public_url}/dags/{quote(dag_id, safe='')}"
-
-
-def _tasks_in_group(spec: DagSpec, group_id: str) -> list[str]:
-    parents = {group.group_id: group.parent_id for group in spec.groups}
-
-    def is_inside(inner: str | None) -> bool:
-        return inner is not None and (inner == group_id or is_inside(parents.get(inner)))
-
-    return [task.task_id for task in spec.tasks if is_inside(task.group_id)]
 
 
 @dataclass
@@ -104,7 +95,8 @@ class WorkflowTrigger(BaseTrigger):
 
     def _group_members(self) -> list[str]:
         found = channel.ask(GetDag(self.external_dag_id))
-        return _tasks_in_group(found[1], self.external_task_group_id or "") if found else []
+        members = tasks_in_group(found[1], self.external_task_group_id or "") if found else []
+        return [task.task_id for task in members]
 
 
 class ExternalDagLink(BaseOperatorLink):

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from tidewheel.model.accounts import Role
 from tidewheel.model.errors import Conflict, NotFound, UserError
+from tidewheel.model.groups import tasks_in_group
 from tidewheel.model.listing import RunFilter, TaskChoice, TaskFilter
 from tidewheel.model.records import UNMAPPED, Run, TaskKey
 from tidewheel.model.states import TaskState
@@ -102,7 +103,7 @@ class ClearTaskInstancesBody(ClearOptions, Reach):
 
 
 def group_keys(store: Store, dag_id: str, group_id: str) -> tuple[TaskKey, ...]:
-    if found := tasks.tasks_in_group(dags.get_spec(store, dag_id), group_id):
+    if found := tasks_in_group(dags.get_spec(store, dag_id), group_id):
         return tuple((task.task_id, UNMAPPED) for task in found)
     raise NotFound(f"DAG {dag_id!r} has no tasks in a group {group_id!r}.")
 

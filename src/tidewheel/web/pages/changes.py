@@ -3,6 +3,7 @@
 from fastapi import Response
 
 from tidewheel.model.accounts import Role
+from tidewheel.model.groups import tasks_in_group
 from tidewheel.model.listing import TaskChoice
 from tidewheel.model.records import UNMAPPED, Run, TaskKey
 from tidewheel.model.states import TaskState
@@ -28,7 +29,7 @@ def _choose(visit: Visit, dag_id: str, form: Fields) -> clearing.Chosen:
     key = _task_key(form)
     keys: tuple[TaskKey, ...] | None = (key,) if key else None
     if group_id := form.text("group_id"):
-        members = tasks.tasks_in_group(dags.get_spec(visit.store, dag_id), group_id)
+        members = tasks_in_group(dags.get_spec(visit.store, dag_id), group_id)
         keys = tuple((task.task_id, UNMAPPED) for task in members)
     choice = TaskChoice(
         dag_id,
