@@ -109,6 +109,15 @@ def finish(result: Any) -> Any:
     return asyncio.run(result)
 
 
+def call_with_context(
+    func: Callable[..., Any], args: Collection[Any], context: Any, more: Mapping[str, Any]
+) -> Any:
+    """Call `func` with the keywords that it takes, from `more` or else the context."""
+    offered = context.copy()
+    offered.update(more)
+    return finish(func(*args, **determine_kwargs(func, args, offered)))
+
+
 def as_list(given: Any) -> list[Any]:
     """An argument that may be nothing, one thing or several."""
     if given is None:

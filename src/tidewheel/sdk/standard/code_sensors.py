@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tidewheel.sdk.callables import determine_kwargs, finish
+from tidewheel.sdk.callables import call_with_context
 from tidewheel.sdk.exceptions import AirflowFailException
 from tidewheel.sdk.standard.bash import replaced_environment, run_bash
 from tidewheel.sdk.standard.sensor import BaseSensorOperator, PokeReturnValue
@@ -31,10 +31,8 @@ class PythonSensor(BaseSensorOperator):
         self.templates_dict = templates_dict
 
     def poke(self, context: Any) -> PokeReturnValue:
-        offered = context.copy()
-        offered.update(self.op_kwargs, templates_dict=self.templates_dict)
-        kwargs = determine_kwargs(self.python_callable, self.op_args, offered)
-        result = finish(self.python_callable(*self.op_args, **kwargs))
+        own = dict(self.op_kwargs, templates_dict=self.templates_dict)
+        result = call_with_context(self.python_callable, self.op_args, context, own)
         return result if isinstance(result, PokeReturnValue) else PokeReturnValue(bool(result))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tidewheel.sdk import shell_safety
-from tidewheel.sdk.callables import determine_kwargs, finish
+from tidewheel.sdk.callables import call_with_context
 from tidewheel.sdk.decorators import (
     DecoratedOperator,
     PythonDecoratedOperator,
@@ -47,10 +47,7 @@ class _BashDecoratedOperator(DecoratedOperator, BashOperator):
             self.multiple_outputs = False
 
     def execute(self, context: Any) -> Any:
-        offered = context.copy()
-        offered.update(self.op_kwargs)
-        kwargs = determine_kwargs(self.python_callable, self.op_args, offered)
-        command = finish(self.python_callable(*self.op_args, **kwargs))
+        command = call_with_context(self.python_callable, self.op_args, context, self.op_kwargs)
         if not (isinstance(command, str) and command.strip()):
             raise TypeError(f"A @task.bash function must return a command, not {command!r}.")
         shell_safety.check_built_command(self, command, context)
