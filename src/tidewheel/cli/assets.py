@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from tidewheel.cli import arguments, session
-from tidewheel.cli.output import as_airflow, iso, print_record, print_rows, say
+from tidewheel.cli.output import as_airflow, iso, only_columns, print_record, print_rows, say
 from tidewheel.cli.runs import start_run
 from tidewheel.model.commands import TriggerRun
 from tidewheel.model.errors import UserError
@@ -59,9 +59,7 @@ def list_assets(alias: bool, columns: str | None, output: str) -> None:
     session.catch_up(store)
     rows = [_fields(view) for view in assets.list_assets(store, aliases=alias)]
     names = columns.replace(",", " ").split() if columns else _LISTED
-    if rows and (unknown := names - rows[0].keys()):
-        raise UserError(f"There is no column {min(unknown)!r}. Use: {', '.join(rows[0])}.")
-    print_rows(as_airflow([{name: row[name] for name in names} for row in rows]), output)
+    print_rows(as_airflow(only_columns(rows, names)), output)
 
 
 @group.command()

@@ -10,19 +10,18 @@ from tidewheel.cli.output import (
     MACHINE_FORMATS,
     as_airflow,
     confirm,
+    only_columns,
     print_record,
     print_rows,
     remark,
     say,
 )
-from tidewheel.model.errors import UserError
 from tidewheel.model.listing import Page
 from tidewheel.model.reasons import Reason
 from tidewheel.model.records import Dag
 from tidewheel.model.spec import DagSpec, Generation
 from tidewheel.service import Store, dags, words
 
-BUNDLE = "dags-folder"  # Airflow 3's name for the one DAG folder
 _LISTED = ("dag_id", "fileloc", "owners", "is_paused", "timetable_summary", "generation")
 _BUNDLE_FIELDS = ("bundle_name", "bundle_version")
 _WARNINGS_LISTED = 10
@@ -36,7 +35,7 @@ def _stored_fields(store: Store, dag: Dag) -> dict[str, Any]:
         "description": dag.description,
         "fileloc": f"{store.settings.dags_folder}/{dag.file}",
         "relative_fileloc": dag.file,
-        "bundle_name": BUNDLE,
+        "bundle_name": dags.BUNDLE,
         "bundle_version": None,
         "owners": dag.owners,
         "tags": [{"name": tag} for tag in dag.tags],
@@ -69,9 +68,7 @@ def _described_fields(spec: DagSpec) -> dict[str, Any]:
         "max_active_runs": spec.max_active_runs,
         "max_active_tasks": spec.max_active_tasks,
         "max_consecutive_failed_dag_runs": spec.max_consecutive_failed_dag_runs,
-        "has_task_concurrency_limits": any(
-            task.max_active_tis_per_dag or task.max_active_tis_per_dagrun for task in spec.tasks
-        ),
+        "has_task_concurrency_limits": dags.has_task_concurrency_limits(spec),
     }
 
 
@@ -96,9 +93,7 @@ def list_dags(columns: str | None, output: str) -> None:
     if rows and names - rows[0].keys():
         for row, spec in zip(rows, dags.get_specs(store, found), strict=True):
             row |= _described_fields(spec)
-        if unknown := names - rows[0].keys():
-            raise UserError(f"There is no column {min(unknown)!r}. Use: {', '.join(rows[0])}.")
-    shown = [_shown({name: row[name] for name in names}, output) for row in rows]
+    shown = [_shown(row, output) for row in only_columns(rows, names)]
     print_rows(shown, output, machine_only=() if columns else _BUNDLE_FIELDS)
     _remark_on_problems(store, found)
 
@@ -129,7 +124,7 @@ def list_import_errors(output: str) -> None:
     session.catch_up(store)
     rows = [
         {
-            "bundle_name": BUNDLE,
+            "bundle_name": dags.BUNDLE,
             "filepath": file.file,
             "error": f"{dags.describe_import_error(file)}\n{file.traceback or ''}".rstrip(),
         }

@@ -70,6 +70,12 @@ def as_airflow(value: Any) -> Any:
     return None if value is None else str(value)
 
 
+def only_columns(rows: Sequence[Row], names: Sequence[str]) -> list[dict[str, Any]]:
+    if rows and (unknown := names - rows[0].keys()):
+        raise UserError(f"There is no column {min(unknown)!r}. Use: {', '.join(rows[0])}.")
+    return [{name: row[name] for name in names} for row in rows]
+
+
 def print_rows(rows: Sequence[Row], output: str, *, machine_only: Collection[str] = ()) -> None:
     if output in MACHINE_FORMATS:
         print_data(rows, output)

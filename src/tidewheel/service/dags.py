@@ -18,6 +18,7 @@ from tidewheel.store.database import Store
 from tidewheel.store.queries import dags as queries
 from tidewheel.store.state import load_spec
 
+BUNDLE = "dags-folder"  # Airflow 3's name for the one DAG folder
 _LIVE = DagFilter()
 _JUST_PARSED = timedelta(milliseconds=100)
 _LONGEST_WAIT_FOR_FILES = 5
@@ -73,6 +74,10 @@ def require_task(spec: DagSpec, task_id: str) -> TaskSpec:
             return task
     hint = words.suggestion(task_id, (task.task_id for task in spec.tasks))
     raise NotFound(f"DAG {spec.dag_id!r} has no task {task_id!r}.{hint}")
+
+
+def has_task_concurrency_limits(spec: DagSpec) -> bool:
+    return any(task.max_active_tis_per_dag or task.max_active_tis_per_dagrun for task in spec.tasks)
 
 
 def get_file(store: Store, dag_id: str) -> DagFile:

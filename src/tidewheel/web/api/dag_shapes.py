@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from tidewheel.model.records import Dag
 from tidewheel.model.spec import AssetCondition, AssetSpec, DagSpec
 from tidewheel.service import Store, assets
-from tidewheel.web.api.shapes import BUNDLE
+from tidewheel.service.dags import BUNDLE, has_task_concurrency_limits
 from tidewheel.web.api.versions import DagVersionResponse, describe_versions
 
 _NOT_PERIODIC = {"NullTimetable", "OnceTimetable", "ContinuousTimetable", "AssetTriggeredTimetable"}
@@ -112,9 +112,7 @@ def describe_dag(store: Store, dag: Dag, spec: DagSpec) -> DAGResponse:
         max_active_tasks=spec.max_active_tasks,
         max_active_runs=spec.max_active_runs,
         max_consecutive_failed_dag_runs=spec.max_consecutive_failed_dag_runs,
-        has_task_concurrency_limits=any(
-            task.max_active_tis_per_dag or task.max_active_tis_per_dagrun for task in spec.tasks
-        ),
+        has_task_concurrency_limits=has_task_concurrency_limits(spec),
         has_import_errors=dag.has_import_error,
         next_dagrun_logical_date=upcoming.start if upcoming else None,
         next_dagrun_data_interval_start=upcoming.start if upcoming else None,

@@ -11,9 +11,10 @@ from tidewheel.model.errors import NotFound
 from tidewheel.model.listing import DagFilter
 from tidewheel.model.records import DagFile
 from tidewheel.service import assets, dags
+from tidewheel.service.dags import BUNDLE
 from tidewheel.web.api.dag_shapes import file_token
 from tidewheel.web.api.paging import Paged
-from tidewheel.web.api.shapes import BUNDLE, PREFIX, Name, Number, Pattern
+from tidewheel.web.api.shapes import PREFIX, Name, Number, Pattern
 from tidewheel.web.gate import CurrentStore, CurrentUser, Router, allow
 
 router = Router(prefix=PREFIX, tags=["Parsing"])

@@ -14,7 +14,6 @@ T = TypeVar("T")
 
 PREFIX = "/api/v2"
 ANY = "~"  # in a path, for every DAG, run or task
-BUNDLE = "dags-folder"  # Airflow's name for the one place that DAG files come from here
 MAX_INT = 2**31 - 1
 _YEARS = range(1900, 3000)
 

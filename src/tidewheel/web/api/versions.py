@@ -13,8 +13,9 @@ from tidewheel.model.accounts import Role
 from tidewheel.model.errors import NotFound
 from tidewheel.model.records import Dag, Run
 from tidewheel.service import Store, dags, versions
+from tidewheel.service.dags import BUNDLE
 from tidewheel.web.api.paging import Paged
-from tidewheel.web.api.shapes import ANY, BUNDLE, PREFIX, Count, named
+from tidewheel.web.api.shapes import ANY, PREFIX, Count, named
 from tidewheel.web.gate import CurrentStore, Router, allow
 
 router = Router(prefix=PREFIX, tags=["DagVersion"])
