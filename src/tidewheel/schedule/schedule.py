@@ -18,7 +18,7 @@ class Schedule:
 
     def __init__(self, spec: DagSpec) -> None:
         self._timetable = spec.timetable
-        self._zone_name = spec.timetable.args.get("timezone", spec.timezone)
+        self.zone_name = spec.timetable.args.get("timezone", spec.timezone)
         self._bounds = Bounds(spec.start_date, spec.end_date, spec.catchup)
         self.is_custom = spec.timetable.kind == "custom"
         self.is_continuous = spec.timetable.kind == "ContinuousTimetable"
@@ -81,7 +81,7 @@ class Schedule:
 
     def clock_shift(self, start: datetime, end: datetime) -> timedelta:
         """How far the schedule's clocks go forward (or, if negative, back) during an interval."""
-        changes = clock_changes(zone_named(self._zone_name), start, end)
+        changes = clock_changes(zone_named(self.zone_name), start, end)
         return sum((change.shift for change in changes), timedelta())
 
 

@@ -24,6 +24,7 @@ from tidewheel.store import cleaned
 from tidewheel.store.database import Store
 from tidewheel.store.queries import history
 
+UNFINISHED = (BackfillState.RUNNING, BackfillState.PAUSED)
 ACTION_WORDS = {
     Action.CREATE: "new run",
     Action.RESUME: "finish the run",
@@ -78,8 +79,7 @@ def preview(
         logical_date=Range(min(dates), max(dates)),
     )
     existing = {run.sort_date: run for run in runs.list_runs(store, in_range).items}
-    unfinished = (BackfillState.RUNNING, BackfillState.PAUSED)
-    twin = find_twin(list_backfills(store, dag.dag_id, unfinished).items, request)
+    twin = find_twin(list_backfills(store, dag.dag_id, UNFINISHED).items, request)
     now, resuming = datetime.now(UTC), twin.id if twin else None
     plan = plan_backfill(spec, request, intervals, existing, now, resuming)
     if request.reprocess != "completed":

@@ -143,7 +143,7 @@ class Preview:
 def preview(store: Store, dag_id: str, count: int = 10) -> Preview:
     dag, spec = dags.get_details(store, dag_id)
     schedule, now = Schedule(spec), datetime.now(UTC)
-    zone = zone_named(spec.timetable.args.get("timezone", spec.timezone))
+    zone = zone_named(schedule.zone_name)
     runs, previous = [], dag.position and dag.position.run_after
     for interval in upcoming(store, dag_id, count):
         since = interval.start if interval.start < interval.end else previous or interval.start
