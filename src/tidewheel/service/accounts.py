@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from tidewheel.model.accounts import Account, Role
 from tidewheel.model.errors import Conflict, NotFound, UserError
 from tidewheel.model.limits import MAX_ID_LENGTH
-from tidewheel.service import words
+from tidewheel.service.checks import check_text
 from tidewheel.store import accounts
 from tidewheel.store.commands import record_audit
 from tidewheel.store.database import Store
@@ -101,7 +101,7 @@ def create_account(
             f"{username!r} cannot be a username: use from 1 to {MAX_ID_LENGTH} printable "
             "characters, with no space at either end."
         )
-    words.check_text(f"User {username!r}", email, full_name)
+    check_text(f"User {username!r}", email, full_name)
     new, hashed = Account(username, role, email, full_name, datetime.now(UTC)), _hash(password)
     with store.write() as db:
         if accounts.password_hash(db, username):

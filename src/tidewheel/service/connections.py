@@ -12,6 +12,7 @@ from tidewheel.model.errors import NotFound, UserError
 from tidewheel.model.listing import EVERYTHING, Listing, Page
 from tidewheel.model.records import Connection
 from tidewheel.service import words
+from tidewheel.service.checks import check_text
 from tidewheel.service.imports import Existing, Format, Imported, read_entries, sort_out
 from tidewheel.service.masks import MASK, mask_text, unmask_text
 from tidewheel.store import secrets, tables
@@ -92,7 +93,7 @@ def _check(connection: Connection) -> None:
     subject = f"Connection {connection.conn_id[:60]!r}"
     if not _CONN_ID.fullmatch(connection.conn_id):
         raise UserError(f"{subject} needs an id of 1 to 250 letters, digits, '_', '-' and '.'.")
-    words.check_text(subject, *(v for v in asdict(connection).values() if isinstance(v, str)))
+    check_text(subject, *(v for v in asdict(connection).values() if isinstance(v, str)))
     if not connection.conn_type:
         raise UserError(f"{subject} has no type. Give a conn_type, or a URI that starts TYPE://.")
     if not 0 <= (connection.port or 0) <= _MAX_PORT:

@@ -16,6 +16,7 @@ from tidewheel.model.records import Pool
 from tidewheel.model.spec import DEFAULT_POOL, TaskSpec
 from tidewheel.model.states import TaskState
 from tidewheel.service import dags, words
+from tidewheel.service.checks import check_name, check_text
 from tidewheel.service.commands import submit
 from tidewheel.service.imports import Existing, Format, Imported, read_entries, sort_out
 from tidewheel.store.database import Store
@@ -80,8 +81,8 @@ def get_pool(store: Store, name: str) -> PoolView:
 def set_pools(store: Store, pools: Sequence[Pool], actor: str) -> None:
     """Create or change them: all, or none if one is bad."""
     for pool in pools:
-        words.check_name(pool.name, "a pool's name")
-        words.check_text(f"Pool {pool.name!r}", pool.description)
+        check_name(pool.name, "a pool's name")
+        check_text(f"Pool {pool.name!r}", pool.description)
         if not -1 <= pool.slots <= MAX_SLOTS:
             raise UserError(
                 f"Pool {pool.name!r} cannot have {pool.slots} slots. "

@@ -13,6 +13,7 @@ from tidewheel.model.records import Variable
 from tidewheel.model.sensitive import is_sensitive
 from tidewheel.scheduler.lease import scheduler_status
 from tidewheel.service import words
+from tidewheel.service.checks import check_name, check_text
 from tidewheel.service.commands import submit
 from tidewheel.service.imports import Existing, Format, Imported, read_entries, sort_out
 from tidewheel.service.masks import MASK, mask_text, unmask_text
@@ -67,8 +68,8 @@ def set_variables(
 ) -> Imported:
     """All, or none if one is bad."""
     for variable in variables:
-        words.check_name(variable.key, "a Variable's key")
-        words.check_text(f"Variable {variable.key!r}", variable.value, variable.description)
+        check_name(variable.key, "a Variable's key")
+        check_text(f"Variable {variable.key!r}", variable.value, variable.description)
     by_key, cipher = {variable.key: variable for variable in variables}, store.cipher
     with store.write() as db:
         result = sort_out(by_key, resources.names_in(db, tables.variable), existing)

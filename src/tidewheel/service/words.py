@@ -4,8 +4,6 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, tzinfo
 from difflib import get_close_matches
 
-from tidewheel.model.errors import UserError
-from tidewheel.model.limits import MAX_ID_LENGTH
 from tidewheel.model.records import UNMAPPED
 from tidewheel.model.spec import Interval
 
@@ -59,19 +57,3 @@ def duration(seconds: float) -> str:
 
 def task_name(task_id: str, map_index: int) -> str:
     return task_id if map_index == UNMAPPED else f"{task_id}[{map_index}]"
-
-
-def check_name(name: str, what: str) -> None:
-    if not name.strip() or not name.isprintable() or len(name) > MAX_ID_LENGTH:
-        raise UserError(
-            f"{name[:60]!r} cannot be {what}. Give 1 to {MAX_ID_LENGTH} printable characters."
-        )
-
-
-def check_text(subject: str, *texts: str | None) -> None:
-    try:
-        "".join(filter(None, texts)).encode()
-    except UnicodeEncodeError:
-        raise UserError(
-            f"{subject} has text that is not valid Unicode. Give it as UTF-8."
-        ) from None

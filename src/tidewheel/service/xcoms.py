@@ -8,7 +8,7 @@ from tidewheel.model.errors import Conflict, NotFound, UserError
 from tidewheel.model.limits import MAX_XCOM_BYTES, XCOM_PART_BYTES
 from tidewheel.model.listing import EVERYTHING, Listing, Page, RunFilter, XComFilter
 from tidewheel.model.requests import DeleteXCom, SetXComPart
-from tidewheel.service import words
+from tidewheel.service.checks import check_name
 from tidewheel.service.tasks import TaskView
 from tidewheel.store.answers import answer
 from tidewheel.store.commands import record_audit
@@ -45,7 +45,7 @@ def read_json(store: Store, entry: XComEntry, limit: int = MAX_XCOM_BYTES) -> by
 def set_xcom(
     store: Store, view: TaskView, key: str, value: Any, actor: str, *, overwrite: bool = True
 ) -> XComEntry:
-    words.check_name(key, "an XCom's key")
+    check_name(key, "an XCom's key")
     _refuse_encoded_objects(value)
     data = msgspec.json.encode(value)
     parts = [data[at : at + XCOM_PART_BYTES] for at in range(0, len(data), XCOM_PART_BYTES)]

@@ -13,7 +13,7 @@ from starlette.datastructures import ImmutableMultiDict, UploadFile
 
 from tidewheel.model.errors import UserError
 from tidewheel.model.limits import MAX_CONF_BYTES
-from tidewheel.service import words
+from tidewheel.service.checks import check_text
 
 Choice = TypeVar("Choice", bound=StrEnum)
 FieldKind = Literal["choice", "boolean", "number", "text", "json"]
@@ -32,7 +32,7 @@ class Fields:
         value = self.values.get(name, "")
         if not isinstance(value, str):
             raise UserError(f"The field {name} must be text, not a file.")
-        words.check_text(f"The field {name}", value)
+        check_text(f"The field {name}", value)
         return value.replace("\r\n", "\n")
 
     def text(self, name: str) -> str:
@@ -112,7 +112,6 @@ class ParamField:
     schema: Mapping[str, Any]
     description: str
     default: Any
-    has_default: bool
 
     @property
     def key(self) -> str:
@@ -162,9 +161,7 @@ def param_fields(params: Mapping[str, Mapping[str, Any]]) -> Iterator[ParamField
     for name, param in params.items():
         schema, default = param.get("schema") or {}, param.get("value")
         description = param.get("description") or schema.get("description_md") or ""
-        yield ParamField(
-            name, _kind(schema, default), schema, description, default, "value" in param
-        )
+        yield ParamField(name, _kind(schema, default), schema, description, default)
 
 
 def changed_params(params: Mapping[str, Mapping[str, Any]], fields: Fields) -> dict[str, Any]:
