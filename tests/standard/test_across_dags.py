@@ -69,6 +69,13 @@ with DAG("watcher", default_args=watching, **ONCE):
     ExternalTaskSensor(task_id="other_day", execution_delta=timedelta(1), timeout=0.2)
     ExternalTaskSensor(task_id="absent", external_task_id="absent", check_existence=True)
 
+with DAG("onlooker", **ONCE):
+    @task
+    def look(ti):
+        (states,) = ti.get_task_states("source", task_group_id="outer").values()
+        record("members", " ".join(sorted(states)))
+    ExternalTaskSensor(task_id="wait", external_task_group_id="outer", **watching) >> look()
+
 three_days_ago = datetime.now(timezone.utc) - timedelta(days=3)
 for dag_id, kind in {"latest_2": DAG, "latest_3": sdk.DAG}.items():
     with kind(dag_id, schedule="@daily", start_date=three_days_ago, catchup=True):
@@ -192,3 +199,8 @@ def test_people_answer_questions(live):
         "no_default": "failed",
     }
     assert lines(live, "answers") == ["[{'count': 4}, ['blue'], True]"]
+
+
+def test_a_task_reads_the_states_of_a_group_and_the_groups_inside_it(live):
+    assert task_states(live, "onlooker") == {"wait": "success", "look": "success"}
+    assert lines(live, "members") == ["outer.inner.each_0 outer.inner.each_1"]
