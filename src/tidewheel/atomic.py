@@ -67,10 +67,10 @@ def _publish(staged: Path, target: Path) -> None:
 
 def _replace(staged: Path, target: Path) -> None:
     for written in (*staged.rglob("*"), staged):
-        _sync(written)
+        sync(written)
     _inherit_access(staged, target)
     staged.replace(target)
-    _sync(target.parent)
+    sync(target.parent)
 
 
 def _inherit_access(staged: Path, target: Path) -> None:
@@ -83,7 +83,7 @@ def _inherit_access(staged: Path, target: Path) -> None:
             os.chown(staged, -1, folder.st_gid)
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     fd = os.open(path, os.O_RDONLY)
     try:
         os.fsync(fd)

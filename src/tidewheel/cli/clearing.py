@@ -10,7 +10,7 @@ from tidewheel.cli.importing import lasting_objects
 from tidewheel.cli.output import confirm, remark, say
 from tidewheel.model.listing import TaskChoice
 from tidewheel.model.records import UNMAPPED, TaskKey
-from tidewheel.model.states import TaskState
+from tidewheel.model.states import MARKABLE_TASK_STATES, TaskState
 from tidewheel.service import Store, clearing, dags, health, why, words
 from tidewheel.service.clearing import Chosen
 
@@ -120,7 +120,7 @@ def _clear(store: Store, each: list[Chosen], dry_run: bool, yes: bool) -> None:
 @arguments.dag_id
 @click.argument("task_id")
 @click.argument("run_id_or_date")
-@click.argument("state", type=click.Choice([state.value for state in clearing.MARKABLE]))
+@click.argument("state", type=click.Choice([state.value for state in MARKABLE_TASK_STATES]))
 @arguments.map_index
 @_relatives
 @click.option("--past", is_flag=True, help="Also in earlier runs.")

@@ -25,6 +25,10 @@ class DagRef(Struct, frozen=True, array_like=True):
     dag_id: str
     generation: Generation
 
+    @classmethod
+    def of(cls, spec: DagSpec) -> "DagRef":
+        return cls(spec.file, spec.dag_id, spec.generation)
+
 
 # To the worker
 

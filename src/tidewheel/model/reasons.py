@@ -3,7 +3,14 @@
 A record carries a `reason` and a `cause`. The comment on each reason says what its cause holds.
 """
 
+from collections.abc import Sequence
 from enum import StrEnum
+
+
+def some(names: Sequence[str], limit: int = 5) -> str:
+    """The first few names, and how many more there are."""
+    rest = len(names) - limit
+    return ", ".join(names[:limit]) + (f" and {rest} more" if rest > 0 else "")
 
 
 class Reason(StrEnum):

@@ -79,5 +79,7 @@ FINISHED_TASK_STATES = FAILED_TASK_STATES | {
     TaskState.SKIPPED,
     TaskState.REMOVED,
 }
+MARKABLE_TASK_STATES = (TaskState.SUCCESS, TaskState.FAILED, TaskState.SKIPPED)
+UNFINISHED_BACKFILL_STATES = (BackfillState.RUNNING, BackfillState.PAUSED)
 # At most one run of these types has a given logical date, and only they cover an interval.
 INTERVAL_RUN_TYPES = frozenset({RunType.SCHEDULED, RunType.BACKFILL_JOB})

@@ -9,7 +9,11 @@ from tidewheel.model.errors import UserError
 from tidewheel.model.limits import MAX_BACKFILL_RUNS
 from tidewheel.model.records import Backfill, BackfillRequest, Run
 from tidewheel.model.spec import DagSpec, Interval
-from tidewheel.model.states import FINISHED_RUN_STATES, BackfillState, RunState
+from tidewheel.model.states import (
+    FINISHED_RUN_STATES,
+    UNFINISHED_BACKFILL_STATES,
+    RunState,
+)
 
 
 class Action(StrEnum):
@@ -33,8 +37,8 @@ class BackfillPlan(NamedTuple):
 
 def find_twin(backfills: Iterable[Backfill], request: BackfillRequest) -> Backfill | None:
     """The unfinished backfill that the same request started, and that it now carries on."""
-    unfinished = (BackfillState.RUNNING, BackfillState.PAUSED)
-    return next((b for b in backfills if b.request == request and b.state in unfinished), None)
+    unfinished = (each for each in backfills if each.state in UNFINISHED_BACKFILL_STATES)
+    return next((each for each in unfinished if each.request == request), None)
 
 
 def plan_backfill(

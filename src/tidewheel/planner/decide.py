@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tidewheel.model.reasons import Reason
+from tidewheel.model.reasons import Reason, some
 from tidewheel.model.records import UNMAPPED
 from tidewheel.model.states import FAILED_TASK_STATES, TaskState, TriggerRule
 from tidewheel.planner import mapping, past, rules, transitions, waiting
@@ -111,9 +111,7 @@ def _culprits(task: LiveTask, verdict: TaskState) -> str:
         if each and count
     )
     found = [pair for pair in finished if pair[1] in telling] or finished
-    named = ", ".join(f"{task_id} ({each})" for task_id, each in found[:_CULPRITS_NAMED])
-    more = len(found) - _CULPRITS_NAMED
-    return f"{named} and {more} more" if more > 0 else named
+    return some([f"{task_id} ({each})" for task_id, each in found], _CULPRITS_NAMED)
 
 
 def _let_run(state: State, task: LiveTask) -> None:

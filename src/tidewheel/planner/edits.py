@@ -13,6 +13,7 @@ from tidewheel.model.states import (
     FAILED_TASK_STATES,
     FINISHED_RUN_STATES,
     FINISHED_TASK_STATES,
+    MARKABLE_TASK_STATES,
     BackfillState,
     RunState,
     TaskState,
@@ -20,8 +21,6 @@ from tidewheel.model.states import (
 from tidewheel.planner import lanes, manual, runs, structure, transitions, waiting
 from tidewheel.planner.live import LiveDag, LiveRun, LiveTask
 from tidewheel.planner.state import State
-
-_MARKS = (TaskState.SUCCESS, TaskState.FAILED, TaskState.SKIPPED)
 
 
 def _open(state: State, facts: Facts, run_id: int) -> LiveRun:
@@ -76,7 +75,7 @@ def clear(state: State, facts: Facts, selection: Selection, parent_run: int | No
 def mark_tasks(
     state: State, facts: Facts, selection: Selection, new: TaskState, actor: str
 ) -> None:
-    if new not in _MARKS:
+    if new not in MARKABLE_TASK_STATES:
         raise UserError(f"A task can be marked success, failed or skipped, not {new}.")
     record, stored = facts.runs[selection.run]
     dag = state.dag(record.dag_id)

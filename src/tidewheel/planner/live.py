@@ -143,7 +143,7 @@ class LiveDag:
 
     @cached_property
     def ref(self) -> DagRef:
-        return DagRef(self.spec.file, self.spec.dag_id, self.spec.generation)
+        return DagRef.of(self.spec)
 
     def follow(self, spec: DagSpec) -> None:
         self.spec = spec

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from tidewheel.model.changes import FetchTasks
-from tidewheel.model.reasons import Reason
+from tidewheel.model.reasons import Reason, some
 from tidewheel.model.records import Run, TaskInstance
 from tidewheel.model.spec import Interval
 from tidewheel.model.states import (
@@ -22,7 +22,6 @@ from tidewheel.planner.live import LiveDag, LiveRun
 from tidewheel.planner.state import State
 
 _UNDER_WAY = {TaskState.RUNNING, TaskState.DEFERRED, TaskState.UP_FOR_RESCHEDULE}
-_FAILURES_NAMED = 5
 
 
 def draft(
@@ -184,9 +183,14 @@ def finish_if_done(state: State, run: LiveRun) -> None:
     deciding = run.dag.graph.deciding_tasks(counted)
     if record.fails_anyway or any(rules.failures(nodes[key].own) for key in deciding):
         failed = [key for key, node in nodes.items() if node.own[TaskState.FAILED]]
-        cause = ", ".join(failed[:_FAILURES_NAMED]) + ", …" * (len(failed) > _FAILURES_NAMED)
         _report(state, run, RunState.FAILED, "task_failure")
-        close(state, run, RunState.FAILED, Reason.TASK_FAILED if failed else None, cause or None)
+        close(
+            state,
+            run,
+            RunState.FAILED,
+            Reason.TASK_FAILED if failed else None,
+            some(failed) or None,
+        )
     else:
         _report(state, run, RunState.SUCCESS, "success")
         close(state, run, RunState.SUCCESS)

@@ -1,17 +1,9 @@
 """A command, as the audit log words it."""
 
-from collections.abc import Sequence
-
 from tidewheel.model import commands as c
 from tidewheel.model.changes import AuditEntry, Facts
+from tidewheel.model.reasons import some
 from tidewheel.planner.state import State
-
-_NAMED = 5
-
-
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _NAMED
-    return ", ".join(names[:_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
 def entry_for(
@@ -19,10 +11,10 @@ def entry_for(
 ) -> AuditEntry | None:
     runs = [run for run, _ in facts.runs.values()]
     dag_id: str | None = getattr(command, "dag_id", runs[0].dag_id if runs else None)
-    subject = _some([run.run_id for run in runs])
+    subject = some([run.run_id for run in runs])
     if isinstance(command, c.Clear | c.MarkTasks):
         tasks = {task_id for each in command.selections for task_id, _ in each.tasks or ()}
-        subject = f"{_some(sorted(tasks)) or 'every task'} in {subject}"
+        subject = f"{some(sorted(tasks)) or 'every task'} in {subject}"
 
     match command:
         case c.SetPaused():
@@ -43,7 +35,7 @@ def entry_for(
             event = "set_note"
         case c.Respond():
             event = "respond"
-            subject = f"{_some(command.chosen_options)} to {command.task[0]} in {subject}"
+            subject = f"{some(command.chosen_options)} to {command.task[0]} in {subject}"
         case c.StartBackfill():
             request = command.request
             event, dag_id = "backfill", request.dag_id
@@ -54,7 +46,7 @@ def entry_for(
                 key for key, d in state.dags.items() if command.backfill_id in d.backfills
             )
         case c.SetPools():
-            event, subject = "set_pools", _some([f"{p.name}={p.slots}" for p in command.pools])
+            event, subject = "set_pools", some([f"{p.name}={p.slots}" for p in command.pools])
         case c.DeletePool():
             event, subject = "delete_pool", command.name
         case c.EmitAsset():

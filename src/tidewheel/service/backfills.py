@@ -14,7 +14,12 @@ from tidewheel.model.limits import MAX_BACKFILL_RUNS
 from tidewheel.model.listing import EVERYTHING, Listing, Page, Range, RunFilter
 from tidewheel.model.records import Backfill, BackfillRequest
 from tidewheel.model.spec import DagSpec, Interval
-from tidewheel.model.states import INTERVAL_RUN_TYPES, BackfillState, RunState
+from tidewheel.model.states import (
+    INTERVAL_RUN_TYPES,
+    UNFINISHED_BACKFILL_STATES,
+    BackfillState,
+    RunState,
+)
 from tidewheel.planner.backfill_plan import Action, BackfillPlan, Step, find_twin, plan_backfill
 from tidewheel.schedule import Schedule
 from tidewheel.service import dags, runs, schedules
@@ -24,7 +29,6 @@ from tidewheel.store import cleaned
 from tidewheel.store.database import Store
 from tidewheel.store.queries import history
 
-UNFINISHED = (BackfillState.RUNNING, BackfillState.PAUSED)
 ACTION_WORDS = {
     Action.CREATE: "new run",
     Action.RESUME: "finish the run",
@@ -79,7 +83,7 @@ def preview(
         logical_date=Range(min(dates), max(dates)),
     )
     existing = {run.sort_date: run for run in runs.list_runs(store, in_range).items}
-    twin = find_twin(list_backfills(store, dag.dag_id, UNFINISHED).items, request)
+    twin = find_twin(list_backfills(store, dag.dag_id, UNFINISHED_BACKFILL_STATES).items, request)
     now, resuming = datetime.now(UTC), twin.id if twin else None
     plan = plan_backfill(spec, request, intervals, existing, now, resuming)
     if request.reprocess != "completed":

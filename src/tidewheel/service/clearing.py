@@ -13,14 +13,13 @@ from tidewheel.model.errors import NotFound, UserError
 from tidewheel.model.listing import Page, Range, RunFilter, TaskChoice, TaskFilter, XComFilter
 from tidewheel.model.records import UNMAPPED, TaskKey
 from tidewheel.model.spec import DagSpec
-from tidewheel.model.states import FAILED_TASK_STATES, TaskState
+from tidewheel.model.states import FAILED_TASK_STATES, MARKABLE_TASK_STATES, TaskState
 from tidewheel.planner.graph import Graph
 from tidewheel.service import dags, runs, tasks, xcoms
 from tidewheel.service.commands import submit
 from tidewheel.service.tasks import TaskView
 from tidewheel.store.database import Store
 
-MARKABLE = (TaskState.SUCCESS, TaskState.FAILED, TaskState.SKIPPED)
 _MARKER_KEY = "external_clear_target"  # the XCom that an ExternalTaskMarker leaves
 
 
@@ -157,7 +156,7 @@ def clear(store: Store, chosen: Chosen, actor: str) -> None:
 
 
 def mark(store: Store, chosen: Chosen, state: TaskState, actor: str) -> None:
-    if state not in MARKABLE:
+    if state not in MARKABLE_TASK_STATES:
         raise UserError(f"A task can be marked success, failed or skipped, but not {state}.")
     if chosen.selections:
         submit(store, MarkTasks(chosen.selections, state), actor)

@@ -98,7 +98,7 @@ def _runs_owed(helper: Helper, spec: DagSpec) -> int:
     if not schedule.is_custom:
         return schedule.count_owed(None, now)
     ref, limit = (
-        DagRef(spec.file, spec.dag_id, spec.generation),
+        DagRef.of(spec),
         _MOST_COUNTED if spec.catchup else 1,
     )
     return sum(each.run_after <= now for each in helper.ask_timetable(ref, "next", limit=limit))

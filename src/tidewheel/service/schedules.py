@@ -29,7 +29,7 @@ def _ask(
     from tidewheel.scheduler.helper import Helper
 
     with Helper(store) as helper:
-        ref = DagRef(spec.file, spec.dag_id, spec.generation)
+        ref = DagRef.of(spec)
         return helper.ask_timetable(ref, question, **details)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, NullPool, create_engine
 
+from tidewheel.atomic import sync
 from tidewheel.model.errors import Conflict, UserError
 from tidewheel.model.remote import SECRET_FILE
 from tidewheel.store import copying, migrations
@@ -29,7 +30,7 @@ def save(store: Store, path: Path) -> None:
             staged.touch(0o600)
             _write(store, staged)
             staged.rename(path)
-        _sync(path.parent)
+        sync(path.parent)
     except (OSError, sqlite3.Error) as error:
         problem = getattr(error, "strerror", None) or error
         raise UserError(f"Cannot write the backup {path}: {problem}.") from error
@@ -84,16 +85,8 @@ def install_keys(home: Path, keys: Mapping[str, str]) -> None:
         path, staged = home / name, home / f"{name}.restored"
         staged.touch(0o600)
         staged.write_text(keys[name])
-        _sync(staged)
+        sync(staged)
         if name in present:
             path.rename(home / f"{name}.replaced-{time.time_ns()}")
         staged.rename(path)
-    _sync(home)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    sync(home)

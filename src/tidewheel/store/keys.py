@@ -4,6 +4,8 @@ import base64
 import os
 from typing import TYPE_CHECKING
 
+from tidewheel.atomic import atomic_path
+
 if TYPE_CHECKING:
     from tidewheel.store.database import Store
 
@@ -13,13 +15,7 @@ def stored_secret(store: "Store", name: str) -> str:
     path = store.settings.home / name
     with store.setup_lock():
         if not path.exists():
-            staged = path.with_suffix(".new")
-            with open(os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-                file.write(base64.urlsafe_b64encode(os.urandom(32)))
-                file.flush()
-                os.fsync(file.fileno())
-            staged.rename(path)
-            folder = os.open(path.parent, os.O_RDONLY)
-            os.fsync(folder)
-            os.close(folder)
+            with atomic_path(path) as staged:
+                staged.touch(0o600)
+                staged.write_bytes(base64.urlsafe_b64encode(os.urandom(32)))
     return path.read_text().strip()

@@ -114,7 +114,7 @@ def coverage(db: Connection, fetch: FetchCoverage) -> Covered:
         runs = runs.where(date <= fetch.until)
     past_last_id = fetch.first_run_id.partition("__")[0] + "__~"
     run_ids = select(run.c.run_id).where(
-        of_dag, run.c.run_id.between(fetch.first_run_id, past_last_id)
+        of_dag, run.c.run_id >= fetch.first_run_id, run.c.run_id < past_last_id
     )
     return Covered(
         [Run(*row) for row in db.execute(runs.order_by(date).limit(fetch.limit))],

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from tidewheel.model.listing import Page, Range, RunFilter
 from tidewheel.model.records import Backfill, Dag, TaskKey
 from tidewheel.model.spec import DagSpec, Interval
-from tidewheel.model.states import RunState
+from tidewheel.model.states import UNFINISHED_BACKFILL_STATES, RunState
 from tidewheel.service import backfills, dags, runs, schedules, tasks, why
 from tidewheel.service.health import health
 from tidewheel.store.database import Store
@@ -140,7 +140,7 @@ class Heading:
 def heading(store: Store, dag_id: str, scheduler_is_running: bool) -> Heading:
     dag, spec = dags.get_details(store, dag_id)
     first_few = Page(limit=3, count=False)
-    active = backfills.list_backfills(store, dag_id, backfills.UNFINISHED, first_few).items
+    active = backfills.list_backfills(store, dag_id, UNFINISHED_BACKFILL_STATES, first_few).items
     return Heading(
         dag,
         spec,
