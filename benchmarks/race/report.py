@@ -30,7 +30,11 @@ def cell(result: dict[str, Any], key: str) -> str:
     return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
 
 
+def advantage(key: str, other: float, last: float) -> float:
+    return last / other if key == "tasks_per_s" else other / last
+
+
 def ratio(key: str, other: float | None, last: float | None) -> str:
     if not other or not last or "db_" in key:
         return ""
-    return f"{last / other if key == 'tasks_per_s' else other / last:.1f}x"
+    return f"{advantage(key, other, last):.1f}x"

@@ -170,11 +170,11 @@ def test_log_lines_lose_colours_and_only_closed_groups_are_folded():
 
 def test_many_busy_pages_slow_down_but_the_last_change_is_prompt():
     paces = [_Pace() for _ in range(10)]
-    sent = [sum(pace.allows(tick, str(tick)) for pace in paces) for tick in range(1, 42)]
-    assert sent[:3] == [10, 10, 10]
-    assert sum(sent[8:40]) == 40
-    assert all(pace.allows(42, "41") for pace in paces)
+    sent = [sum(pace.allows(str(tick)) for pace in paces) for tick in range(37)]
+    assert sent[0] == 10
+    assert sum(sent[1:]) == 30
+    assert all(pace.allows("36") for pace in paces)
 
     alone = _Pace()
-    assert all(alone.allows(tick, str(tick)) for tick in range(40))
+    assert all(alone.allows(str(tick)) for tick in range(40))
     alone.release()

@@ -27,8 +27,7 @@ router = gate.Router()
 
 _TICK_SECONDS = 0.25
 _TICKS_BETWEEN_LOGIN_CHECKS = 20
-_PROMPT_PULSES = 3
-_SLOWEST_TICKS = 8
+_SLOWEST_TICKS = 12
 _GONE = 4000  # a closing code, on which the page says that it is not live
 
 
@@ -94,14 +93,15 @@ class _Pace:
     def __init__(self) -> None:
         self._stamp, self._changes_in_a_row = "", 0
 
-    def allows(self, tick: int, stamp: str) -> bool:
+    def allows(self, stamp: str) -> bool:
         self._changes_in_a_row = 0 if stamp == self._stamp else self._changes_in_a_row + 1
         self._stamp = stamp
-        if self._changes_in_a_row <= _PROMPT_PULSES:
+        if not self._changes_in_a_row:
             self.release()
             return True
         self._busy.add(self)
-        return tick % max(1, min(_SLOWEST_TICKS, len(self._busy) - 1)) == 0
+        ticks = max(1, min(_SLOWEST_TICKS, 2 * (len(self._busy) - 2)))
+        return (self._changes_in_a_row - 1) % ticks == 0
 
     def release(self) -> None:
         self._busy.discard(self)
@@ -123,7 +123,7 @@ async def _tell(
         if listening.done():
             return
         stamp = await _shared.call(tick, overview.stamp, store, dag_id)
-        if pace.allows(tick, stamp) and watch.stamp not in (stamp, ""):
+        if pace.allows(stamp) and watch.stamp not in (stamp, ""):
             watch.stamp = stamp
             pulse = await _shared.call(tick, _pulse, store, dag_id, stamp, viewer, watch.window)
             await socket.send_text(pulse)
