@@ -23,6 +23,8 @@ from tidewheel.service import Store, backfills, words
 from tidewheel.service import gaps as gap_search
 from tidewheel.service.backfills import BackfillPreview
 
+_GAPS_LISTED_SINGLY = 100
+
 _backfilling = arguments.together(
     click.option(
         "-s", "--start-date", "--from-date", type=arguments.DATE, help="The first logical date."
@@ -247,10 +249,28 @@ def gaps(
         _fail_over(store, failed, "Fix the cause, and fill again.")
         return
     if found or output in MACHINE_FORMATS:
-        print_rows([_gap_row(gap) for gap in found], output, machine_only=["logical_date"])
+        is_long = output == "table" and len(found) > _GAPS_LISTED_SINGLY
+        rows = _stretches(found) if is_long else [_gap_row(gap) for gap in found]
+        print_rows(rows, output, machine_only=["logical_date"])
     kinds = ", ".join(f"{n} {kind}" for kind, n in Counter(gap.kind for gap in found).items())
     advice = f"{words.count(len(found), 'gap')}: {kinds}. Add --fill to run them."
     report(advice if found else f"{dag_id} has no gaps.", output)
+
+
+def _stretches(found: list[gap_search.Gap]) -> list[dict[str, str | None]]:
+    """The gaps, with missing intervals that touch as one row."""
+    stretches: list[list[gap_search.Gap]] = []
+    for gap in found:
+        last = stretches[-1][-1] if stretches else None
+        if last and last.kind == gap.kind == "missing" and last.interval.end == gap.interval.start:
+            stretches[-1].append(gap)
+        else:
+            stretches.append([gap])
+    return [
+        _gap_row(gaps[0])
+        | {"data_interval_end": iso(gaps[-1].interval.end), "intervals": str(len(gaps))}
+        for gaps in stretches
+    ]
 
 
 def _gap_row(gap: gap_search.Gap) -> dict[str, str | None]:
