@@ -85,7 +85,7 @@ def test_gaps_are_listed_and_filled(cli, lab):
 def test_a_long_table_of_gaps_shows_stretches(cli, lab):
     cli("dags backfill hourly -m -s 2026-05-02 -e 2026-05-02")
     gaps = "dags gaps hourly -e 2026-05-10"
-    rows = [line.split("|") for line in cli(gaps).stdout.splitlines() if "| missing" in line]
+    rows = [line.split("|") for line in cli(gaps).out.splitlines() if "| missing" in line]
     assert [int(row[-1]) for row in rows] == [24, 192]
     assert len(cli.json(gaps)) == 216
 
