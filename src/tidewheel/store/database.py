@@ -89,7 +89,7 @@ def _set_up_throwaway(connection: sqlite3.Connection, dialect: Dialect) -> None:
 
 
 class Store:
-    """Safe to share between threads. A forked child calls `after_fork` before using it."""
+    """Safe to share between threads. Close it before a fork; it reconnects when next used."""
 
     def __init__(self, settings: Settings, *, durable: bool = True) -> None:
         """Open the store, creating or upgrading it. Only a throwaway one is not `durable`."""
@@ -202,9 +202,6 @@ class Store:
         from tidewheel.store.secrets import Cipher  # cryptography is slow to import
 
         return Cipher(self)
-
-    def after_fork(self) -> None:
-        self.engine.dispose(close=False)
 
     def close(self) -> None:
         self.engine.dispose()
