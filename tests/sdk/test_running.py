@@ -285,7 +285,7 @@ def test_task_state_outlives_a_try_and_xcoms_do_not():
 
     with SdkDAG("d") as dag:
         resume()
-    assert output(dag.test(), "resume") == [7, None, None]
+    assert output(dag.test(), "resume") == [7, 8, None]  # retention only guides a clean-up
 
 
 def test_conf_becomes_params_and_is_checked():

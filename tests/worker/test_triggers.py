@@ -1,4 +1,5 @@
 import json
+from datetime import UTC, datetime
 
 import psutil
 import pytest
@@ -6,7 +7,8 @@ import pytest
 from tests.support.project import wait_until
 from tests.worker.driver import dag_source
 from tidewheel.model import messages
-from tidewheel.model.records import Deferral
+from tidewheel.model.records import Deferral, TaskInstance
+from tidewheel.sdk.runs.dag_run import imagined_record
 
 TRIGGERS = """
 import asyncio, os
@@ -28,6 +30,18 @@ class Scripted(BaseTrigger):
         while self.action == "flag" and not os.path.exists("flag"):
             await asyncio.sleep(0.01)
         yield TriggerEvent(Variable.get("answer"))
+        print("after the event")
+
+    async def on_kill(self):
+        print("on_kill", self.task_instance.task_id, self.trigger_id)
+        if os.path.exists("crash-on-kill"):
+            os.remove("crash-on-kill")
+            os._exit(1)
+        raise ValueError("the job is gone")
+
+    async def cleanup(self):
+        print("cleanup")
+        raise ValueError("nothing to close")
 """
 
 
@@ -38,11 +52,21 @@ def triggers(worker):
     (worker.project.folder / "flag").unlink(missing_ok=True)
 
 
+def order(attempt, action, module="scripted", **fields):
+    arguments = json.dumps({"action": action})
+    deferral = Deferral("resume", "{}", f"{module}.Scripted", arguments, **fields)
+    dag, task = messages.DagRef("d.py", "d", 2), TaskInstance(0, "wait")
+    return messages.WatchTrigger(attempt, dag, deferral, imagined_record("d"), task)
+
+
 def watch(worker, action, module="scripted"):
     attempt = next(worker.attempts)
-    deferral = Deferral("resume", "{}", f"{module}.Scripted", json.dumps({"action": action}))
-    worker.send(messages.WatchTrigger(attempt, messages.DagRef("d.py", "d", 2), deferral))
+    worker.send(order(attempt, action, module))
     return attempt
+
+
+def stopped(worker, attempt):
+    worker.expect(messages.TriggerStopped, lambda message: message.attempt == attempt)
 
 
 def fired(worker, attempt):
@@ -72,10 +96,44 @@ def test_a_bad_trigger_fails_alone(worker, action, error):
 def test_triggers_outlive_their_process_but_not_a_cancel(worker):
     cancelled, kept = watch(worker, "flag"), watch(worker, "flag")
     (pid,) = worker.printed(kept, "pid")
-    worker.send(messages.CancelTrigger(cancelled))
+    worker.send(messages.StopTrigger(order(cancelled, "flag"), "suspended"))
     psutil.Process(pid).kill()
     wait_until(lambda: worker.log(kept).count("pid ") == 2)
     (worker.project.folder / "flag").touch()
     assert fired(worker, kept).event
     fired(worker, watch(worker, "nothing"))
+    stopped(worker, cancelled)
     assert not any(message.attempt == cancelled for message in worker.inbox)
+    assert "on_kill" not in worker.log(cancelled) + worker.log(kept)
+
+
+def steps(worker, attempt):
+    lines = worker.log(attempt).splitlines()
+    return [line for line in lines if line.startswith(("on_kill", "cleanup", "after the"))]
+
+
+def test_a_trigger_runs_on_after_its_event_and_a_failed_cleanup_changes_nothing(worker):
+    attempt = watch(worker, "nothing")
+    assert fired(worker, attempt).error is None
+    assert steps(worker, attempt) == ["after the event", "cleanup"]
+
+
+@pytest.mark.parametrize("why", ["killed", "timed_out", "suspended"])
+def test_only_a_kill_calls_on_kill(worker, why):
+    timeout_at = datetime(2020 if why == "timed_out" else 2200, 1, 1, tzinfo=UTC)
+    attempt = next(worker.attempts)
+    waiting = order(attempt, "flag", timeout_at=timeout_at)
+    worker.send(waiting)
+    worker.printed(attempt, "pid")
+    worker.send(messages.StopTrigger(waiting, why))
+    stopped(worker, attempt)
+    killed = [f"on_kill wait {attempt}"] if why == "killed" else []
+    assert steps(worker, attempt) == [*killed, "cleanup"]
+
+
+def test_a_trigger_that_is_not_running_is_killed_too_even_through_a_crash(worker):
+    (worker.project.folder / "crash-on-kill").touch()
+    attempt = next(worker.attempts)
+    worker.send(messages.StopTrigger(order(attempt, "flag"), "killed"))
+    stopped(worker, attempt)
+    assert steps(worker, attempt) == [f"on_kill wait {attempt}"] * 2 + ["cleanup"]

@@ -66,6 +66,7 @@ from tidewheel.sdk.dags.deadlines import AsyncCallback as AsyncCallback
 from tidewheel.sdk.dags.deadlines import SyncCallback as SyncCallback
 from tidewheel.sdk.runs.task_state import NEVER_EXPIRE as NEVER_EXPIRE
 from tidewheel.sdk.runtime.inert import AssetAccessControl as AssetAccessControl
+from tidewheel.sdk.tasks.resumable import ResumableJobMixin as ResumableJobMixin
 from tidewheel.sdk.assets.timetables import AssetOrTimeSchedule as AssetOrTimeSchedule
 from tidewheel.sdk.assets.timetables import AssetTriggeredTimetable as AssetTriggeredTimetable
 from tidewheel.schedule.timetables import CronDataIntervalTimetable as CronDataIntervalTimetable

@@ -8,3 +8,4 @@ from tidewheel.sdk.runs.triggers import StartTriggerArgs as StartTriggerArgs
 from tidewheel.sdk.runs.triggers import TaskSuccessEvent as TaskSuccessEvent
 from tidewheel.sdk.runs.triggers import TaskFailedEvent as TaskFailedEvent
 from tidewheel.sdk.runs.triggers import TaskSkippedEvent as TaskSkippedEvent
+from tidewheel.sdk.runs.triggers import BaseTaskEndEvent as BaseTaskEndEvent

@@ -74,6 +74,7 @@ class Clear(BaseCommand, frozen=True):
 
     selections: tuple[Selection, ...]
     parent_run: int | None = None  # the run whose task asked for it
+    drops_task_state: bool = False  # else a resumable job that has succeeded is not run again
 
 
 class MarkTasks(BaseCommand, frozen=True):

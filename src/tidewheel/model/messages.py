@@ -95,10 +95,23 @@ class WatchTrigger(Message):
     attempt: int
     dag: DagRef
     deferral: Deferral
+    run: Run
+    task: TaskInstance
 
 
-class CancelTrigger(Message):
-    attempt: int
+# "killed": its task was cleared, marked or removed. "suspended": it will be watched again later.
+TriggerStop = Literal["killed", "timed_out", "suspended"]
+
+
+class StopTrigger(Message):
+    """`TriggerStopped` follows, whether or not the trigger was running."""
+
+    watch: WatchTrigger
+    why: TriggerStop
+
+    @property
+    def attempt(self) -> int:
+        return self.watch.attempt
 
 
 TimetableQuestion = Literal["next", "manual", "dateless", "between"]
@@ -136,7 +149,7 @@ ToWorker = (
     | Permit
     | StartCallback
     | WatchTrigger
-    | CancelTrigger
+    | StopTrigger
     | AskTimetable
     | Reply
 )
@@ -218,6 +231,12 @@ class TriggerFired(Message):
     error: str | None = None
 
 
+class TriggerStopped(Message):
+    """Its `on_kill` and its `cleanup` are over."""
+
+    attempt: int
+
+
 class TimetableAnswer(Message):
     token: int
     intervals: tuple[Interval, ...] = ()
@@ -243,6 +262,7 @@ FromWorker = (
     | TryEnded
     | CallbackEnded
     | TriggerFired
+    | TriggerStopped
     | TimetableAnswer
     | Ask
     | LogText

@@ -14,6 +14,8 @@ from tidewheel.model.states import BackfillState, CallbackKind, RunState, RunTyp
 
 UNMAPPED = -1
 CLEAR_TARGET_KEY = "external_clear_target"  # of the XCom that an ExternalTaskMarker leaves
+# A task's state store is kept as XComs under its id and this, which no task's id can end in.
+TASK_STATE_SUFFIX = ":state"
 TaskKey = tuple[str, int]  # a task id and a map index
 Reprocess = Literal["none", "failed", "completed"]
 
@@ -106,6 +108,7 @@ class Deferral(Struct, frozen=True, omit_defaults=True):
     kwargs: str = "{}"  # this and the other texts are JSON in XCom's encoding
     trigger_class: str | None = None
     trigger_kwargs: str = "{}"
+    trigger_fields: str = "{}"  # rendered values, for the attributes that the trigger has
     question: dict[str, Any] | None = None  # subject, body, options, defaults, multiple, params
     timeout_at: datetime | None = None
     # Once the wait is over, one of these is set.

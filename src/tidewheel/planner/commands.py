@@ -75,6 +75,8 @@ def _route(state: State, command: c.Command, facts: Facts, actor: str) -> int | 
         case c.Clear():
             for selection in command.selections:
                 edits.clear(state, facts, selection, command.parent_run)
+                if command.drops_task_state:
+                    edits.drop_task_state(state, facts, selection)
         case c.MarkTasks():
             for selection in command.selections:
                 edits.mark_tasks(state, facts, selection, command.state, actor)

@@ -40,7 +40,8 @@ def dispatch(state: State) -> None:
     for task in slots.candidates(
         lambda: parallelism - len(state.tries) if state.runs_things else 0
     ):
-        if task.record.attempt in state.tries:  # never two at once: wait for the last to end
+        last = task.record.attempt
+        if last in state.tries or last in state.stopping_triggers:  # never two at once
             task.ticket = None
             state.hold_task(task, Reason.STOPPING)
             continue

@@ -73,6 +73,11 @@ def clear(state: State, facts: Facts, selection: Selection, parent_run: int | No
     lifecycle.mark_cleared(state, run)
 
 
+def drop_task_state(state: State, facts: Facts, selection: Selection) -> None:
+    for task in _named(facts.runs[selection.run][1], selection):
+        transitions.drop_task_state(state, task)
+
+
 def mark_tasks(
     state: State, facts: Facts, selection: Selection, new: TaskState, actor: str
 ) -> None:

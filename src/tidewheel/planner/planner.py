@@ -22,7 +22,7 @@ from tidewheel.planner import callbacks, catalog, commands, dispatch, results
 from tidewheel.planner.live import Lane, LiveTry
 from tidewheel.planner.runs import admission, catchup, lanes, lifecycle, manual
 from tidewheel.planner.state import Config, Effect, Scope, State
-from tidewheel.planner.tasks import past, structure, transitions, waiting
+from tidewheel.planner.tasks import past, structure, transitions, triggers, waiting
 from tidewheel.planner.tasks.decide import decide
 
 
@@ -69,8 +69,11 @@ class Planner:
             case m.Rendered():
                 results.note_rendered(state, message)
             case m.TriggerFired():
+                state.triggers.pop(message.attempt, None)
                 if task := state.deferred.get(message.attempt):
                     waiting.resume(state, task, event=message.event, error=message.error)
+            case m.TriggerStopped():
+                waiting.trigger_stopped(state, message.attempt)
             case m.CallbackEnded():
                 callbacks.ended(state, message)
             case m.TimetableAnswer():
@@ -126,8 +129,9 @@ class Planner:
                 lanes.requeue(state, run)
 
     def drain(self) -> None:
-        """Start nothing more."""
+        """Start nothing more, and let the triggers clean up."""
         self.state.is_draining = True
+        triggers.suspend_all(self.state)
 
     def settle(self) -> tuple[Changes, list[Effect]]:
         state = self.state

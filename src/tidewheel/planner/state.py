@@ -10,7 +10,7 @@ from enum import Enum, auto
 
 from tidewheel.model.changes import AuditEntry, Changes, Fetch
 from tidewheel.model.errors import NotFound
-from tidewheel.model.messages import Parsed, TimetableAnswer, ToWorker
+from tidewheel.model.messages import Parsed, TimetableAnswer, ToWorker, WatchTrigger
 from tidewheel.model.reasons import Reason
 from tidewheel.model.records import Callback, Dag, Pool, Run, TaskInstance
 from tidewheel.planner.live import LiveDag, LiveRun, LiveTask, LiveTry, Node
@@ -36,6 +36,7 @@ class Config:
     default_pool_slots: int = 128
     max_retry_delay: float = 86400
     paused_at_creation: bool = True
+    success_drops_task_state: bool = False
     tries_are_claimed: bool = False  # by remote workers, and are only queued until then
     place: str | None = None  # where its own tries run, if the store is shared between machines
     mark_success: frozenset[str] = frozenset()  # tasks that a trial does not run
@@ -58,6 +59,8 @@ class State:
     runs: dict[int, LiveRun] = field(default_factory=dict)
     tries: dict[int, LiveTry] = field(default_factory=dict)
     deferred: dict[int, LiveTask] = field(default_factory=dict)  # by attempt
+    triggers: dict[int, WatchTrigger] = field(default_factory=dict)  # those that the worker runs
+    stopping_triggers: dict[int, TaskInstance] = field(default_factory=dict)
     callbacks_waiting: deque[Callback] = field(default_factory=deque)
     callbacks_running: dict[int, Callback] = field(default_factory=dict)
     questions: dict[int, Callable[[TimetableAnswer], None]] = field(default_factory=dict)

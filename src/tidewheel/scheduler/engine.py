@@ -44,6 +44,7 @@ def config_for(settings: Settings, scope: Scope) -> Config:
         settings.default_pool_slots,
         settings.max_task_retry_delay,
         settings.dags_are_paused_at_creation,
+        success_drops_task_state=settings.clear_task_state_on_success,
         tries_are_claimed=settings.uses_celery and scope is not Scope.TRIAL,
         place=own_place(settings) if settings.database_url else None,
     )
@@ -120,7 +121,10 @@ class Engine:
 
     @property
     def is_busy(self) -> bool:
-        return bool(self.local_tries() or self.planner.state.callbacks_running or self._asks)
+        live = self.planner.state
+        return bool(
+            self.local_tries() or live.callbacks_running or live.stopping_triggers or self._asks
+        )
 
     # One turn of the loop
 

@@ -18,13 +18,10 @@ from tidewheel.sdk.dags.params import ParamsDict
 from tidewheel.sdk.dates import now
 from tidewheel.sdk.exceptions import (
     AirflowException,
-    AirflowSkipException,
     AirflowTaskTerminated,
     AirflowTaskTimeout,
     DownstreamTasksSkipped,
-    TaskDeferred,
 )
-from tidewheel.sdk.imports import import_string
 from tidewheel.sdk.runs import endings, outputs, reporting
 from tidewheel.sdk.runs.callbacks import call_each, log, task_callbacks
 from tidewheel.sdk.runs.callbacks import run_callback as run_callback
@@ -39,7 +36,7 @@ from tidewheel.sdk.tasks.skipping import record_skips
 
 
 def run_try(dag: DAG, start: StartTry) -> bool:
-    """Report the try's outcome, then run the callbacks that are due. True if there were any."""
+    """Report the try's outcome, then run the callbacks that are due. True if none is owed."""
     attempt = _Try(dag, start)
     with set_current_context(attempt.context):
         outcome = attempt.run()
@@ -48,13 +45,13 @@ def run_try(dag: DAG, start: StartTry) -> bool:
         due = attempt.settle(outcome)
         channel.outcome(outcome)
         call_each(due, attempt.context)
-    return bool(due)
+    return bool(due) or attempt.is_ended_by_trigger
 
 
 def _wait_out(outcome: Outcome, start: StartTry) -> bool:
     from tidewheel.sdk.runs.standalone import wait_out
 
-    return wait_out(outcome, start.task)
+    return wait_out(outcome, start)
 
 
 class _Try:
@@ -62,6 +59,8 @@ class _Try:
         self.dag = dag
         self.start = start
         self.pid = os.getpid()
+        self.is_ended_by_trigger = False
+        self._event: Any = None
         self.ti = TaskInstance.of(start.task, DagRun(start.run, dag))
         self.ti.record.state = TaskState.RUNNING
         self.ti.test_mode = start.mode == "test"
@@ -84,10 +83,17 @@ class _Try:
         return outcome
 
     def _work(self) -> Outcome:
+        deferral = self.start.task.deferral
+        if deferral and deferral.event:
+            self._event = serde.loads(deferral.event)
+            if isinstance(self._event, dict) and ENDS_TASK in self._event:
+                return self._end_as_trigger_says(self._event)
         task, context = self._prepare(), self.context
         reporting.report_fields(self.start.attempt, self.ti)
         if self.start.mode == "render":
             raise _OnlyRendering
+        if not deferral and task.start_from_trigger is True and task.start_trigger_args:
+            return Outcome("deferred", deferral=endings.deferral_at_start(task, context))
         for name, value in context_to_airflow_vars(context, in_env_var_format=True).items():
             os.environ[name] = value
         if task._pre_execute_hook is not None:
@@ -129,8 +135,6 @@ class _Try:
         try:
             if (deferral := self.start.task.deferral) is not None:
                 return self._drain(self._resume(task, deferral))
-            if task.start_from_trigger and type(task).execute is BaseOperator.execute:
-                raise _deferral_at_start(task)
             return self._drain(task.execute(self.context))
         except DownstreamTasksSkipped as skipped:
             record_skips(
@@ -147,19 +151,23 @@ class _Try:
         if deferral.timed_out or deferral.error:
             problem = TRIGGER_TIMEOUT if deferral.timed_out else deferral.error
             return task.resume_execution(FAILED_DEFERRAL, {"error": problem}, self.context)
-        event = serde.loads(deferral.event or "null")
-        if isinstance(event, dict) and ENDS_TASK in event:
-            return self._end_as_trigger_says(event)
-        kwargs = serde.loads(deferral.kwargs) | {"event": event}
+        kwargs = serde.loads(deferral.kwargs) | {"event": self._event}
         return task.resume_execution(deferral.method, kwargs, self.context)
 
-    def _end_as_trigger_says(self, event: Mapping[str, Any]) -> None:
+    def _end_as_trigger_says(self, event: Mapping[str, Any]) -> Outcome:
+        """None of the operator's code runs, and no asset is updated. Only Airflow 3 retries."""
+        self.is_ended_by_trigger = True
+        outcome = Outcome(event[ENDS_TASK])
+        if outcome.result == "failed":
+            outcome.error = "Its trigger failed it."
+            self.context["exception"] = AirflowException(outcome.error)
+            if self.dag.tidewheel.generation == 3 and self.ti.is_eligible_to_retry():
+                return outcome
+            outcome.result = "failed_for_good"
+        log.info("Its trigger ended the task as %s.", event[ENDS_TASK])
         for key, value in event["xcoms"].items():
             self.ti.xcom_push(key, value)
-        if event[ENDS_TASK] == TaskState.SKIPPED:
-            raise AirflowSkipException("Its trigger skipped it.")
-        if event[ENDS_TASK] == TaskState.FAILED:
-            raise AirflowException("Its trigger failed it.")
+        return outcome
 
     def _drain(self, result: Any) -> Any:
         """Run a generator to its end, recording the asset metadata that it yields."""
@@ -222,6 +230,8 @@ class _Try:
             result = "retry"
         if result not in _ENDINGS or self.start.mode == "render" or self.ti.task is None:
             return []
+        if self.is_ended_by_trigger and result == "skipped":
+            return []
         if isinstance(self.context.get("exception"), AirflowTaskTerminated):
             return []  # only the scheduler knows whether being stopped counts as a failure
         self.ti.record.state, kind = _ENDINGS[result]
@@ -240,14 +250,3 @@ _ENDINGS = {
 
 class _OnlyRendering(Exception):
     """Leaves by the way of a failure, so that no `atomic_path` is put in place."""
-
-
-def _deferral_at_start(task: BaseOperator) -> TaskDeferred:
-    given = task.start_trigger_args
-    trigger = import_string(given.trigger_cls)(**given.trigger_kwargs or {})
-    return TaskDeferred(
-        trigger=trigger,
-        method_name=given.next_method,
-        kwargs=given.next_kwargs,
-        timeout=given.timeout,
-    )

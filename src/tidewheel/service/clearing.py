@@ -161,9 +161,9 @@ def _related_keys(spec: DagSpec, choice: TaskChoice, *, with_setups: bool) -> se
     return keys
 
 
-def clear(store: Store, chosen: Chosen, actor: str) -> None:
+def clear(store: Store, chosen: Chosen, actor: str, *, drops_task_state: bool = False) -> None:
     if chosen.selections:
-        submit(store, Clear(chosen.selections), actor)
+        submit(store, Clear(chosen.selections, drops_task_state=drops_task_state), actor)
 
 
 def mark(store: Store, chosen: Chosen, state: TaskState, actor: str) -> None:

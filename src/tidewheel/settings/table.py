@@ -144,6 +144,12 @@ class Settings:
     kill_grace: float = setting(
         5, "Seconds from a try's SIGTERM to its SIGKILL.", "core.killed_task_cleanup_time"
     )
+    trigger_kill_timeout: float = setting(
+        30, "Seconds that a trigger's `on_kill` or `cleanup` gets.", "triggerer.on_kill_timeout"
+    )
+    clear_task_state_on_success: bool = setting(
+        False, "Whether success empties a task's state store.", "state_store.clear_on_success"
+    )
     start_method: str = setting(
         "",
         "How a try gets its process. Empty is `fork`, or `spawn` on macOS.",

@@ -9,7 +9,7 @@ from msgspec import Raw
 from sqlalchemy import Connection, bindparam, select
 
 from tidewheel.model.errors import NotFound
-from tidewheel.model.records import UNMAPPED
+from tidewheel.model.records import TASK_STATE_SUFFIX, UNMAPPED
 from tidewheel.model.requests import (
     DeleteXCom,
     GetXComItem,
@@ -21,6 +21,7 @@ from tidewheel.model.requests import (
 from tidewheel.store import rows
 from tidewheel.store.tables import run, xcom
 
+OF_A_TASK = ~xcom.c.task_id.endswith(TASK_STATE_SUFFIX)  # and not of its state store
 _OF_TASK = [xcom.c[name] == bindparam(name) for name in ("run", "task_id", "map_index")]
 _DELETE_ALL = xcom.delete().where(*_OF_TASK)
 _DELETE_KEY = _DELETE_ALL.where(xcom.c.key == bindparam("key"))
@@ -64,8 +65,8 @@ def first_parts(db: Connection, request: GetXComs) -> list[XComPart]:
         query = query.order_by(run.c.sort_date.desc(), run.c.id.desc())
     else:
         query = query.where(xcom.c.run == own.id)
-    if request.task_ids is not None:
-        query = query.where(xcom.c.task_id.in_(request.task_ids))
+    tasks = request.task_ids
+    query = query.where(OF_A_TASK if tasks is None else xcom.c.task_id.in_(tasks))
     if request.map_indexes is not None:
         query = query.where(xcom.c.map_index.in_(request.map_indexes))
     if request.key is not None:
@@ -111,6 +112,8 @@ def item(db: Connection, request: GetXComItem) -> bytes | None:
 
 def values(db: Connection, run_id: int) -> dict[tuple[str, int, str], bytes]:
     """Every value of a run, whole, by task id, map index and key."""
-    found = db.execute(select(xcom).where(xcom.c.run == run_id).order_by(*xcom.primary_key))
+    found = db.execute(
+        select(xcom).where(xcom.c.run == run_id, OF_A_TASK).order_by(*xcom.primary_key)
+    )
     by_value = groupby(found, lambda row: (row.task_id, row.map_index, row.key))
     return {key: b"".join(row.data for row in parts) for key, parts in by_value}

@@ -12,21 +12,20 @@ import socket
 import sys
 import threading
 from collections.abc import Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from typing import cast
 
 from msgspec import msgpack
 
 from tidewheel.model import messages
-from tidewheel.model.messages import Outcome, Rendered, Reply, ToWorker, TriggerFired
+from tidewheel.model.messages import Outcome, Rendered, Reply, ToWorker
 from tidewheel.model.requests import BaseRequest, Request
 from tidewheel.model.wire import Wire
 from tidewheel.sdk import channel
 from tidewheel.worker.inside import work
 from tidewheel.worker.inside.link import Answer, answer_in
 from tidewheel.worker.inside.setup import log_to
-from tidewheel.worker.inside.triggerer import await_trigger
+from tidewheel.worker.inside.triggerer import RunningTriggers
 
 
 def main(fd: int) -> None:
@@ -64,7 +63,7 @@ class InlineWorker:
         self._attempt: int | None = None
         self._outcome: Outcome | None = None
         self._stopped: dict[int, str] = {}
-        self._triggers: dict[int, Future[TriggerFired]] = {}
+        self._triggers = RunningTriggers(self._send)
         self._trigger_loop = asyncio.new_event_loop()
 
     @property
@@ -79,8 +78,7 @@ class InlineWorker:
             while order := self._orders.get():
                 self._obey(order)
         finally:
-            for trigger in self._triggers.values():
-                trigger.cancel()
+            asyncio.run_coroutine_threadsafe(self._triggers.close(), self._trigger_loop).result()
             self._trigger_loop.call_soon_threadsafe(self._trigger_loop.stop)
             waiter.join()
             self._trigger_loop.close()
@@ -123,16 +121,8 @@ class InlineWorker:
                 self._send(messages.CallbackEnded(order.callback.id, work.run_callback(order)))
             case messages.AskTimetable():
                 self._send(work.answer_timetable(order))
-            case messages.WatchTrigger():
-                waiting = asyncio.run_coroutine_threadsafe(await_trigger(order), self._trigger_loop)
-                waiting.add_done_callback(self._on_trigger_done)
-                self._triggers[order.attempt] = waiting
-            case messages.CancelTrigger() if order.attempt in self._triggers:
-                self._triggers.pop(order.attempt).cancel()
-
-    def _on_trigger_done(self, trigger: Future[TriggerFired]) -> None:
-        if not trigger.cancelled():
-            self._send(trigger.result())
+            case messages.WatchTrigger() | messages.StopTrigger():
+                self._trigger_loop.call_soon_threadsafe(self._triggers.obey, order)
 
     def _run_try(self, start: messages.StartTry) -> Outcome:
         if why := self._stopped.pop(start.attempt, None):

@@ -91,10 +91,8 @@ class Worker:
             case messages.AskTimetable():
                 parent, _ = self._warmth.for_dag(message.dag)
                 parent.run(TimetableJob(self._context, message))
-            case messages.WatchTrigger():
-                self._triggers.watch(message)
-            case messages.CancelTrigger():
-                self._triggers.cancel(message.attempt)
+            case messages.WatchTrigger() | messages.StopTrigger():
+                self._triggers.obey(message)
             case messages.Scan():
                 self._scanner.scan(message)
             case messages.ReparseReaders():

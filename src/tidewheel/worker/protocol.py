@@ -5,7 +5,6 @@ from msgspec import Struct
 from tidewheel.model.messages import (
     Ask,
     AskTimetable,
-    CancelTrigger,
     LogText,
     Message,
     Outcome,
@@ -13,9 +12,11 @@ from tidewheel.model.messages import (
     Reply,
     StartCallback,
     StartTry,
+    StopTrigger,
     StopTry,
     TimetableAnswer,
     TriggerFired,
+    TriggerStopped,
     WatchTrigger,
 )
 from tidewheel.model.spec import DagSpec, Generation
@@ -66,7 +67,7 @@ ToChild = (
     | BecomeParent
     | BecomeTriggerer
     | WatchTrigger
-    | CancelTrigger
+    | StopTrigger
     | Reply
     | StopTry
 )
@@ -156,6 +157,7 @@ FromChild = (
     | ParseResult
     | TimetableAnswer
     | TriggerFired
+    | TriggerStopped
     | LogText
     | Ready
     | Refused

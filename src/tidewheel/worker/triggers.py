@@ -6,7 +6,13 @@ blocks its process soon stands alone, and only it fails.
 
 from collections.abc import Callable
 
-from tidewheel.model.messages import CancelTrigger, LogText, TriggerFired, WatchTrigger
+from tidewheel.model.messages import (
+    LogText,
+    StopTrigger,
+    TriggerFired,
+    TriggerStopped,
+    WatchTrigger,
+)
 from tidewheel.worker.context import Context
 from tidewheel.worker.jobs import Exit, Job, Process
 from tidewheel.worker.protocol import BecomeTriggerer, FromChild
@@ -16,28 +22,26 @@ _IDLE_SECONDS = 5
 _RESTART_SECONDS = 0.5
 _DEATHS_ALONE = 3
 
+Order = WatchTrigger | StopTrigger
+
 
 class Triggerer(Job):
     def __init__(self, context: Context, on_death: Callable[["Triggerer", Exit], None]) -> None:
         super().__init__(context, BecomeTriggerer())
-        self.watched: dict[int, WatchTrigger] = {}
+        self.orders: dict[int, Order] = {}  # by attempt, until they are answered
         self.deaths_alone = 0
         self._on_death = on_death
         self._stray_output = context.log(None)
 
-    def watch(self, message: WatchTrigger) -> None:
-        self.watched[message.attempt] = message
+    def obey(self, order: Order) -> None:
+        self.orders[order.attempt] = order
         self.clear_deadline()
         if self.process:
-            self.process.channel.send(message)
-
-    def cancel(self, attempt: int) -> None:
-        if self._release(attempt) and self.process:
-            self.process.channel.send(CancelTrigger(attempt))
+            self.process.channel.send(order)
 
     def on_start(self, process: Process) -> None:
         super().on_start(process)
-        for message in self.watched.values():
+        for message in self.orders.values():
             process.channel.send(message)
 
     def on_output(self, data: bytes) -> None:
@@ -48,17 +52,20 @@ class Triggerer(Job):
             log = self.context.log(message.attempt)
             log.write(self.masker.text(message.data.decode()).encode())
             log.close()
-        elif isinstance(message, TriggerFired) and self._release(message.attempt):
+        elif isinstance(message, TriggerFired) and self._release(message.attempt, WatchTrigger):
             message.error = self.masker.value(message.error)
+            self.context.scheduler.send(message)
+        elif isinstance(message, TriggerStopped) and self._release(message.attempt, StopTrigger):
             self.context.scheduler.send(message)
 
     def on_exit(self, exit: Exit) -> None:
         self._on_death(self, exit)
 
-    def _release(self, attempt: int) -> bool:
-        if self.watched.pop(attempt, None) is None:
+    def _release(self, attempt: int, answered: type[Order]) -> bool:
+        if not isinstance(self.orders.get(attempt), answered):
             return False
-        if not self.watched:
+        del self.orders[attempt]
+        if not self.orders:
             self.set_deadline(_IDLE_SECONDS, lambda: self.stop("it was idle"))
         return True
 
@@ -70,38 +77,40 @@ class Triggers:
         self._triggerers: list[Triggerer] = []
         self._open: Triggerer | None = None  # the one that takes new triggers
 
-    def watch(self, message: WatchTrigger) -> None:
-        self.cancel(message.attempt)
-        if self._open is None or self._open.has_ended or self._open.stop_reason:
-            self._open = self._start([message])
+    def obey(self, order: Order) -> None:
+        if holder := next((one for one in self._triggerers if order.attempt in one.orders), None):
+            holder.obey(order)
+        elif self._open is None or self._open.has_ended or self._open.stop_reason:
+            self._open = self._start([order])
         else:
-            self._open.watch(message)
+            self._open.obey(order)
 
-    def cancel(self, attempt: int) -> None:
-        for triggerer in self._triggerers:
-            triggerer.cancel(attempt)
-
-    def _start(
-        self, watched: list[WatchTrigger], deaths_alone: int = 0, delay: float = 0
-    ) -> Triggerer:
+    def _start(self, orders: list[Order], deaths_alone: int = 0, delay: float = 0) -> Triggerer:
         triggerer = Triggerer(self._context, self._on_death)
         triggerer.deaths_alone = deaths_alone
-        for message in watched:
-            triggerer.watch(message)
+        for order in orders:
+            triggerer.obey(order)
         self._triggerers.append(triggerer)
         self._context.loop.after(delay, lambda: self._warmth.base().run(triggerer))
         return triggerer
 
     def _on_death(self, dead: Triggerer, exit: Exit) -> None:
         self._triggerers.remove(dead)
-        watched = list(dead.watched.values())
-        if watched and exit.code is None:  # through no fault of theirs
-            self._start(watched, dead.deaths_alone, delay=_RESTART_SECONDS)
-        elif len(watched) > 1:
-            self._start(watched[::2])
-            self._start(watched[1::2])
-        elif watched and dead.deaths_alone + 1 < _DEATHS_ALONE:
-            self._start(watched, dead.deaths_alone + 1)
-        elif watched:
+        orders = list(dead.orders.values())
+        if not orders:
+            return
+        if exit.code is None:  # through no fault of theirs
+            self._start(orders, dead.deaths_alone, delay=_RESTART_SECONDS)
+        elif len(orders) > 1:
+            self._start(orders[::2])
+            self._start(orders[1::2])
+        elif dead.deaths_alone + 1 < _DEATHS_ALONE:
+            self._start(orders, dead.deaths_alone + 1)
+        else:
+            attempt = orders[0].attempt
             error = f"The trigger crashed or blocked its process, which {exit.describe()}."
-            self._context.scheduler.send(TriggerFired(watched[0].attempt, error=error))
+            if isinstance(orders[0], WatchTrigger):
+                self._context.scheduler.send(TriggerFired(attempt, error=error))
+            else:
+                dead.on_message(LogText(attempt, f"{error}\n".encode()))
+                self._context.scheduler.send(TriggerStopped(attempt))

@@ -11,7 +11,7 @@ _SDK = f"""DAG=SdkDAG dag=sdk_dag task task_group setup teardown result asset {C
     BaseXCom Connection Variable Context get_current_context get_parsing_context EdgeModifier Label
     Param ParamsDict TaskGroup TaskInstance XComArg ObjectStoragePath literal conf macros
     DeadlineAlert DeadlineReference BaseDeadlineReference AsyncCallback SyncCallback NEVER_EXPIRE
-    AssetAccessControl
+    AssetAccessControl ResumableJobMixin
     AssetOrTimeSchedule AssetTriggeredTimetable CronDataIntervalTimetable DeltaDataIntervalTimetable
     CronTriggerTimetable DeltaTriggerTimetable MultipleCronTriggerTimetable EventsTimetable"""
 
@@ -58,7 +58,8 @@ CORE = {
     "sensors.base sensors.base_sensor_operator sdk.bases.sensor": """BaseSensorOperator
         PokeReturnValue poke_mode_only""",
     "triggers.base": """BaseTrigger BaseEventTrigger TriggerEvent StartTriggerArgs TaskSuccessEvent
-        TaskFailedEvent TaskSkippedEvent""",
+        TaskFailedEvent TaskSkippedEvent BaseTaskEndEvent""",
+    "sdk.bases.resumablejobmixin": "ResumableJobMixin",
     "notifications.basenotifier sdk.bases.notifier": "BaseNotifier",
     "models.expandinput": "DictOfListsExpandInput ListOfDictsExpandInput",
     "sdk.definitions.retry_policy": _RETRY_POLICIES,
@@ -101,7 +102,8 @@ CORE = {
         AIRFLOW_VAR_NAME_FORMAT_MAPPING""",
     "utils.operator_helpers": "KeywordParameters determine_kwargs make_kwargs_callable",
     "sdk.execution_time.context": """OutletEventAccessor OutletEventAccessors InletEventsAccessors
-        TriggeringAssetEventsAccessor=TriggeringEvents set_current_context NEVER_EXPIRE""",
+        TriggeringAssetEventsAccessor=TriggeringEvents set_current_context NEVER_EXPIRE
+        TaskStateStoreAccessor=TaskStateStore""",
     "sdk.execution_time.comms": """AssetEventResult=AssetEvent
         AssetEventDagRunReferenceResult=AssetEvent""",
     "models.taskinstance": """TaskInstance TaskInstanceKey SimpleTaskInstance=TaskInstance

@@ -61,10 +61,11 @@ HOMES = {
     "sdk.tasks.skipping": "SkipMixin BranchMixIn BaseBranchOperator",
     "sdk.tasks.task_group": "TaskGroup MappedTaskGroup",
     "sdk.runs.task_instance": "TaskInstance TaskInstanceKey",
-    "sdk.runs.task_state": "NEVER_EXPIRE",
+    "sdk.runs.task_state": "NEVER_EXPIRE TaskStateStore",
+    "sdk.tasks.resumable": "ResumableJobMixin",
     "sdk.templating": "literal LiteralValue Templater SandboxedEnvironment NativeEnvironment",
     "sdk.runs.triggers": """BaseTrigger BaseEventTrigger TriggerEvent StartTriggerArgs
-        TaskSuccessEvent TaskFailedEvent TaskSkippedEvent""",
+        TaskSuccessEvent TaskFailedEvent TaskSkippedEvent BaseTaskEndEvent""",
     "sdk.runs.xcom": "XCom BaseXCom LazyXComSequence",
     "sdk.tasks.xcom_arg": "XComArg PlainXComArg MapXComArg ZipXComArg ConcatXComArg",
     # What running code reaches for

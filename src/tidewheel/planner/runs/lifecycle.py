@@ -21,7 +21,7 @@ from tidewheel.planner import callbacks
 from tidewheel.planner.live import LiveDag, LiveRun
 from tidewheel.planner.runs import alerts, lanes
 from tidewheel.planner.state import State
-from tidewheel.planner.tasks import past, rules, structure, transitions
+from tidewheel.planner.tasks import past, rules, structure, transitions, triggers
 
 _UNDER_WAY = {TaskState.RUNNING, TaskState.DEFERRED, TaskState.UP_FOR_RESCHEDULE}
 
@@ -260,6 +260,7 @@ def delete(state: State, dag: LiveDag, record: Run) -> None:
         record = run.record
         disown(state, run)
         for task in run.tasks():
+            triggers.stop(state, task.record, "killed")
             state.changes.tasks.discard(task.record)
         untrack(state, run)
     for live in state.tries.values():

@@ -1,12 +1,13 @@
 """The one place where a task instance changes state, keeping every counter in step."""
 
-from tidewheel.model.messages import CancelTrigger, StopTry
+from tidewheel.model.messages import StopTry
 from tidewheel.model.reasons import Reason
-from tidewheel.model.records import UNMAPPED, TaskInstance
+from tidewheel.model.records import TASK_STATE_SUFFIX, UNMAPPED, TaskInstance
+from tidewheel.model.requests import DeleteXCom
 from tidewheel.model.states import FINISHED_TASK_STATES, TaskState
 from tidewheel.planner.live import LiveTask, LiveTry, Node
 from tidewheel.planner.state import State
-from tidewheel.planner.tasks import past
+from tidewheel.planner.tasks import past, triggers
 from tidewheel.planner.tasks.rules import bucket
 
 
@@ -75,6 +76,7 @@ def create_instance(state: State, node: Node, map_index: int = UNMAPPED) -> Live
 
 def delete_instance(state: State, task: LiveTask) -> None:
     node, record = task.node, task.record
+    triggers.stop(state, record, "killed")
     stop_waiting(state, task)
     _count(task, bucket(record.state), -1)
     del node.instances[record.map_index]
@@ -110,16 +112,14 @@ def set_skips(state: State, task: LiveTask, skips: list[str] | None) -> None:
 
 
 def stop_waiting(state: State, task: LiveTask) -> None:
-    """Drop the task's place in the queue, its timer and its trigger."""
+    """Drop the task's place in the queue, its timer and its interest in its trigger."""
     task.ticket = None
     state.timers.cancel(task)
     if task.claims:
         state.slots.release(task.claims)
         task.claims = ()
-    attempt = task.record.attempt
-    if attempt in state.deferred:
-        del state.deferred[attempt]
-        state.effects.append(CancelTrigger(attempt))
+    if task.record.attempt in state.deferred:
+        del state.deferred[task.record.attempt]
 
 
 def move(
@@ -143,6 +143,8 @@ def move(
     if before is not after:
         _count(task, before, -1)
         _count(task, after, +1)
+    if new is TaskState.SUCCESS and state.config.success_drops_task_state:
+        drop_task_state(state, record)
     if new in FINISHED_TASK_STATES:
         record.wake_at = record.deferral = None
         notify_dependants(state, node, record.map_index)
@@ -181,9 +183,16 @@ def abandon_try(state: State, record: TaskInstance, as_state: TaskState, why: st
     if live := state.tries.get(record.attempt):
         stop_try(state, live, as_state, why)
         return True
+    triggers.stop(state, record, "killed")
     if record.deferral or (record.reschedules and record.state not in FINISHED_TASK_STATES):
         state.changes.attempt_states[record.attempt] = as_state
     return False
+
+
+def drop_task_state(state: State, record: TaskInstance) -> None:
+    if record.try_number:
+        owner = record.task_id + TASK_STATE_SUFFIX
+        state.changes.xcom_edits.append(DeleteXCom(record.run, owner, record.map_index))
 
 
 def reset(state: State, task: LiveTask) -> None:
@@ -191,6 +200,8 @@ def reset(state: State, task: LiveTask) -> None:
     record = task.record
     is_stopping = abandon_try(state, record, TaskState.FAILED, "its task was cleared")
     set_skips(state, task, None)
+    if task.node.run.dag.spec.generation == 2:  # there, a cleared task always starts over
+        drop_task_state(state, record)
     record.max_tries = record.try_number + task.node.spec.retries
     record.crashes = record.reschedules = 0
     record.start_date = record.end_date = record.first_start_date = record.wake_at = None

@@ -6,14 +6,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tidewheel.model.messages import WatchTrigger
 from tidewheel.model.reasons import Reason
 from tidewheel.model.spec import TaskSpec
 from tidewheel.model.states import TaskState
 from tidewheel.planner.live import LiveTask
 from tidewheel.planner.slots import Limit
 from tidewheel.planner.state import Scope, State
-from tidewheel.planner.tasks import transitions
+from tidewheel.planner.tasks import transitions, triggers
 
 
 def pool_limit(state: State, spec: TaskSpec) -> Limit:
@@ -46,13 +45,25 @@ def _watch(state: State, task: LiveTask) -> None:
     attempt, deferral, spec = task.record.attempt, task.record.deferral, task.node.spec
     assert attempt is not None and deferral
     state.deferred[attempt] = task
-    if deferral.trigger_class:
-        state.effects.append(WatchTrigger(attempt, task.node.run.dag.ref, deferral))
+    triggers.watch(state, task.record)
     if deferral.timeout_at:
-        state.timers.set(task, deferral.timeout_at, partial(resume, state, task, timed_out=True))
+        state.timers.set(task, deferral.timeout_at, partial(_time_out, state, task))
     if (pool := state.pools.get(spec.pool)) and pool.include_deferred:
         task.claims = ((pool_limit(state, spec), spec.pool_slots),)
         state.slots.take(task.claims)
+
+
+def _time_out(state: State, task: LiveTask) -> None:
+    triggers.stop(state, task.record, "timed_out")
+    resume(state, task, timed_out=True)
+
+
+def trigger_stopped(state: State, attempt: int) -> None:
+    record = state.stopping_triggers.pop(attempt, None)
+    if record and (run := state.runs.get(record.run)):
+        task = run.find(record.task_id, record.map_index)
+        if task and task.record.state is TaskState.SCHEDULED and not task.ticket:
+            arm(state, task)
 
 
 def resume(state: State, task: LiveTask, **result: Any) -> None:

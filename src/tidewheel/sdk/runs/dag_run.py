@@ -11,6 +11,7 @@ from tidewheel import settings
 from tidewheel.model import records
 from tidewheel.model.commands import MarkRuns
 from tidewheel.model.requests import Answer, BaseRequest, FindRuns, FindTasks, Submit
+from tidewheel.model.spec import Generation
 from tidewheel.model.states import RunState, RunType
 from tidewheel.schedule import run_id_for
 from tidewheel.sdk import channel
@@ -82,11 +83,16 @@ class DagRun(FromRecord, LoggingMixin, metaclass=Queryable):
     partition_key = partition_date = None
 
     def __init__(
-        self, record: records.Run | None = None, dag: DAG | None = None, **columns: Any
+        self,
+        record: records.Run | None = None,
+        dag: DAG | None = None,
+        generation: Generation | None = None,
+        **columns: Any,
     ) -> None:
         """Unit tests build one from `columns`, as in `DagRun(conf={...})`."""
         self.record: records.Run = record or imagined_record(**columns)
         self.dag = dag
+        self._generation = generation  # of a DAG that is not loaded here
 
     def __repr__(self) -> str:
         return f"<DagRun {self.dag_id} @ {self.logical_date}: {self.run_id}, state:{self.state}>"

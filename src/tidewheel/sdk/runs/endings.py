@@ -16,6 +16,7 @@ from tidewheel.sdk.runs.callbacks import log, log_error
 from tidewheel.sdk.runs.context import Context
 from tidewheel.sdk.runs.task_instance import TaskInstance
 from tidewheel.sdk.tasks.arguments import is_generation_3
+from tidewheel.sdk.tasks.operator import BaseOperator
 from tidewheel.sdk.tasks.retry_policies import RetryAction, RetryDecision, RetryPolicy
 
 
@@ -48,6 +49,26 @@ def _describe(deferred: TaskDeferred) -> Deferral:
         trigger_kwargs=serde.dumps(arguments).decode(),
         question=deferred.question,
         timeout_at=None if deferred.timeout is None else as_utc(now() + deferred.timeout),
+    )
+
+
+def deferral_at_start(task: BaseOperator, context: Context) -> Deferral:
+    """For `start_from_trigger`. Airflow 3 renders the arguments that are template fields."""
+    given = task.start_trigger_args
+    arguments = given.trigger_kwargs or {}
+    stored = serde.dumps(arguments).decode()  # before rendering changes any object in place
+    fields = task.template_fields if is_generation_3(task.get_dag()) else ()
+    rendered = {
+        name: task.render_template(arguments[name], context) for name in fields if name in arguments
+    }
+    log.info("Deferred until %s fires.", given.trigger_cls)
+    return Deferral(
+        method=given.next_method,
+        kwargs=serde.dumps(given.next_kwargs or {}).decode(),
+        trigger_class=given.trigger_cls,
+        trigger_kwargs=stored,
+        trigger_fields=serde.dumps(rendered).decode(),
+        timeout_at=None if given.timeout is None else as_utc(now() + given.timeout),
     )
 
 

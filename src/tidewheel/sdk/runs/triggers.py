@@ -1,16 +1,14 @@
 """Triggers: what a deferred task waits for, without a process of its own."""
 
 from collections.abc import AsyncIterator
-from contextlib import aclosing
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
-from tidewheel.model.records import Deferral
-from tidewheel.sdk import serde
-from tidewheel.sdk.exceptions import TaskDeferralError
-from tidewheel.sdk.imports import import_string
+from tidewheel.model.states import TaskState
+from tidewheel.sdk.attributes import overridable
 from tidewheel.sdk.logs import LoggingMixin
+from tidewheel.sdk.templating import Templater
 
 # The key of an event that ends its task without resuming it.
 ENDS_TASK = "__end_task__"
@@ -28,7 +26,7 @@ class TriggerEvent:
 
 
 class BaseTaskEndEvent(TriggerEvent):
-    task_instance_state: str
+    task_instance_state: TaskState
 
     def __init__(self, *, xcoms: dict[str, Any] | None = None) -> None:
         super().__init__(self.task_instance_state)
@@ -36,23 +34,35 @@ class BaseTaskEndEvent(TriggerEvent):
 
 
 class TaskSuccessEvent(BaseTaskEndEvent):
-    task_instance_state = "success"
+    task_instance_state = TaskState.SUCCESS
 
 
 class TaskFailedEvent(BaseTaskEndEvent):
-    task_instance_state = "failed"
+    task_instance_state = TaskState.FAILED
 
 
 class TaskSkippedEvent(BaseTaskEndEvent):
-    task_instance_state = "skipped"
+    task_instance_state = TaskState.SKIPPED
 
 
-class BaseTrigger(LoggingMixin):
+class BaseTrigger(Templater, LoggingMixin):
+    # These are set just before it runs.
     task_instance: Any = None
     trigger_id: int | None = None
+    timeout_after: datetime | None = None
+    task_id: str | None  # no default here, which a dataclass would take for its own field's
+
+    triggerer_job_id: int | None = None
+    queue: str | None = None
+    trigger_queue_inherited_from_task = True
+    task: Any = overridable(lambda trigger: getattr(trigger.task_instance, "task", None))
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__()
+        vars(self).setdefault("task_id", None)
+
+    def render_template_fields(self, context: Any, jinja_env: Any = None) -> None:
+        self._do_render_template_fields(self, self.template_fields, context, jinja_env, set())
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
         """The dotted name of the class, and the arguments that make this trigger again."""
@@ -64,12 +74,28 @@ class BaseTrigger(LoggingMixin):
     async def cleanup(self) -> None:
         """Runs when the wait is over, however it ended."""
 
+    async def on_kill(self) -> None:
+        """Runs when its task is cleared or marked, to end the job that it was waiting for."""
+
+    @staticmethod
+    def repr(classpath: str, kwargs: dict[str, Any]) -> str:
+        return f"<{classpath} {', '.join(f'{name}={value}' for name, value in kwargs.items())}>"
+
     def __repr__(self) -> str:
-        return f"<{type(self).__name__}>"
+        return self.repr(*self.serialize())
 
 
 class BaseEventTrigger(BaseTrigger):
-    pass
+    trigger_queue_inherited_from_task = False
+    asset_state_store = None
+
+    def __init__(self, *, queue: str | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if queue is not None:
+            self.queue = queue
+
+    def shared_stream_key(self) -> Any:
+        """Each trigger polls for itself here, whatever this gives."""
 
 
 @dataclass
@@ -79,19 +105,3 @@ class StartTriggerArgs:
     trigger_kwargs: dict[str, Any] | None = None
     next_kwargs: dict[str, Any] | None = None
     timeout: timedelta | None = None
-
-
-async def run_trigger(deferral: Deferral) -> str:
-    """Wait for the trigger's first event, and give it as `Deferral.event`."""
-    assert deferral.trigger_class is not None
-    trigger = import_string(deferral.trigger_class)(**serde.loads(deferral.trigger_kwargs))
-    try:
-        async with aclosing(trigger.run()) as events:
-            async for event in events:
-                payload = event.payload
-                if isinstance(event, BaseTaskEndEvent):
-                    payload = {ENDS_TASK: payload, "xcoms": event.xcoms or {}}
-                return serde.dumps(payload).decode()
-    finally:
-        await trigger.cleanup()
-    raise TaskDeferralError(f"{deferral.trigger_class} ended without yielding an event.")

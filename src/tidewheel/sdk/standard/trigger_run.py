@@ -14,7 +14,7 @@ from tidewheel.model.records import Dag, Run
 from tidewheel.model.requests import FindRuns, GetDag, Submit
 from tidewheel.model.states import RunState, RunType
 from tidewheel.schedule import run_id_for
-from tidewheel.sdk import channel, dates, notices
+from tidewheel.sdk import channel, dates
 from tidewheel.sdk.exceptions import (
     AirflowException,
     AirflowSkipException,
@@ -30,6 +30,7 @@ from tidewheel.sdk.standard.external_task import dag_page
 from tidewheel.sdk.standard.moments import read_moment
 from tidewheel.sdk.standard.sensor import is_deferrable
 from tidewheel.sdk.standard.triggers import poll
+from tidewheel.sdk.tasks.arguments import is_generation_3
 from tidewheel.sdk.tasks.links import BaseOperatorLink
 from tidewheel.sdk.tasks.operator import BaseOperator
 
@@ -182,6 +183,7 @@ class TriggerDagRunOperator(BaseOperator):
     )
     template_fields_renderers = {"conf": "py"}  # noqa: RUF012
     ui_color = "#ffefeb"
+    external_id_key = XCOM_RUN_ID
     operator_extra_links = (TriggerDagRunLink(),)
 
     def __init__(
@@ -208,8 +210,7 @@ class TriggerDagRunOperator(BaseOperator):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        if durable:
-            notices.note("durable is not supported: each try of the task triggers a run.")
+        self.durable = is_generation_3(self.get_dag()) if durable is None else durable
         self.trigger_dag_id = trigger_dag_id
         self.trigger_run_id = trigger_run_id
         self.conf = conf
@@ -252,7 +253,9 @@ class TriggerDagRunOperator(BaseOperator):
             self.log.warning(
                 "DAG %s is paused; its run waits until it is not.", self.trigger_dag_id
             )
-        run = self.__trigger(context["dag_run"].record)
+        command = self.__command(context["dag_run"].record.id)
+        store = context.get("task_state_store") if self.durable else None
+        run = (store and self.__reconnect(store, command)) or self.__trigger(command)
         self.trigger_run_id = run.run_id
         self.__publish(context, run)
         if not _is_true(self.wait_for_completion):
@@ -297,8 +300,23 @@ class TriggerDagRunOperator(BaseOperator):
             parent_run=parent_run,
         )
 
-    def __trigger(self, parent: Run) -> Run:
-        run, is_new = _start(self.__command(parent.id))
+    def __reconnect(self, store: Any, command: TriggerRun) -> Run | None:
+        """The run that an earlier try triggered. Failing that, note the one about to be."""
+        dag_id, run_id = command.dag_id, command.run_id or ""
+        earlier = store.get(self.external_id_key)
+        if earlier == run_id and self.reset_dag_run:
+            return None
+        run = find_run(dag_id, earlier) if earlier else None
+        if run and not (_is_true(self.wait_for_completion) and run.state in self.failed_states):
+            self.log.info("Reconnecting to the run %s of DAG %s.", run.run_id, dag_id)
+            return run
+        # A run that was there before the task's first try is not the task's to reconnect to.
+        if earlier or self.reset_dag_run or not find_run(dag_id, run_id):
+            store.set(self.external_id_key, run_id)
+        return None
+
+    def __trigger(self, command: TriggerRun) -> Run:
+        run, is_new = _start(command)
         if is_new:
             self.log.info("Triggered the run %s of DAG %s.", run.run_id, run.dag_id)
         elif self.reset_dag_run:

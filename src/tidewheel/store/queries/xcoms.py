@@ -9,6 +9,7 @@ from tidewheel.model.listing import Listing, Page, XComFilter
 from tidewheel.store.queries import paging, runs
 from tidewheel.store.queries.paging import equal, matching
 from tidewheel.store.tables import run, xcom
+from tidewheel.store.xcom_parts import OF_A_TASK
 
 
 class XComEntry(NamedTuple):
@@ -34,6 +35,7 @@ _FIELDS = paging.columns(xcom, "run task_id map_index key parts timestamp") | pa
 def list_xcoms(db: Connection, wanted: XComFilter, page: Page) -> Listing[XComEntry]:
     own = select(xcom).where(
         xcom.c.part == 0,
+        OF_A_TASK,
         *equal(xcom.c.task_id, wanted.task_id),
         *matching(xcom.c.task_id, wanted.task_id_pattern),
         *equal(xcom.c.map_index, wanted.map_index),

@@ -143,7 +143,7 @@ def post_clear_task_instances(
     running = [view.name for view in chosen.tasks if view.task.state is TaskState.RUNNING]
     if running and body.prevent_running_task:
         raise Conflict(f"Task {running[0]} is running, and prevent_running_task is set.")
-    clearing.clear(store, chosen, actor)
+    clearing.clear(store, chosen, actor, drops_task_state=not body.keep_task_state)
     if body.note is not None:
         set_notes(store, chosen.tasks, body.note, actor)
     return describe_changed(store, chosen)

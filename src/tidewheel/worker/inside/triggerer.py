@@ -9,23 +9,26 @@ import os
 import queue
 import sys
 import threading
+from collections.abc import Callable, Coroutine
 from contextvars import ContextVar
-from typing import TextIO, cast
+from typing import Any, TextIO, cast
 
+from tidewheel import settings
 from tidewheel.model.messages import (
     Ask,
-    CancelTrigger,
     LogText,
     Outcome,
     Rendered,
     Reply,
+    StopTrigger,
     TriggerFired,
+    TriggerStopped,
     WatchTrigger,
 )
 from tidewheel.model.requests import BaseRequest, Request
 from tidewheel.sdk import channel, loading
 from tidewheel.sdk.modules import module_name
-from tidewheel.sdk.runs.triggers import run_trigger
+from tidewheel.sdk.runs.trigger_life import ABANDONED, kill_trigger, run_trigger
 from tidewheel.worker.inside import dags, setup
 from tidewheel.worker.inside.link import Answer, Link, answer_in
 from tidewheel.worker.protocol import Mask, encodable
@@ -41,17 +44,73 @@ def serve(link: Link) -> None:
     asyncio.run(Triggerer(link).run())
 
 
-async def await_trigger(watch: WatchTrigger) -> TriggerFired:
-    try:
-        _define_trigger(watch)
-        return TriggerFired(watch.attempt, event=await run_trigger(watch.deferral))
-    except BaseException as error:
-        task = asyncio.current_task()
-        if task and task.cancelling():
-            raise
-        problem = dags.explain(error, watch.dag.file)
-        logging.error("The trigger failed.\n%s", problem.traceback or problem.message)
-        return TriggerFired(watch.attempt, error=problem.message)
+class RunningTriggers:
+    """Its methods are for the event loop's own thread."""
+
+    def __init__(self, send: Callable[[TriggerFired | TriggerStopped], None]) -> None:
+        self._send = send
+        self._waiting: dict[int, asyncio.Task[None]] = {}  # by attempt
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def obey(self, order: WatchTrigger | StopTrigger) -> None:
+        earlier = self._waiting.pop(order.attempt, None)
+        if isinstance(order, StopTrigger):
+            self._start(self._stop(order, earlier))
+            return
+        if earlier:
+            earlier.cancel()
+        self._waiting[order.attempt] = self._start(self._watch(order))
+
+    async def close(self) -> None:
+        self._waiting.clear()
+        for task in self._tasks:
+            task.cancel()
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=settings.current().trigger_kill_timeout)
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def _watch(self, watch: WatchTrigger) -> None:
+        _attempt.set(watch.attempt)
+        fired = TriggerFired(watch.attempt)
+        try:
+            _define_trigger(watch)
+            fired.event = await run_trigger(watch)
+        except BaseException as error:
+            if isinstance(error, asyncio.CancelledError) and not self._is_wanted(watch):
+                raise
+            fired.error = _log_failure(error, watch)
+        if self._is_wanted(watch):
+            del self._waiting[watch.attempt]
+            self._send(fired)
+
+    def _is_wanted(self, watch: WatchTrigger) -> bool:
+        return self._waiting.get(watch.attempt) is asyncio.current_task()
+
+    async def _stop(self, order: StopTrigger, running: asyncio.Task[None] | None) -> None:
+        _attempt.set(order.attempt)
+        if running:
+            running.cancel(None if order.why == "suspended" else ABANDONED)
+            # Time for `on_kill` and `cleanup`. A trigger that ignores being cancelled is left.
+            await asyncio.wait([running], timeout=2 * settings.current().trigger_kill_timeout + 1)
+            running.cancel()
+        elif order.why == "killed":
+            try:
+                _define_trigger(order.watch)
+                await kill_trigger(order.watch)
+            except (Exception, SystemExit) as error:
+                _log_failure(error, order.watch)
+        self._send(TriggerStopped(order.attempt))
+
+
+def _log_failure(error: BaseException, watch: WatchTrigger) -> str:
+    problem = dags.explain(error, watch.dag.file)
+    logging.error("The trigger failed.\n%s", problem.traceback or problem.message)
+    return problem.message
 
 
 def _define_trigger(watch: WatchTrigger) -> None:
@@ -69,7 +128,7 @@ class Triggerer:
         self._sending = threading.RLock()
         self._tokens = itertools.count()
         self._replies: queue.SimpleQueue[Reply] = queue.SimpleQueue()
-        self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._triggers = RunningTriggers(self.send)
 
     async def run(self) -> None:
         channel.connect(self)
@@ -107,21 +166,8 @@ class Triggerer:
                 os._exit(0)
             if isinstance(message, Reply):
                 self._replies.put(message)
-            elif isinstance(message, WatchTrigger | CancelTrigger):
-                loop.call_soon_threadsafe(self._obey, message)
-
-    def _obey(self, message: WatchTrigger | CancelTrigger) -> None:
-        if task := self._tasks.pop(message.attempt, None):
-            task.cancel()
-        if isinstance(message, WatchTrigger):
-            self._tasks[message.attempt] = asyncio.create_task(self._watch(message))
-
-    async def _watch(self, watch: WatchTrigger) -> None:
-        _attempt.set(watch.attempt)
-        fired = await await_trigger(watch)
-        if self._tasks.get(watch.attempt) is asyncio.current_task():
-            del self._tasks[watch.attempt]
-            self.send(fired)
+            elif isinstance(message, WatchTrigger | StopTrigger):
+                loop.call_soon_threadsafe(self._triggers.obey, message)
 
 
 class TriggerOutput(io.TextIOBase):

@@ -1,0 +1,108 @@
+"""One trigger, from building it to its cleanup."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
+
+from tidewheel import settings
+from tidewheel.model.messages import WatchTrigger
+from tidewheel.sdk import serde
+from tidewheel.sdk.dates import now
+from tidewheel.sdk.exceptions import TaskDeferralError
+from tidewheel.sdk.imports import import_string
+from tidewheel.sdk.runs.dag_run import DagRun
+from tidewheel.sdk.runs.task_instance import TaskInstance
+from tidewheel.sdk.runs.triggers import ENDS_TASK, BaseTaskEndEvent, BaseTrigger, TriggerEvent
+
+# The message of the CancelledError when a task no longer wants its trigger. Providers test for it.
+ABANDONED = "__airflow_user_action__"
+# Airflow lets a trigger run on after its event until the next pass of the triggerer.
+_AFTER_EVENT_SECONDS = 1
+
+
+async def run_trigger(watch: WatchTrigger) -> str:
+    """Wait for the trigger's first event, and give it as `Deferral.event`."""
+    trigger, timeout_at = _build(watch), watch.deferral.timeout_at
+    try:
+        return await _first_event(trigger)
+    except asyncio.CancelledError as cancelled:
+        if cancelled.args == (ABANDONED,) and not (timeout_at and timeout_at <= now()):
+            await _within_limit(trigger.on_kill)
+        raise
+    finally:
+        await _within_limit(trigger.cleanup)
+
+
+async def kill_trigger(watch: WatchTrigger) -> None:
+    """End the job of a trigger that is not running, as when its DAG was paused at start-up."""
+    trigger = _build(watch)
+    await _within_limit(trigger.on_kill)
+    await _within_limit(trigger.cleanup)
+
+
+def _build(watch: WatchTrigger) -> BaseTrigger:
+    deferral = watch.deferral
+    assert deferral.trigger_class is not None
+    kind = import_string(deferral.trigger_class)
+    trigger: BaseTrigger = kind(**serde.loads(deferral.trigger_kwargs))
+    for name, value in serde.loads(deferral.trigger_fields).items():
+        if hasattr(trigger, name):
+            setattr(trigger, name, value)
+    run = DagRun(watch.run, generation=watch.dag.generation)
+    trigger.task_instance = TaskInstance.of(watch.task, run)
+    trigger.trigger_id = watch.attempt
+    for name, value in ("task_id", watch.task.task_id), ("timeout_after", deferral.timeout_at):
+        # In Airflow 2 these names are free for the trigger's own use.
+        if watch.dag.generation == 3 or getattr(trigger, name, None) is None:
+            setattr(trigger, name, value)
+    return trigger
+
+
+async def _first_event(trigger: BaseTrigger) -> str:
+    events = aiter(trigger.run())
+    try:
+        event = await anext(events)
+    except StopAsyncIteration:
+        raise TaskDeferralError(
+            f"{type(trigger).__name__} ended without yielding an event."
+        ) from None
+    try:
+        if not isinstance(event, TriggerEvent):
+            raise TaskDeferralError(f"A trigger yields a TriggerEvent, not {event!r:.80}.")
+        payload = event.payload
+        if isinstance(event, BaseTaskEndEvent):
+            payload = {ENDS_TASK: event.task_instance_state, "xcoms": event.xcoms or {}}
+        return serde.dumps(payload).decode()
+    finally:
+        await _run_on(events)
+
+
+async def _run_on(events: AsyncIterator[TriggerEvent]) -> None:
+    """What follows a `yield` may acknowledge a message, or release a lock."""
+    try:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_AFTER_EVENT_SECONDS):
+                await anext(events, None)
+        if hasattr(events, "aclose"):
+            await events.aclose()
+    except Exception:
+        logging.exception("The trigger failed after its event, which stands.")
+
+
+async def _within_limit(step: Callable[[], Awaitable[None]]) -> None:
+    """Neither `on_kill` nor `cleanup` has a say in what becomes of the task."""
+    seconds = settings.current().trigger_kill_timeout
+    name = getattr(step, "__name__", "cleanup")
+    try:
+        async with asyncio.timeout(seconds) as limit:
+            await step()
+    except Exception:
+        if limit.expired():
+            logging.warning(
+                "The trigger's %s() outlasted TIDEWHEEL_TRIGGER_KILL_TIMEOUT, %g s.",
+                name,
+                seconds,
+            )
+        else:
+            logging.warning("The trigger's %s() failed.", name, exc_info=True)
