@@ -54,7 +54,7 @@ def test_a_module_also_offers_what_airflows_imports_for_itself():
     assert json is sys.modules["json"]
 
 
-def test_spellings_give_one_object_except_for_the_two_that_tell_the_generation():
+def test_spellings_give_one_object():
     import airflow.models
     import airflow.sdk
     from airflow.operators.bash import BashOperator
@@ -63,10 +63,8 @@ def test_spellings_give_one_object_except_for_the_two_that_tell_the_generation()
 
     assert Oldest is BashOperator is Newest
     shared = set(airflow.models.__all__) & set(airflow.sdk.__all__)
-    assert {n for n in shared if getattr(airflow.models, n) is not getattr(airflow.sdk, n)} == {
-        "DAG"
-    }
-    assert airflow.decorators.dag is not airflow.sdk.dag
+    assert all(getattr(airflow.models, n) is getattr(airflow.sdk, n) for n in shared)
+    assert airflow.decorators.dag is airflow.sdk.dag
     assert airflow.decorators.task is airflow.sdk.task
 
 

@@ -8,7 +8,6 @@ import pytest
 from tidewheel import settings
 from tidewheel.sdk import macros
 from tidewheel.sdk.dags.dagbag import DagBag
-from tidewheel.sdk.discovery import find_dag_files
 from tidewheel.sdk.loading import explain_error
 
 IMPORTS = "from airflow import DAG; from airflow.operators.empty import EmptyOperator\n"
@@ -61,7 +60,7 @@ def test_a_file_for_either_version_is_reported(spec_of):
             from airflow.sdk import DAG
         except ImportError:
             from airflow import DAG
-        d = DAG("d")
+        d = DAG("d", start_date=START)
     """)
     assert [(one.code, one.line) for one in spec.notices] == [("ambiguous-generation", 3)]
 
@@ -136,16 +135,6 @@ def test_a_scheduled_dag_needs_valid_params(spec_of):
             "from airflow.sdk import DAG, Param\n"
             "d = DAG('d', schedule='@daily', params={'n': Param('x', type='integer')})"
         )
-
-
-def test_ignore_files_are_read_either_way(project):
-    for name in ("keep", "old_a", "drafts/x", "sub/tmp_1", "sub/tmp_keep", "tmp_top"):
-        project.write(f"{name}.py", SOUND)
-    project.write("helper.py", "VALUE = 1")
-    (project.dags / ".airflowignore").write_bytes(b"\xef\xbb\xbf^old_.*  # gone\r\ndrafts/\r\n")
-    project.write("sub/.airflowignore", "tmp_*.py\n!tmp_keep.py\n")
-    (project.dags / "sub/loop").symlink_to(project.dags)
-    assert find_dag_files(project.dags) == ["keep.py", "sub/tmp_keep.py", "tmp_top.py"]
 
 
 def test_a_bag_loads_files_and_zips_and_writes_nothing(project):

@@ -1,10 +1,8 @@
 # fmt: off
 # ruff: noqa
 # Written by tidewheel.compat.stubs.
-from tidewheel.sdk.dags.dag import SdkDAG as _DAG
-DAG = _DAG
-from tidewheel.sdk.dags.decorator import sdk_dag as _dag
-dag = _dag
+from tidewheel.sdk.dags.dag import DAG as DAG
+from tidewheel.sdk.dags.decorator import dag as dag
 from tidewheel.sdk.tasks.decorators import task as task
 from tidewheel.sdk.tasks.group_decorator import task_group as task_group
 from tidewheel.sdk.tasks.decorators import setup as setup

@@ -29,7 +29,7 @@ class Dag(Record):
     file: str
     version: str  # the hash of its current description
     generation: Generation
-    # "imported" or "chosen" where the generation no longer follows from the file
+    # "chosen", "runs" or "imported" where the generation no longer follows from the file
     generation_pin: str | None = None
     is_paused: bool = True
     is_stale: bool = False  # its file is gone, or no longer defines it

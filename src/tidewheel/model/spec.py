@@ -14,6 +14,8 @@ from tidewheel.model.states import CallbackKind, TriggerRule
 
 Generation = Literal[2, 3]
 DEFAULT_POOL = "default_pool"
+# How a `generation_reason` begins where the record overruled the file
+ON_RECORD = "it is on record"
 
 
 class Spec(Struct, frozen=True, omit_defaults=True):

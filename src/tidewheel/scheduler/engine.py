@@ -29,7 +29,7 @@ from tidewheel.scheduler.signals import StopRequests
 from tidewheel.scheduler.worker_process import WorkerProcess
 from tidewheel.scheduler.writer import Writer
 from tidewheel.settings import Settings
-from tidewheel.store import answers, commands, state
+from tidewheel.store import answers, commands, generations, state
 from tidewheel.store.commands import Result
 from tidewheel.store.database import Store
 
@@ -85,6 +85,7 @@ class Engine:
     # Starting and ending
 
     def _load(self) -> Planner:
+        self._read(generations.recall_import, self.store.settings)
         return Planner(self.config, self._read(state.load), datetime.now(UTC))
 
     def _recover(self) -> None:
@@ -187,6 +188,8 @@ class Engine:
                 self._asks.append(message)
             case m.LogText():
                 self.on_log(message)
+            case m.Parsed() if self._folder.rejects(message):
+                pass
             case m.Scanned():
                 self._folder.on_scanned(message)
             case _:

@@ -24,6 +24,7 @@ class Folder:
         self._planner, self._send, self._stored_fingerprints = planner, send, stored_fingerprints
         self._has_scanned = False  # from then on, the worker knows the fingerprints
         self._tokens = count(1)
+        self._parsed_again: set[str] = set()  # files, for the generations of their DAGs' runs
         self._scans: dict[int, Callable[[m.Scanned], object]] = {}  # what follows each
 
     @property
@@ -33,6 +34,23 @@ class Folder:
     def pins(self) -> dict[str, Generation]:
         records = (dag.record for dag in self._planner().state.dags.values())
         return {record.dag_id: record.generation for record in records if record.generation_pin}
+
+    def rejects(self, parsed: m.Parsed) -> bool:
+        """Whether a file is parsed again, as the worker had not heard of a DAG's first run."""
+        file, dags = parsed.file.file, self._planner().state.dags
+        changes_meaning = any(
+            dag.is_confirmed
+            and dag.record.generation_pin == "runs"
+            and dag.record.generation != spec.generation
+            for spec in parsed.dags
+            if (dag := dags.get(spec.dag_id))
+        )
+        if not changes_meaning or file in self._parsed_again:
+            self._parsed_again.discard(file)
+            return False
+        self._parsed_again.add(file)
+        self._send(m.Scan(next(self._tokens), only=(file,), generations=self.pins()))
+        return True
 
     def watch(self) -> None:
         """Parse every file, as a library may have changed, and from then on whatever changes."""

@@ -11,7 +11,7 @@ from tidewheel import settings
 from tidewheel.model import messages as m
 from tidewheel.model import requests as r
 from tidewheel.model.errors import Unavailable, UserError
-from tidewheel.model.spec import Interval
+from tidewheel.model.spec import Generation, Interval
 from tidewheel.scheduler import replies
 from tidewheel.scheduler.worker_process import WorkerProcess
 
@@ -22,20 +22,26 @@ if TYPE_CHECKING:
 class Helper:
     """User code may read the store through it, if there is one, but never writes to it."""
 
-    def __init__(self, store: "Store | None", dags_folder: Path | str | None = None) -> None:
-        self._store = store
+    def __init__(
+        self,
+        store: "Store | None",
+        dags_folder: Path | str | None = None,
+        generations: dict[str, Generation] | None = None,
+    ) -> None:
+        self._store, self._generations = store, generations or {}
         self._settings = store.settings if store else settings.current()
         self._dags_folder = Path(dags_folder or self._settings.dags_folder).absolute()
 
     def __enter__(self) -> Self:
         self._worker = WorkerProcess.spawn(self._settings)
         self._worker.wire.socket.setblocking(True)
-        pins = {}
+        pins = self._generations
         if self._store:
-            from tidewheel.store import state
+            from tidewheel.store import generations
 
             with self._store.read() as db:
-                pins = state.generation_pins(db)
+                generations.recall_import(db, self._settings)
+                pins = generations.pins(db)
         configure = m.Configure(str(self._dags_folder), forward_logs=True, generations=pins)
         self._worker.wire.queue(configure)
         return self

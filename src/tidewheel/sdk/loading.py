@@ -95,7 +95,9 @@ def load_file(
     """Without `notices`, the file is taken to have been parsed before, and is not checked."""
     path = os.fspath(path)
     loaded = LoadedFile()
-    with _loading(generations, notices, parsing or (None, None)) as (registered, collected):
+    running = generations.get(parsing[0] or "") if parsing else None
+    load = generation.Load(path, generations, running)
+    with _loading(load, notices, parsing or (None, None)) as (registered, collected):
         if path.endswith(".zip"):
             modules = list(_import_archive(path))
         else:
@@ -115,14 +117,14 @@ def load_file(
 
 @contextmanager
 def _loading(
-    pins: Mapping[str, Generation], notices: bool, parsing: tuple[str | None, str | None]
+    load: generation.Load, notices: bool, parsing: tuple[str | None, str | None]
 ) -> Iterator[tuple[list[DAG], list[tuple[DAG | None, Notice]]]]:
     """A file may load others through a `DagBag`, so what was there before comes back."""
     global _parsing
-    before = generation.pins, scope.registered, notice_log.collected, _parsing
+    before = generation.load, scope.registered, notice_log.collected, _parsing
     registered: list[DAG] = []
     collected: list[tuple[DAG | None, Notice]] = []
-    generation.pins, scope.registered, _parsing = pins, registered, ParsingContext(*parsing)
+    generation.load, scope.registered, _parsing = load, registered, ParsingContext(*parsing)
     notice_log.collected = collected if notices else None
     if notices:
         linecache.checkcache()
@@ -136,7 +138,7 @@ def _loading(
             )
         raise
     finally:
-        generation.pins, scope.registered, notice_log.collected, _parsing = before
+        generation.load, scope.registered, notice_log.collected, _parsing = before
 
 
 def _import_archive(path: str) -> Iterator[ModuleType]:

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from tidewheel.model.commands import DeleteDag, Rescan, SetGeneration, SetPaused
 from tidewheel.model.errors import NotFound
 from tidewheel.model.listing import EVERYTHING, DagFilter, Listing, Page
 from tidewheel.model.records import Dag, DagFile
-from tidewheel.model.spec import DagSpec, Generation, Notice, TaskSpec
+from tidewheel.model.spec import ON_RECORD, DagSpec, Generation, Notice, TaskSpec
 from tidewheel.service import words
 from tidewheel.service.commands import submit
 from tidewheel.store.database import Store
@@ -22,6 +23,12 @@ BUNDLE = "dags-folder"  # Airflow 3's name for the one DAG folder
 _LIVE = DagFilter()
 _JUST_PARSED = timedelta(milliseconds=100)
 _LONGEST_WAIT_FOR_FILES = 5
+
+_PINS = {
+    "chosen": "it was set with `tidewheel dags generation`",
+    "runs": "it has runs under this generation",
+    "imported": "its history was imported from this Airflow",
+}
 
 
 def list_dags(store: Store, wanted: DagFilter = _LIVE, page: Page = EVERYTHING) -> Listing[Dag]:
@@ -51,7 +58,11 @@ def get_dag(store: Store, dag_id: str) -> Dag:
 def get_details(store: Store, dag_id: str) -> tuple[Dag, DagSpec]:
     with store.read() as db:
         dag = require_dag(db, dag_id)
-        return dag, load_spec(db, dag_id, dag.version)
+        spec = load_spec(db, dag_id, dag.version)
+    if dag.generation_pin and spec.generation_reason.startswith(ON_RECORD):
+        reason = spec.generation_reason.replace(ON_RECORD, _PINS[dag.generation_pin], 1)
+        spec = replace(spec, generation_reason=reason)
+    return dag, spec
 
 
 def get_spec(store: Store, dag_id: str, version: str | None = None) -> DagSpec:

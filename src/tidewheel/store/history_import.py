@@ -23,8 +23,8 @@ def save_dag(db: Connection, dag: Dag, version: str, spec: DagSpec, now: datetim
     rows.save(db, tables.dag, [dag])
 
 
-def parse_again(db: Connection, file: str) -> None:
-    db.execute(tables.dag_file.update().where(tables.dag_file.c.file == file), {"fingerprint": b""})
+def parse_again(db: Connection) -> None:
+    db.execute(tables.dag_file.update(), {"fingerprint": b""})
 
 
 def list_pools(db: Connection) -> list[Pool]:

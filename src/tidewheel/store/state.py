@@ -18,9 +18,9 @@ from tidewheel.model.changes import (
     Snapshot,
 )
 from tidewheel.model.records import Attempt, Backfill, Callback, Dag, Pool, Run, TaskInstance
-from tidewheel.model.spec import DagSpec, Generation
+from tidewheel.model.spec import DagSpec
 from tidewheel.model.states import BackfillState, RunState, TaskState
-from tidewheel.store import cleaned, commands, rows, tables, xcom_parts
+from tidewheel.store import cleaned, commands, generations, rows, tables, xcom_parts
 from tidewheel.store.tables import attempt, dag, dag_version, run, task_instance
 
 _NUMBERED = (run, attempt, tables.backfill, tables.callback, tables.asset_event)
@@ -58,8 +58,13 @@ def load(db: Connection) -> Snapshot:
     in_use = {each.backfill_id for each in runs if each.id in started}
     is_winding_down = (backfill.state == BackfillState.CANCELLED) & backfill.id.in_(in_use - {None})
     uncompleted = select(tables.backfill).where(backfill.completed_at.is_(None) | is_winding_down)
+    dags = [(Dag(*row[:-1]), row[-1]) for row in db.execute(described)]
+    settled = generations.pins(db)
+    for record, _ in dags:
+        if record.generation_pin is None and record.dag_id in settled:
+            record.generation_pin = "runs"
     return Snapshot(
-        dags=[(Dag(*row[:-1]), row[-1]) for row in db.execute(described)],
+        dags=dags,
         files=list(db.scalars(select(tables.dag_file.c.file))),
         runs=runs,
         tasks=tasks_of(db, list(started | {each.run for each in attempts})),
@@ -84,11 +89,6 @@ def fingerprints(db: Connection) -> dict[str, bytes]:
     files = tables.dag_file
     found = db.execute(select(files.c.file, files.c.fingerprint))
     return {row.file: row.fingerprint for row in found}
-
-
-def generation_pins(db: Connection) -> dict[str, Generation]:
-    pinned = select(dag.c.dag_id, dag.c.generation).where(dag.c.generation_pin.is_not(None))
-    return {row.dag_id: row.generation for row in db.execute(pinned)}
 
 
 def attempts_of(db: Connection, run_id: int) -> list[Attempt]:

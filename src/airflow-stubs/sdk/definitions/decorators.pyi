@@ -1,8 +1,7 @@
 # fmt: off
 # ruff: noqa
 # Written by tidewheel.compat.stubs.
-from tidewheel.sdk.dags.decorator import sdk_dag as _dag
-dag = _dag
+from tidewheel.sdk.dags.decorator import dag as dag
 from tidewheel.sdk.tasks.decorators import result as result
 from tidewheel.sdk.tasks.decorators import task as task
 from tidewheel.sdk.tasks.group_decorator import task_group as task_group

@@ -1,5 +1,5 @@
 """Every `airflow.*` module of Airflow 1.10, 2 and 3 that we serve, and the names in it.
 
 A key lists the spellings of one module, without the leading `airflow.`. A value lists its names,
-which `homes.py` locates; `DAG=SdkDAG` offers our `SdkDAG` under the name `DAG`.
+which `homes.py` locates; `a=b` offers our `b` under the name `a`.
 """

@@ -5,7 +5,7 @@ _ASSETS = "Asset AssetAlias AssetAll AssetAny AssetWatcher"
 _STATES = "DagRunState TaskInstanceState TriggerRule WeightRule"
 _RETRY_POLICIES = """RetryPolicy RetryRule RetryAction RetryDecision ExceptionRetryPolicy
     ChainRetryPolicy"""
-_SDK = f"""DAG=SdkDAG dag=sdk_dag task task_group setup teardown result asset {CHAINS} {_ASSETS}
+_SDK = f"""DAG dag task task_group setup teardown result asset {CHAINS} {_ASSETS}
     {_STATES} {_RETRY_POLICIES} Metadata BaseOperator BaseAsyncOperator BaseBranchOperator
     BranchMixIn SkipMixin BaseSensorOperator PokeReturnValue BaseHook BaseNotifier BaseOperatorLink
     BaseXCom Connection Variable Context get_current_context get_parsing_context EdgeModifier Label
@@ -28,7 +28,7 @@ CORE = {
     # DAGs
     "models.dag": """DAG dag DagContext DagModel DagTag DagStateChangeCallback ScheduleArg
         ScheduleInterval get_last_dagrun""",
-    "sdk.definitions.dag": "DAG=SdkDAG dag=sdk_dag DagStateChangeCallback ScheduleArg",
+    "sdk.definitions.dag": "DAG dag DagStateChangeCallback ScheduleArg",
     "models.dagbag dag_processing.dagbag": "DagBag",
     "utils.dag_cycle_tester": "check_cycle test_cycle=check_cycle",
     "utils.dag_parsing_context": "get_parsing_context",
@@ -66,7 +66,7 @@ CORE = {
     # TaskFlow
     "decorators": """dag python_task bash_task branch_task sensor_task short_circuit_task
         virtualenv_task external_python_task branch_virtualenv_task branch_external_python_task""",
-    "sdk.definitions.decorators": "dag=sdk_dag result",
+    "sdk.definitions.decorators": "dag result",
     "decorators sdk.definitions.decorators": """task task_group setup teardown TaskDecorator
         TaskDecoratorCollection setup_task=setup teardown_task=teardown""",
     "decorators.base sdk.bases.decorator": """DecoratedOperator Task TaskDecorator

@@ -22,8 +22,8 @@ HOMES = {
         make_kwargs_callable""",
     "sdk.runs.context": """Context get_current_context set_current_context context_to_airflow_vars
         AIRFLOW_VAR_NAME_FORMAT_MAPPING KNOWN_CONTEXT_KEYS""",
-    "sdk.dags.dag": "DAG SdkDAG",
-    "sdk.dags.decorator": "dag sdk_dag",
+    "sdk.dags.dag": "DAG",
+    "sdk.dags.decorator": "dag",
     "sdk.runs.dag_run": "DagRun get_last_dagrun",
     "sdk.dags.dagbag": "DagBag check_cycle",
     "sdk.dags.deadlines": """DeadlineAlert DeadlineReference BaseDeadlineReference AsyncCallback

@@ -55,6 +55,9 @@ def create(state: State, dag: LiveDag, record: Run) -> LiveRun:
     if record.run_type in INTERVAL_RUN_TYPES:
         dag.record.horizon = max(record.sort_date, dag.record.horizon or record.sort_date)
     dag.version_has_runs = True
+    if dag.record.generation_pin is None:
+        dag.record.generation_pin = "runs"
+        state.save_dag(dag)
     state.save_run(dag, record)
     run = track(state, dag, record)
     run.is_new = True

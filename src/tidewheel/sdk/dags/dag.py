@@ -42,7 +42,7 @@ class DAG(DagGraph, DagHistory, LoggingMixin):
     _dag_id: str = overridable(lambda dag: dag.dag_id)  # private in Airflow 2, but widely read
     deadline: Any = None
     fail_fast = fail_stop = False
-    _built_with_sdk = False
+    _is_of_asset = False
 
     def __init__(
         self,
@@ -326,9 +326,9 @@ class _EitherEntry(type):
 
 
 class SdkDAG(DAG, metaclass=_EitherEntry):
-    """`airflow.sdk.DAG`: the same class, but that building with it means Airflow 3."""
+    """The DAG of an `@asset`, which only Airflow 3 has, whoever's code builds it."""
 
-    _built_with_sdk = True
+    _is_of_asset = True
 
 
 SdkDAG.__name__ = "DAG"

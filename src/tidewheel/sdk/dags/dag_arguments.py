@@ -58,22 +58,14 @@ def _advice_on(name: str, known: Collection[str]) -> str:
 
 def read_generation(dag: DAG, schedule: Any, start: Any, others: Collection[str]) -> None:
     lacks_start = _is_given(schedule) and not start and "start_date" not in dag.default_args
-    choice = generation.choose(dag.dag_id, _sign_of_3(dag._built_with_sdk, others, lacks_start))
+    new_arguments = [name for name in others if name in _ONLY_IN_3]
+    signs = generation.Signs(dag._is_of_asset, new_arguments, lacks_start)
+    choice = generation.choose(dag.dag_id, signs)
     dag.tidewheel.generation, dag.tidewheel.generation_choice = choice.generation, choice
 
 
 def _is_given(schedule: Any) -> bool:
     return schedule is not NOTSET and bool(schedule)
-
-
-def _sign_of_3(built_with_sdk: bool, others: Collection[str], lacks_start_date: bool) -> str | None:
-    """What the DAG was built with that Airflow 2 would have refused."""
-    if built_with_sdk:
-        return "it is built with airflow.sdk"
-    for name in others:
-        if name in _ONLY_IN_3:
-            return f"only Airflow 3 has the argument {name}"
-    return "only Airflow 3 takes a schedule without a start_date" if lacks_start_date else None
 
 
 def read_dates(dag: DAG, start: Any, end: Any) -> None:
@@ -115,7 +107,8 @@ def read_schedule(dag: DAG, schedule: Any, interval: Any, timetable: Any, catchu
     configured = settings.current().catchup_by_default
     by_default = is_2 if configured is None else configured
     dag.catchup = by_default if catchup is NOTSET else catchup
-    if not is_2 and catchup is True and _is_given(schedule) and dag.start_date is None:
+    needs_start = not is_2 and catchup is True and _is_given(schedule)
+    if needs_start and dag.start_date is None and not generation.load.running:
         raise InvalidValue(f"DAG {dag.dag_id!r} has catchup=True, so it needs start_date.")
 
 

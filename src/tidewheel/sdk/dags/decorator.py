@@ -5,18 +5,18 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from tidewheel.sdk.dags.dag import DAG, SdkDAG
+from tidewheel.sdk.dags.dag import DAG
 from tidewheel.sdk.tasks.callables import parameters_of
 
 
-def _decorator(kind: type[DAG], first: Any, args: Any, dag_kwargs: dict[str, Any]) -> Any:
+def _decorator(first: Any, args: Any, dag_kwargs: dict[str, Any]) -> Any:
     def decorate(function: Callable[..., Any]) -> Callable[..., DAG]:
         @wraps(function)
         def build(*call_args: Any, **call_kwargs: Any) -> DAG:
             options = dict(dag_kwargs)
             named = options.pop("dag_id", None) or (None if callable(first) else first)
             options["doc_md"] = options.get("doc_md") or function.__doc__
-            with kind(named or function.__name__, *args, **options) as made:
+            with DAG(named or function.__name__, *args, **options) as made:
                 if code := getattr(function, "__code__", None):
                     made.tidewheel.place = code.co_filename, code.co_firstlineno
                 values = _bound(function, call_args, call_kwargs)
@@ -47,9 +47,4 @@ def _bound(function: Callable[..., Any], args: Any, kwargs: Any) -> dict[str, An
 
 def dag(dag_id_or_func: Any = None, *args: Any, **kwargs: Any) -> Any:
     """Takes the arguments of `DAG`. The DAG's id is the function's name unless given."""
-    return _decorator(DAG, dag_id_or_func, args, kwargs)
-
-
-def sdk_dag(dag_id_or_func: Any = None, *args: Any, **kwargs: Any) -> Any:
-    """`airflow.sdk.dag`: the same, but that building with it means Airflow 3."""
-    return _decorator(SdkDAG, dag_id_or_func, args, kwargs)
+    return _decorator(dag_id_or_func, args, kwargs)

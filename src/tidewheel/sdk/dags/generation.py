@@ -1,14 +1,19 @@
 """Which Airflow's meaning a DAG has, and why."""
 
-from collections.abc import Mapping
-from functools import cache
-from typing import NamedTuple
+import linecache
+import os
+import sys
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import TYPE_CHECKING, NamedTuple
 
-from tidewheel import settings
-from tidewheel.model.spec import Generation
+from tidewheel.model.spec import ON_RECORD, Generation
+from tidewheel.sdk import folders, notices
+from tidewheel.settings import generation as project
 
-# By DAG id, what the scheduler has on record. Set while a file is loaded.
-pins: Mapping[str, Generation] = {}
+if TYPE_CHECKING:
+    from tidewheel.sdk.dags.own_code import OwnCode
 
 
 class Choice(NamedTuple):
@@ -17,22 +22,124 @@ class Choice(NamedTuple):
     is_guess: bool = False
 
 
-@cache
-def _read_setting(text: str) -> dict[str, Generation]:
-    """By DAG id; the project's own is under the empty id."""
-    entries = (entry.rpartition("=") for entry in text.split(",") if entry.strip())
-    return {dag_id.strip(): 3 if int(number) == 3 else 2 for dag_id, _, number in entries}
+class Signs(NamedTuple):
+    """What a DAG was built with that Airflow 2 may have refused."""
+
+    is_asset: bool
+    new_arguments: Collection[str]
+    lacks_start_date: bool
 
 
-def choose(dag_id: str, only_in_3: str | None) -> Choice:
-    """`only_in_3` says what the DAG was built with that Airflow 2 would have refused."""
-    configured = _read_setting(settings.current().generation)
+@dataclass
+class Load:
+    """What is known while one file is loaded."""
+
+    file: str | None = None
+    pins: Mapping[str, Generation] = field(default_factory=dict)  # on record, by DAG id
+    # In a try, that of the DAG that runs. The file's other DAGs are not worth reading code for.
+    running: Generation | None = None
+    code: "dict[tuple[str, ...], OwnCode]" = field(default_factory=dict)
+
+
+load = Load()
+
+
+def choose(dag_id: str, signs: Signs) -> Choice:
+    configured = project.configured()
     if dag_id in configured:
         return Choice(configured[dag_id], "TIDEWHEEL_GENERATION sets it for this DAG")
-    if "" in configured:
-        return Choice(configured[""], "TIDEWHEEL_GENERATION sets it for the project")
-    guess: Generation = 3 if only_in_3 else 2
-    if pins.get(dag_id, guess) != guess:
-        return Choice(pins[dag_id], f"it is pinned, though its file reads as Airflow {guess}")
-    reason = only_in_3 or "it is not built with airflow.sdk or an argument new in Airflow 3"
-    return Choice(guess, reason, is_guess=dag_id not in pins)
+    if project.PROJECT in configured:
+        return Choice(configured[project.PROJECT], "TIDEWHEEL_GENERATION sets it for the project")
+    if load.running:
+        return Choice(load.running, ON_RECORD)
+    from tidewheel.sdk import loading  # it imports this module
+
+    with loading.untraced():
+        implied = _implied(signs)
+    if dag_id not in load.pins:
+        return implied
+    if load.pins[dag_id] == implied.generation:
+        return implied._replace(is_guess=False)
+    reason = f"{ON_RECORD}, though a new DAG would be {implied.generation}, as {implied.reason}"
+    return Choice(load.pins[dag_id], reason)
+
+
+def _implied(signs: Signs) -> Choice:
+    if sign := _sign_of_3(signs):
+        return Choice(3, sign)
+    if imported := project.imported_from():
+        return Choice(imported, f"the project was imported from Airflow {imported}")
+    return Choice(2, "its code has no sign of Airflow 3", is_guess=True)
+
+
+def _sign_of_3(signs: Signs) -> str | None:
+    if signs.is_asset:
+        return "only Airflow 3 has @asset"
+    callers = _callers()
+    is_built_by_user = bool(callers) and _is_users(callers[0])
+    own = [frame for frame in reversed(callers) if _is_users(frame)]
+    code = _own_code(own)
+    if file := code.sdk_import:
+        return f"{_short_name(file)} imports from airflow.sdk"
+    if any(map(_imports_sdk_without_source, own)):
+        return "it imports from airflow.sdk"
+    for name in signs.new_arguments:
+        # One that the user's code passes on without naming it came from the user's data.
+        if (given := code.gives(name)) or (given is None and is_built_by_user):
+            return f"only Airflow 3 has the argument {name}"
+    if signs.lacks_start_date and is_built_by_user and code.gives("start_date") is None:
+        return "only Airflow 3 takes a schedule with no start_date on the DAG or its tasks"
+    return None
+
+
+def _is_users(frame: FrameType) -> bool:
+    file = frame.f_code.co_filename
+    return file == load.file or notices.is_users_code(file)
+
+
+def _callers() -> list[FrameType]:
+    """Innermost first, as far as the top level of the user's module that is being executed."""
+    found = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if not notices.is_own_code(frame.f_code.co_filename):
+            found.append(frame)
+            is_top = frame.f_code.co_name == "<module>" and "__file__" in frame.f_globals
+            if is_top and _is_users(frame) and frame.f_code.co_filename[0] != "<":
+                break
+        frame = frame.f_back
+    return found
+
+
+def _own_code(frames: list[FrameType]) -> "OwnCode":
+    from tidewheel.sdk.dags.own_code import OwnCode
+
+    files: dict[str, FrameType | None] = {load.file: None} if load.file else {}
+    files |= {frame.f_code.co_filename: frame for frame in frames}
+    known = load.code if load.file else {}
+    if (key := tuple(files)) not in known:
+        known[key] = OwnCode({file: _source(file, frame) for file, frame in files.items()})
+    return known[key]
+
+
+def _source(file: str, frame: FrameType | None) -> str | bytes:
+    if file.endswith(".py") and file[0] != "<" and os.path.isfile(file):
+        with open(file, "rb") as opened:
+            return opened.read()
+    return "".join(linecache.getlines(file, frame.f_globals)) if frame else ""  # a zip, a notebook
+
+
+def _imports_sdk_without_source(frame: FrameType) -> bool:
+    """For `python -c`, standard input and `exec`."""
+    names = frame.f_code.co_names
+    return (
+        frame.f_code.co_filename[0] == "<"
+        and any(f"{name}.".startswith("airflow.sdk.") for name in names)
+        and not {"ImportError", "ModuleNotFoundError"}.intersection(names)
+    )
+
+
+def _short_name(file: str) -> str:
+    """The same wherever the project is mounted, since the reason is part of a DAG's version."""
+    relative = folders.relative_to_dags(file)
+    return os.path.basename(file) if os.path.isabs(relative) else relative

@@ -101,7 +101,10 @@ def _place_of_key(dag: DAG, key: str) -> notices.Place:
 def _advise_on_start_date(dag: DAG) -> None:
     is_2 = dag.tidewheel.generation == 2
     if is_2 and dag.timetable.periodic and dag._time_restriction.earliest is None:
-        message = "The DAG has no start_date, so its schedule creates no runs."
+        message = (
+            "The DAG has no start_date, so its schedule creates no runs. Give it one, or if it "
+            f"comes from Airflow 3, set TIDEWHEEL_GENERATION={dag.dag_id}=3."
+        )
         notices.note(message, "no-start-date", dag, dag.tidewheel.place)
 
 
@@ -134,15 +137,11 @@ def _changes_day_in_utc(dag: DAG) -> bool:
 
 def _advise_on_generation(dag: DAG) -> None:
     file = dag.tidewheel.place[0]
-    lines = linecache.getlines(file)
-    for number, text in enumerate(lines, 1):
-        found = _VERSION_TEST.search(text)
-        is_guarded = any(before.strip() == "try:" for before in lines[max(0, number - 4) : number])
-        if found and (is_guarded or "airflow.sdk" not in found[0]):
-            chosen, other = (2, 3) if dag.tidewheel.generation == 2 else (3, 2)
+    for number, text in enumerate(linecache.getlines(file), 1):
+        if _VERSION_TEST.search(text):
             notices.note(
-                f"This file works on both Airflow 2 and 3, and is read as {chosen}. If it "
-                f"ran on the other, set TIDEWHEEL_GENERATION={dag.dag_id}={other}.",
+                "This file works on both Airflow 2 and 3, and is read as 2. If it "
+                f"ran on Airflow 3, set TIDEWHEEL_GENERATION={dag.dag_id}=3.",
                 "ambiguous-generation",
                 dag,
                 (file, number),

@@ -17,7 +17,7 @@ from tidewheel.service.airflow_import.outline import Outline, read_outline
 from tidewheel.service.airflow_import.report import Report
 from tidewheel.service.airflow_import.resources import Resources
 from tidewheel.service.airflow_import.source import Source
-from tidewheel.store import history_import, state, tables
+from tidewheel.store import generations, history_import, state, tables
 from tidewheel.store.commands import record_audit
 from tidewheel.store.database import Store
 from tidewheel.store.queries.dags import get_dag
@@ -54,9 +54,12 @@ class AirflowImport:
             self._resources.copy(db, store, report, overwrite=overwrite, dry_run=dry_run)
             timetables = self._copy_dags(job)
             if not dry_run:
+                history_import.parse_again(db)  # a DAG that Airflow never saw follows the project
                 history_import.save_highest_run_id(db, job.highest_run_id)
                 detail = f"{words.count(report.new_runs, 'new run')} from {self._source.name}"
                 record_audit(db, actor, "import_airflow", None, detail)
+        if not dry_run:
+            generations.record_import(store.settings, report.generation)
         _warn_of_losses(report)
         if report.generation == 3 and not store.settings.create_cron_data_intervals:
             _warn_of_data_intervals(report, timetables)
@@ -108,11 +111,21 @@ def _copy_dag(
 def _pin_generation(job: Job, dag: Dag) -> None:
     if dag.generation_pin == "chosen":
         return
+    if dag.generation != job.source.generation and _has_run_here(job, dag):
+        job.report.warnings.append(
+            f"{dag.dag_id} keeps generation {dag.generation}, as it already has runs here. For "
+            f"Airflow's meaning, run `tidewheel dags generation {dag.dag_id} "
+            f"{job.source.generation}`."
+        )
+        return
     if dag.generation != job.source.generation:
         # Its file was read with the other meaning: nothing may run until it has been read again.
-        history_import.parse_again(job.db, dag.file)
         dag.version, dag.is_stale, dag.next_interval = IMPORTED_VERSION, True, None
     dag.generation, dag.generation_pin = job.source.generation, "imported"
+
+
+def _has_run_here(job: Job, dag: Dag) -> bool:
+    return dag.generation_pin == "runs" or history_import.has_tries(job.db, dag.dag_id)
 
 
 def _outline_spec(

@@ -1,4 +1,4 @@
-"""Whether a folder of DAGs is ready to run here. It needs no server and touches no state."""
+"""Whether a folder of DAGs is ready to run here. It needs no server and makes no store."""
 
 import re
 from collections.abc import Iterator
@@ -7,12 +7,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from tidewheel import settings
 from tidewheel.model.errors import UserError
 from tidewheel.model.messages import DagRef, Parsed
 from tidewheel.model.spec import DagSpec, Generation, Notice
 from tidewheel.schedule import Schedule
 from tidewheel.scheduler.helper import Helper
 from tidewheel.service.diagnosis.traps import Finding, Source
+from tidewheel.store import generations
 
 _MOST_COUNTED = 10_000  # of a custom timetable's runs
 _PROVIDER_ADVICE = re.compile(r"providers add ((?:[\w.-]*\w ?)+)")
@@ -40,7 +42,7 @@ class FileReport(Struct):
 def check_dags(path: Path) -> list[FileReport]:
     """`path` is a folder or one file."""
     folder, only = (path, None) if path.is_dir() else (path.parent, [path.name])
-    with Helper(None, folder) as helper:
+    with Helper(None, folder, generations.peek(settings.current())) as helper:
         files = helper.parse(only)
         claims = [(spec, parsed.file.file) for parsed in files for spec in parsed.dags]
         owners: dict[str, str] = {}
@@ -111,7 +113,6 @@ def _runs_owed(helper: Helper, spec: DagSpec) -> int:
 def _traps(parsed: Parsed, already_said: str) -> Iterator[Finding]:
     source, now = Source(parsed.file.source), datetime.now(UTC)
     timed = [each for each in map(Schedule, parsed.dags) if each.can_be_scheduled]
-    yield from source.guarded_sdk_imports()
     if "default_args" not in already_said or "catchup" not in already_said:
         yield from source.catchup_in_default_args()
     yield from source.moving_start_dates()

@@ -150,19 +150,6 @@ class Source:
                 "CronDataIntervalTimetable, or set create_cron_data_intervals.",
             )
 
-    def guarded_sdk_imports(self) -> Iterator[Finding]:
-        if "airflow.sdk" not in self._text or "try:" not in self._text:
-            return
-        for block in (node for node in self._nodes if isinstance(node, ast.Try)):
-            for node in block.body:
-                if isinstance(node, ast.ImportFrom) and _imports_sdk_dag(node):
-                    yield (
-                        node.lineno,
-                        "ambiguous-generation",
-                        "The generation is ambiguous: this import succeeds here, whichever "
-                        "Airflow ran the file. Pin it with TIDEWHEEL_GENERATION.",
-                    )
-
 
 def _called_name(node: ast.AST) -> str | None:
     return _spelling(node.func) if isinstance(node, ast.Call) else None
@@ -188,11 +175,6 @@ def _is_docstring(node: ast.AST) -> bool:
 def _builds_a_dag(node: ast.AST) -> bool:
     name = _called_name(node) or ""
     return name in ("DAG", "dag") or name.endswith(("Operator", "Sensor"))
-
-
-def _imports_sdk_dag(node: ast.ImportFrom) -> bool:
-    names = {alias.name for alias in node.names}
-    return (node.module or "").startswith("airflow.sdk") and bool(names & {"DAG", "dag"})
 
 
 def _entries(node: ast.AST) -> list[tuple[str | None, ast.expr]]:
