@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from importlib import import_module
 from typing import Self
 
@@ -15,34 +15,40 @@ from msgspec import msgpack
 from tidewheel import settings as settings_module
 from tidewheel.model.messages import FromWorker
 from tidewheel.model.wire import Wire
-from tidewheel.settings import Settings
+from tidewheel.settings import Settings, withheld
 
 _WORKER = "tidewheel.worker"
 
 
-def _environment(settings: Settings) -> dict[str, str]:
-    return {"TIDEWHEEL_PROJECT": str(settings.project), "TIDEWHEEL_HOME": str(settings.home)}
+def _environment(settings: Settings, held: ExitStack) -> dict[str, str]:
+    places = {"TIDEWHEEL_PROJECT": str(settings.project), "TIDEWHEEL_HOME": str(settings.home)}
+    return places | held.enter_context(withheld.withholding())
 
 
 class WorkerProcess:
-    def __init__(self, sock: socket.socket, wait: Callable[[], object]) -> None:
+    def __init__(
+        self, sock: socket.socket, wait: Callable[[], object], held: ExitStack | None = None
+    ) -> None:
         sock.setblocking(False)
         self.wire: Wire[FromWorker] = Wire(sock, msgpack.Decoder(FromWorker))
         self._wait = wait
+        self._held = held or ExitStack()
 
     @classmethod
     def spawn(cls, settings: Settings) -> Self:
         ours, theirs = socket.socketpair()
+        held = ExitStack()
+        inherited = {k: v for k, v in os.environ.items() if k not in withheld.SECRET_VARIABLES}
         with theirs:
             # In a session of its own, Ctrl-C reaches the scheduler alone, which lets tries finish.
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", _WORKER, str(theirs.fileno())],
-                env=os.environ | _environment(settings),
+                env=inherited | _environment(settings, held),
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
             )
-        return cls(ours, process.wait)
+        return cls(ours, process.wait, held)
 
     @classmethod
     def fork(cls, settings: Settings) -> Self:
@@ -50,16 +56,18 @@ class WorkerProcess:
         entry = import_module(f"{_WORKER}.main")
         import_module(f"{_WORKER}.inside.parent")  # once here, rather than in every fork
         ours, theirs = socket.socketpair()
+        environment = _environment(settings, held := ExitStack())
         sys.stdout.flush()
         sys.stderr.flush()
         if pid := os.fork():
             theirs.close()
-            return cls(ours, lambda: os.waitpid(pid, 0))
+            return cls(ours, lambda: os.waitpid(pid, 0), held)
         try:
             ours.close()
             os.setsid()
             signal.set_wakeup_fd(-1)
-            os.environ.update(_environment(settings))
+            withheld.erase_from_process()
+            os.environ.update(environment)
             settings_module.reload()
             entry.main(theirs.detach())
         except Exception:
@@ -74,3 +82,4 @@ class WorkerProcess:
         self.wire.socket.close()
         with suppress(ChildProcessError):
             self._wait()
+        self._held.close()

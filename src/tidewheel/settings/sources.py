@@ -1,6 +1,7 @@
 """Reading settings from the environment and `airflow.cfg`."""
 
 import os
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import Field, fields
 from functools import cache
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn, get_args
 
 from tidewheel.settings.table import Settings
+from tidewheel.settings.withheld import FILE_VARIABLE, read_file, withheld
 
 _BOOLEANS = dict.fromkeys(("true", "t", "1", "yes", "on"), True) | dict.fromkeys(
     ("false", "f", "0", "no", "off"), False
@@ -17,6 +19,17 @@ _WANTED = {bool: "True or False", int: "a whole number", float: "a number"}
 
 class SettingsError(Exception):
     """A setting cannot be used. The message names it, and what it accepts."""
+
+
+def environment() -> Mapping[str, str]:
+    """Read settings from this: under a worker, `os.environ` lacks the secret ones."""
+    try:
+        return ChainMap(os.environ, dict(withheld()))
+    except (OSError, ValueError):
+        raise SettingsError(
+            f"{FILE_VARIABLE} names the settings of a worker that has ended, or that belongs to "
+            "another user. Unset it, and give this process any secret settings that it needs."
+        ) from None
 
 
 @cache
@@ -55,7 +68,7 @@ def airflow_variable(section: str, key: str) -> str:
 
 def airflow_option(section: str, key: str) -> str | None:
     """Any Airflow option as the user set it, whether or not it means something to tidewheel."""
-    value = os.environ.get(airflow_variable(section, key))
+    value = environment().get(airflow_variable(section, key))
     if value is None:
         value = config_file().get(section.lower(), {}).get(key.lower())
     return value
@@ -64,14 +77,14 @@ def airflow_option(section: str, key: str) -> str | None:
 def given_by_user(setting: Field[Any]) -> tuple[str, str] | None:
     """Where the user set it, and to what."""
     own = f"TIDEWHEEL_{setting.name.upper()}"
-    if text := os.environ.get(own):
+    if text := environment().get(own):
         return own, text
     for option in setting.metadata["airflow"]:
         section, key = option.split(".")
         if text := airflow_option(section, key):
             variable = airflow_variable(section, key)
             in_file = f"[{section}] {key} in {config_path()}"
-            return variable if variable in os.environ else in_file, text
+            return variable if variable in environment() else in_file, text
     return None
 
 
@@ -112,6 +125,6 @@ def current() -> Settings:
 
 def reload() -> Settings:
     """Read the settings again, after the environment or the current folder has changed."""
-    for cached in (project_folder, config_file, current):
+    for cached in (project_folder, config_file, read_file, current):
         cached.cache_clear()
     return current()

@@ -1,7 +1,6 @@
 """`airflow.configuration`: Airflow's options, as the user set them or as tidewheel has them."""
 
 import json
-import os
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
@@ -13,7 +12,7 @@ from tidewheel.sdk.exceptions import AirflowConfigException
 from tidewheel.sdk.imports import import_string
 from tidewheel.sdk.markers import NOTSET
 from tidewheel.sdk.runtime import provider_info
-from tidewheel.settings.sources import airflow_variable, config_file, config_path
+from tidewheel.settings.sources import airflow_variable, config_file, config_path, environment
 
 _SETTING_NAMES = {
     option: setting.name
@@ -221,7 +220,7 @@ class AirflowConfigParser:
         options.update(f"{name}.{key}" for name, keys in config_file().items() for key in keys)
         options.update(
             name.removeprefix("AIRFLOW__").replace("__", ".", 1).lower()
-            for name in os.environ
+            for name in environment()
             if name.startswith("AIRFLOW__")
         )
         return sorted(option.rpartition(".")[::2] for option in options)

@@ -16,6 +16,7 @@ from tidewheel.sdk.standard.subprocess_hook import (
     exit_codes,
 )
 from tidewheel.sdk.tasks.operator import BaseOperator
+from tidewheel.settings.withheld import FILE_VARIABLE
 
 BASH = shutil.which("bash") or "bash"
 _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -23,7 +24,7 @@ _FOR_THE_COMMAND = (
     "TIDEWHEEL_PYTHON",
     "TIDEWHEEL_PROJECT",
     "TIDEWHEEL_HOME",
-    "TIDEWHEEL_DATABASE_URL",
+    FILE_VARIABLE,
 )
 _TEXT = (str, bytes, os.PathLike)
 _LONGEST_INLINE_COMMAND = 30_000  # characters; Linux refuses an argument of 128 KiB
