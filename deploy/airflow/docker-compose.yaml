@@ -10,12 +10,13 @@ x-tidewheel: &tidewheel
       PIP_PACKAGES: ${PIP_PACKAGES:-}
   init: true
   restart: unless-stopped
-  stop_grace_period: 45s # running tries get 30 s
+  stop_grace_period: 100s # running tries get 30 s to finish, then 60 s to clean up
 
 x-environment: &environment
   AIRFLOW_HOME: /opt/airflow
   TIDEWHEEL_HOME: /opt/airflow/state
   TIDEWHEEL_WORKING_DIR: /opt/airflow/sample-pipeline
+  TIDEWHEEL_PROTECT_OUTPUTS: data/out/**
   TIDEWHEEL_API_URL: http://airflow-scheduler:8080
   # ./use-cluster sets these, in .env.
   AIRFLOW__CORE__EXECUTOR: ${CLUSTER_EXECUTOR:-LocalExecutor}

@@ -20,7 +20,7 @@ FIRST_HOUR = datetime(2025, 1, 6, tzinfo=UTC)
 
 
 def hourly_pipeline(dag_id, *, is_sample, hours, description):
-    folder = Path("data", "sample" if is_sample else "real")  # under the project folder
+    folder = Path("data/out", "sample" if is_sample else "real")  # under the project folder
 
     @task
     def fetch(data_interval_start=None):

@@ -145,6 +145,7 @@ def test_backfills_with_no_scheduler_as_airflow_1_spells_them(cli, project):
 
 
 def test_the_hourly_lab(cli, project, tmp_path):
+    project.env["TIDEWHEEL_PROTECT_OUTPUTS"] = "data/out/**"  # as in the Compose file
     lab = Lab(project, schedule=None)
     cli.start_scheduler()
     cli("dags unpause hourly")

@@ -66,7 +66,7 @@ def test_the_demo_catches_up_on_samples_and_downloads_only_when_unpaused(project
         return listed.count('"success"') == count
 
     project.start("scheduler", GH_ARCHIVE_URL=archive.url, no_proxy="127.0.0.1")
-    sample = project.folder / "data" / "sample"
+    sample = project.folder / "data/out/sample"
     wait_until(lambda: len(list(sample.glob("counts/*.csv"))) == 48, "every sample hour", 120)
     wait_until(lambda: has_succeeded("gh_archive_sample", 48) and has_succeeded("first_dag", 1))
     assert query(sample, "SELECT count(DISTINCT hour) FROM hourly") == [(48,)]
@@ -75,7 +75,7 @@ def test_the_demo_catches_up_on_samples_and_downloads_only_when_unpaused(project
     project.run("dags", "unpause", "gh_archive")
     wait_until(lambda: has_succeeded("gh_archive", 3))
     assert sorted(archive.requested) == sorted(archive.files)
-    assert query(project.folder / "data" / "real", "FROM by_type ORDER BY type") == [
+    assert query(project.folder / "data/out/real", "FROM by_type ORDER BY type") == [
         ("ForkEvent", 3, 3),
         ("PushEvent", 3, 2),
     ]

@@ -1,4 +1,4 @@
-"""No process outlives its try, whoever is killed."""
+"""No process outlives a try that failed or was cut off, and each may clean up first."""
 
 import os
 import random
@@ -10,8 +10,8 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from tests.support.project import wait_until
-from tests.worker.driver import dag_source, is_gone
+from tests.support.project import Project, wait_until
+from tests.worker.driver import HEADER, Driver, dag_source, is_gone
 from tidewheel.model import messages
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs subreapers")
@@ -38,14 +38,113 @@ def test_leaked_processes_are_gone_when_a_failure_is_reported(worker, ending):
     assert all(map(is_gone, worker.printed(attempt, "pids")[:3]))
 
 
-def test_a_success_ends_its_own_leaks_and_no_one_elses(worker):
-    waiting, others, _ = start_leaking(worker)
+def test_what_a_success_left_running_stays_until_the_worker_ends(start_worker):
+    worker = start_worker()
     attempt = worker.start_body(LEAK)
+    task, *left, _ = worker.printed(attempt, "pids")
     assert worker.end_of(attempt).result == "success"
-    wait_until(lambda: all(map(is_gone, worker.printed(attempt, "pids")[:3])))
+    wait_until(lambda: is_gone(task))
+    assert worker.run_body(f"{LEAK}    1 / 0")[0].result == "failed"
+    assert not any(map(is_gone, left))
+    worker.close()
+    assert all(map(is_gone, left))
+
+
+def test_a_failure_ends_no_one_elses_processes(worker):
+    waiting, others, _ = start_leaking(worker)
+    assert worker.run_body(f"{LEAK}    1 / 0")[0].result == "failed"
     assert not any(map(is_gone, others))
     os.kill(others[0], signal.SIGKILL)
     assert worker.end_of(waiting).result == "failed"
+
+
+# Its clean-up prints, starts a process of its own, and would show a second signal.
+JOB = """
+trap 'echo signal >> $0.log; echo cleaning; sleep 0.4 && echo clean >> $0.log; exit 1' TERM
+touch $0.ready
+while true; do sleep 0.05; done 2>/dev/null
+"""
+BASH = "from airflow.operators.bash import BashOperator as Op; op = lambda: Op(task_id='t', {})"
+PYTHON = "op = lambda: PythonOperator(task_id='t', python_callable=lambda: {})"
+OWN_ON_KILL = """
+class Op(PythonOperator):
+    def execute(self, context):
+        self.job = subprocess.Popen(["bash", JOB], start_new_session=True)
+        time.sleep(600)
+    def on_kill(self):
+        os.killpg(self.job.pid, signal.SIGTERM)
+        time.sleep(0.1)
+op = lambda: Op(task_id="t", python_callable=int)
+"""
+STARTS = {
+    "bash": BASH.format("bash_command=f'bash {JOB}'"),
+    "and": BASH.format("bash_command=f'bash {JOB} && true'"),
+    "pipe": BASH.format("bash_command=f'bash {JOB} >/dev/null | cat'"),
+    "setsid": BASH.format("bash_command=f'setsid bash {JOB} & wait'"),
+    "popen": PYTHON.format("subprocess.Popen(['bash', JOB]).wait()"),
+    "session": PYTHON.format("subprocess.Popen(['bash', JOB], start_new_session=True).wait()"),
+    "daemon": PYTHON.format("(os.system(f'setsid env -i bash {JOB} &'), time.sleep(600))"),
+    "dies": PYTHON.format(
+        "(signal.signal(15, signal.SIG_DFL), subprocess.Popen(['bash', JOB]).wait())"
+    ),
+    "on_kill": OWN_ON_KILL,
+}
+
+
+@pytest.fixture(scope="module")
+def patient_worker(tmp_path_factory):
+    driver = Driver(Project(tmp_path_factory.mktemp("project")))
+    yield driver
+    driver.close()
+
+
+@pytest.mark.parametrize("cause", ["stop", "timeout"])
+@pytest.mark.parametrize("start", STARTS)
+def test_each_process_gets_one_sigterm_and_time_to_clean_up(patient_worker, tmp_path, start, cause):
+    worker, job = patient_worker, tmp_path / "job"
+    job.write_text(JOB)
+    source = f"{HEADER}JOB = '{job}'\n{STARTS[start]}\nwith DAG('d', schedule=None): op()"
+    worker.project.write("d.py", source.replace("op()", "op(); print('pid', os.getpid())"))
+    attempt = worker.start(timeout=600)
+    wait_until(job.with_suffix(".ready").exists)
+    if cause == "stop":
+        worker.send(messages.StopTry(attempt, "it was marked failed"))
+    else:
+        os.kill(*worker.printed(attempt, "pid"), signal.SIGALRM)
+    assert worker.end_of(attempt).result == "failed"
+    assert job.with_suffix(".log").read_text().split() == ["signal", "clean"]
+    assert start == "pipe" or "cleaning" in worker.log(attempt)
+
+
+def test_a_child_that_ignores_sigterm_is_killed_after_the_grace(worker):
+    attempt = worker.start_body("""
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        print("pid", subprocess.Popen(["sleep", "600"], start_new_session=True).pid)
+        1 / 0
+    """)
+    assert worker.end_of(attempt).result == "failed"
+    assert is_gone(*worker.printed(attempt, "pid"))
+
+
+def test_a_command_may_signal_its_own_group(worker):
+    command = "trap '' TERM; kill 0; echo alive"
+    operator = BASH.format(f"bash_command={command!r}")
+    worker.project.write("d.py", f"{HEADER}{operator}\nwith DAG('d', schedule=None): op()")
+    assert worker.run()[0].xcoms == {"return_value": b'"alive"'}
+
+
+def test_a_command_dies_when_all_else_is_killed_at_once(start_worker, project):
+    operator = BASH.format("bash_command='echo pid $$; exec sleep 600'")
+    project.write("d.py", f"{HEADER}{operator}\nwith DAG('d', schedule=None): op()")
+    worker = start_worker()
+    (command,) = worker.printed(worker.start(), "pid")
+    ours = [psutil.Process(worker.process.pid), *worker.descendants()]
+    for number in (signal.SIGSTOP, signal.SIGKILL):
+        for process in ours:
+            if process.pid != command:
+                with suppress(psutil.NoSuchProcess):
+                    process.send_signal(number)
+    wait_until(lambda: is_gone(command))
 
 
 def test_a_killed_parent_interrupts_its_tries_and_is_replaced(worker):

@@ -81,6 +81,6 @@ def shut_down(
         engine.step(0.1)
         on_step()
     engine.stop_tries("tidewheel is shutting down")
-    deadline = time.monotonic() + settings.kill_grace + 2
-    while engine.local_tries() and time.monotonic() < deadline and signals.count < 3:
+    deadline, heard = time.monotonic() + settings.kill_grace + 2, signals.count
+    while engine.local_tries() and time.monotonic() < deadline and signals.count == heard:
         engine.step(0.1)

@@ -18,7 +18,7 @@ class Link(Protocol):
 
 
 _link: Link | None = None
-_one_at_a_time = threading.RLock()
+one_at_a_time = threading.RLock()
 
 
 def connect(link: Link | None) -> None:
@@ -40,22 +40,22 @@ def _connected() -> Link:
 
 
 def ask(request: BaseRequest[Answer]) -> Answer:
-    with _one_at_a_time:
+    with one_at_a_time:
         return _connected().ask(request)
 
 
 def mask(secret: str) -> None:
     """Keep `secret` out of logs and pages from now on."""
     if _link is not None:
-        with _one_at_a_time:
+        with one_at_a_time:
             _link.mask(secret)
 
 
 def rendered(shown: Rendered) -> None:
-    with _one_at_a_time:
+    with one_at_a_time:
         _connected().rendered(shown)
 
 
 def outcome(ending: Outcome) -> None:
-    with _one_at_a_time:
+    with one_at_a_time:
         _connected().outcome(ending)

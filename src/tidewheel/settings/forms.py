@@ -31,6 +31,22 @@ def _is_log_level(name: str) -> object:
     return re.fullmatch("CRITICAL|FATAL|ERROR|WARN(ING)?|INFO|DEBUG|NOTSET", name.upper())
 
 
+def patterns_in(text: str) -> list[str]:
+    """Quotes are dropped: an INI or `.env` file keeps them."""
+    patterns = (entry.strip().strip("'\"") for entry in re.split("[,\n]", text))
+    return [one for one in patterns if one.lower() not in ("", "false", "f", "0", "no", "off")]
+
+
+def _are_patterns(text: str) -> bool:
+    is_refused = re.compile(r"(?i)^(true|t|1|yes|on)$|^!|[{}]").search
+    return not any(map(is_refused, patterns_in(text)))
+
+
+PATTERNS = Form(
+    _are_patterns,
+    "the files to protect, as patterns like data/out/**,reports/*.csv (with no ! or braces), "
+    "or unset it to protect none",
+)
 TIME_ZONE = Form(_is_time_zone, "a name like Europe/Paris or UTC")
 GENERATIONS = Form(_are_generations, "2 or 3, or to entries like 2,my_dag=3")
 LOG_LEVEL = Form(_is_log_level, "DEBUG, INFO, WARNING, ERROR or CRITICAL")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tidewheel.settings.forms import GENERATIONS, LOG_LEVEL, TIME_ZONE, Form
+from tidewheel.settings.forms import GENERATIONS, LOG_LEVEL, PATTERNS, TIME_ZONE, Form, patterns_in
 
 
 def setting(
@@ -142,7 +142,7 @@ class Settings:
     )
     shutdown_grace: float = setting(30, "Seconds that running tries get after SIGTERM or Ctrl-C.")
     kill_grace: float = setting(
-        5, "Seconds from a try's SIGTERM to its SIGKILL.", "core.killed_task_cleanup_time"
+        60, "Seconds from a try's SIGTERM to its SIGKILL.", "core.killed_task_cleanup_time"
     )
     trigger_kill_timeout: float = setting(
         30, "Seconds that a trigger's `on_kill` or `cleanup` gets.", "triggerer.on_kill_timeout"
@@ -155,7 +155,13 @@ class Settings:
         "How a try gets its process. Empty is `fork`, or `spawn` on macOS.",
         choices=("", "fork", "spawn"),
     )
-    protect_outputs: bool = setting(True, "Undo writes that a failed Python task left torn.")
+    protect_outputs: str = setting(
+        "",
+        "Files that change only if the try that writes them does not fail: glob patterns from the "
+        "working folder, separated by commas.",
+        "tidewheel.protect_outputs",
+        form=PATTERNS,
+    )
     broker_url: str = setting("", "Celery's broker.", "celery.broker_url")
     worker_concurrency: int = setting(
         16, "Tries that one Celery worker runs at once.", "celery.worker_concurrency", minimum=1
@@ -202,6 +208,10 @@ class Settings:
     @property
     def logs_folder(self) -> Path:
         return self.home / "logs"
+
+    @property
+    def protected_patterns(self) -> list[str]:
+        return patterns_in(self.protect_outputs)
 
     @property
     def uses_celery(self) -> bool:

@@ -28,6 +28,9 @@ class CallbackJob(Job):
         if isinstance(message, Finished):
             self._finished = message
 
+    def may_leave_processes(self) -> bool:
+        return self._finished is not None
+
     def on_exit(self, exit: Exit) -> None:
         if self._finished is None:
             because = f", because {self.stop_reason}" if self.stop_reason else ""

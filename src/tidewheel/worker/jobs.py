@@ -10,12 +10,12 @@ from msgspec import msgpack
 
 from tidewheel.model.messages import Ask, Reply
 from tidewheel.model.requests import Request
-from tidewheel.worker import kernel
 from tidewheel.worker.context import Context
 from tidewheel.worker.logs import in_units
 from tidewheel.worker.loop import Channel, Loop, Timer
 from tidewheel.worker.masking import Masker
-from tidewheel.worker.protocol import TIDY_EXIT, FromChild, Mask
+from tidewheel.worker.process_tree import ProcessTree
+from tidewheel.worker.protocol import TIDY_EXIT, FromChild, GroupStarted, Mask, Signalled
 
 from_child = msgpack.Decoder(FromChild)
 
@@ -49,24 +49,10 @@ class Process:
     def __init__(self, loop: Loop, sock: socket.socket, output: int) -> None:
         os.set_blocking(output, False)
         self.job: Job | None = None
-        self.pid: int | None = None
+        self.tree = ProcessTree(loop)
         self.channel: Channel[FromChild] = Channel(loop, sock, from_child, self._on_message)
         self._loop = loop
         self._output: int | None = output
-        self._tie: tuple[int, ...] = ()
-        self._early_signal: int | None = None
-
-    def on_forked(self, pid: int) -> None:
-        self.pid = pid
-        self._tie = kernel.tie_group(pid)
-        if self._early_signal:
-            self.signal(self._early_signal)
-
-    def signal(self, number: int) -> None:
-        if self.pid:
-            kernel.signal_group(self.pid, number)
-        else:
-            self._early_signal = number
 
     def watch_output(self) -> None:
         if self._output is not None:
@@ -85,17 +71,30 @@ class Process:
 
     def on_exit(self, exit: Exit) -> None:
         self.channel.drain()
+        job = self.job
+        if exit.code == TIDY_EXIT or (job and job.may_leave_processes()):
+            self.tree.release()
+            self._close(exit)
+            return
+        if exit.code is None or job is None:
+            self.tree.kill()
+        self.watch_output()
+        self.tree.end(job.context.settings.kill_grace if job else 0, lambda: self._close(exit))
+
+    def _close(self, exit: Exit) -> None:
         self.drain_output()
         self.channel.close()
         self._close_output()
-        for fd in self._tie:
-            os.close(fd)
-        job, self.job, self.pid = self.job, None, None
+        job, self.job = self.job, None
         if job:
             job.end(exit)
 
     def _on_message(self, message: FromChild) -> None:
-        if self.job:
+        if isinstance(message, GroupStarted):
+            self.tree.add_group(message.leader)
+        elif isinstance(message, Signalled):
+            self.tree.note_signalled(message.target)
+        elif self.job:
             self.job.receive(message)
 
     def _read_output(self) -> int:
@@ -130,7 +129,6 @@ class Job:
         self.stop_reason: str | None = None
         self._order = order
         self._deadline = Timer()
-        self._kill = Timer()
         self._unmasked: list[bytes] = []
 
     def start(self, process: Process) -> None:
@@ -153,13 +151,11 @@ class Job:
         if self.process is None:
             self.end(Exit(cause=reason))
             return
-        self.process.signal(signal.SIGTERM)
-        grace = self.context.settings.kill_grace if grace is None else grace
-        self._kill = self.context.loop.after(grace, self.kill)
+        self.process.tree.terminate(self.context.settings.kill_grace if grace is None else grace)
 
     def kill(self) -> None:
         if self.process:
-            self.process.signal(signal.SIGKILL)
+            self.process.tree.kill()
 
     def release(self) -> Process:
         """End the job, but not its process, which is then free for another."""
@@ -174,7 +170,6 @@ class Job:
         self.has_ended = True
         self.process = None
         self._deadline.cancel()
-        self._kill.cancel()
         self.on_output(self.masker.finish())
         self.on_exit(exit)
 
@@ -206,6 +201,10 @@ class Job:
                 self.process.channel.send(Reply(ask.token, reply.answer, reply.error))
 
         self.context.ask(ask.request, self.attempt, answer)
+
+    def may_leave_processes(self) -> bool:
+        """Asked when its process has exited. If not, those that it started are ended first."""
+        return False
 
     def on_start(self, process: Process) -> None:
         process.watch_output()

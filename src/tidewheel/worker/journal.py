@@ -1,24 +1,57 @@
-"""The record of files that a try has truncated and not yet closed, and undoing those writes.
+"""What a try has opened for writing, and what its protected files held before.
 
-Each try has a folder. For each such file it holds an entry and, if the file existed, a copy of
-what it held. The entry is made after the copy and removed before it, so a kill at any moment
-leaves a journal that can be replayed. `inside.protection` is what writes it.
+`inside.writes` keeps both on disk, so that they outlive any kill. The list of opened files is one
+file. The journal is a folder beside it, with an entry for each unbroken run of the try's changes
+to a protected file. An entry is made after its backup and removed before it.
 """
 
 import fcntl
 import os
 import shutil
 import struct
+import time
 import zlib
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple, Self
 
+from tidewheel.atomic import sync
 from tidewheel.worker.kernel import IS_LINUX
 
-# An entry starts with the file's inode, size and modification time as the try last left them.
 _STATE = struct.Struct("Qqq")
-_UNKNOWN = -1
 _FICLONE = 0x40049409
+
+
+class State(NamedTuple):
+    """Enough to tell whether a file has been changed. Restoring one may give it another inode."""
+
+    inode: int
+    size: int
+    mtime_ns: int
+
+    @classmethod
+    def of(cls, path: str | Path) -> "State":
+        try:
+            found = os.stat(path)
+        except (FileNotFoundError, NotADirectoryError):
+            return ABSENT
+        return cls(found.st_ino, found.st_size, found.st_mtime_ns)
+
+    @property
+    def is_known(self) -> bool:
+        return self.size != CHANGING.size
+
+    def matches(self, other: "State") -> bool:
+        return self[1:] == other[1:]
+
+
+CHANGING = State(0, -1, -1)  # the try may be changing the file in ways that it cannot record
+ABSENT = State(0, -2, -2)
+
+
+def opened_list(journal: str) -> str:
+    """Holds paths, each ended by a NUL."""
+    return f"{journal}.opened"
 
 
 def copy_content(source: str | Path, target: str | Path) -> None:
@@ -31,125 +64,73 @@ def copy_content(source: str | Path, target: str | Path) -> None:
 
 
 class Entry:
-    def __init__(self, location: str) -> None:
+    """Holds a file's state as the try last left it, and then its path.
+
+    The backup is a copy, or for a file that is only appended to, its former state. A file that did
+    not exist has neither.
+    """
+
+    def __init__(self, location: Path) -> None:
         self.location = location
-        self.backup = location.removesuffix(".entry") + ".old"
+        self.copy = location.with_suffix(".old")
+        self.former_state = location.with_suffix(".end")
 
     @classmethod
-    def for_file(cls, journal: str, path: str) -> "Entry":
+    def begin(cls, journal: str, path: str, *, is_appending: bool) -> Self:
         name = os.fsencode(path)
-        return cls(f"{journal}/{zlib.crc32(name):08x}{zlib.crc32(name[::-1]):08x}.entry")
+        key = f"{zlib.crc32(name):08x}{zlib.crc32(name[::-1]):08x}"
+        entry = cls(Path(journal, f"{key}-{time.time_ns()}-{os.getpid()}.entry"))
+        os.makedirs(journal, 0o700, exist_ok=True)
+        try:
+            if (state := State.of(path)) != ABSENT:
+                entry._back_up(path, state, is_appending)
+            entry.location.write_bytes(_STATE.pack(*state) + name)
+        except BaseException:
+            entry.remove()
+            raise
+        return entry
 
-    def begin(self, path: str, previous: os.stat_result | None) -> None:
-        os.makedirs(os.path.dirname(self.location), 0o700, exist_ok=True)
-        if previous:
-            copy_content(path, self.backup)
-            os.utime(self.backup, ns=(previous.st_atime_ns, previous.st_mtime_ns))
-        with open(self.location, "xb") as file:
-            file.write(self.state(previous) + os.fsencode(path))
+    def _back_up(self, path: str, state: State, is_appending: bool) -> None:
+        if is_appending:
+            self.former_state.write_bytes(_STATE.pack(*state))
+            return
+        copy_content(path, self.copy)
+        sync(self.copy)  # after a power loss, an empty copy must not be put back
+        shutil.copystat(path, self.copy)
 
-    @staticmethod
-    def state(found: os.stat_result | None) -> bytes:
-        if found is None:
-            return Entry.unknown_state(0)
-        return _STATE.pack(found.st_ino, found.st_size, found.st_mtime_ns)
+    @property
+    def key(self) -> str:
+        """The same for every entry of one file."""
+        return self.location.stem.partition("-")[0]
 
-    @staticmethod
-    def unknown_state(inode: int) -> bytes:
-        """For while the try may be changing the file in ways that it does not record."""
-        return _STATE.pack(inode, _UNKNOWN, _UNKNOWN)
+    @property
+    def began_ns(self) -> int:
+        return int((*self.location.stem.split("-"), "0")[1])
+
+    def read(self) -> tuple[State, Path] | None:
+        """None if the try was killed before it touched the file."""
+        record = self.location.read_bytes()
+        if len(record) <= _STATE.size:
+            return None
+        return State(*_STATE.unpack_from(record)), Path(os.fsdecode(record[_STATE.size :]))
+
+    def read_former_state(self) -> State:
+        return State(*_STATE.unpack(self.former_state.read_bytes()))
+
+    def record(self, state: State) -> bool:
+        """False if the worker has taken the entry away."""
+        try:
+            with open(self.location, "r+b", buffering=0) as file:
+                file.write(_STATE.pack(*state))
+        except FileNotFoundError:
+            return False
+        return True
+
+    def move(self, journal: Path) -> None:
+        for part in (self.copy, self.former_state, self.location):
+            with suppress(FileNotFoundError):
+                part.rename(journal / part.name)
 
     def remove(self) -> None:
-        for path in (self.location, self.backup):
-            with suppress(FileNotFoundError):
-                os.unlink(path)
-
-
-def discard(journal: str) -> None:
-    """Forget a try's journal, and remove what `atomic_path` left unfinished."""
-    if not os.access(journal, os.F_OK):
-        return
-    with suppress(OSError):
-        for entry in Path(journal).glob("*.entry"):
-            entry.unlink()
-        for link in Path(journal).glob("*.link"):
-            shutil.rmtree(link.readlink(), ignore_errors=True)
-    shutil.rmtree(journal, ignore_errors=True)
-
-
-def undo(journal: str, keep_in: Path) -> list[str]:
-    """Undo the torn writes of a try whose processes are gone. Returns lines for its log."""
-    notes = []
-    for location in sorted(Path(journal).glob("*.entry")):
-        entry, record = Entry(str(location)), location.read_bytes()
-        if len(record) > _STATE.size:  # or else it was killed before it touched the file
-            path = Path(os.fsdecode(record[_STATE.size :]))
-            kept = keep_in / f"{path.name[:100]}.{location.stem[:8]}"
-            notes.append(_undo_file(entry, record[: _STATE.size], path, kept))
-        entry.remove()
-    discard(journal)
-    return notes
-
-
-def _undo_file(entry: Entry, state: bytes, path: Path, kept: Path) -> str:
-    try:
-        if not _is_as_left(path, state):
-            return (
-                f"This try left {path} half written. It has been changed or removed since, "
-                f"so it was left alone.{_keep_backup(entry, kept)}"
-            )
-        where_torn = _keep_torn(path, kept)
-        if not os.path.exists(entry.backup):
-            path.unlink()
-            return f"This try left the new file {path} half written, so it was removed.{where_torn}"
-        try:
-            _restore(entry, path)
-        except OSError:  # on a full disk, the torn version may be what took the room
-            Path(f"{kept}.torn").unlink(missing_ok=True)
-            where_torn = ""
-            _restore(entry, path)
-    except OSError as error:
-        return (
-            f"This try left {path} half written, and that could not be undone: {error}."
-            f"{_keep_backup(entry, kept)}"
-        )
-    return f"This try left {path} half written, so its previous content was restored.{where_torn}"
-
-
-def _is_as_left(path: Path, state: bytes) -> bool:
-    try:
-        found = path.stat()
-    except FileNotFoundError:
-        return False
-    return state in (Entry.state(found), Entry.unknown_state(found.st_ino), Entry.state(None))
-
-
-def _restore(entry: Entry, path: Path) -> None:
-    with open(entry.location, "r+b") as file:  # if this is cut short too, a replay starts over
-        file.write(Entry.unknown_state(path.stat().st_ino))
-    copy_content(entry.backup, path)
-    previous = os.stat(entry.backup)
-    with suppress(PermissionError):
-        os.utime(path, ns=(previous.st_atime_ns, previous.st_mtime_ns))
-    with path.open("rb") as restored:
-        os.fsync(restored)
-
-
-def _keep_torn(path: Path, kept: Path) -> str:
-    target = Path(f"{kept}.torn")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        copy_content(path, target)
-    except OSError as error:  # on a full disk, the previous content matters more
-        with suppress(OSError):
-            target.unlink()
-        return f" The torn version could not be kept: {error}."
-    return f" The torn version is kept as {target}"
-
-
-def _keep_backup(entry: Entry, kept: Path) -> str:
-    if os.path.exists(entry.backup):
-        with suppress(OSError):
-            kept.parent.mkdir(parents=True, exist_ok=True)
-            return f" What it held before is kept as {shutil.move(entry.backup, f'{kept}.old')}"
-    return ""
+        for part in (self.location, self.copy, self.former_state):
+            part.unlink(missing_ok=True)

@@ -8,21 +8,32 @@ import signal
 import sys
 import time
 import zlib
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 IS_LINUX = sys.platform == "linux"
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 # Linux hands this limit down through fork and exec, but no longer enforces it. That makes it a
-# mark which, unlike an environment variable, survives `env -i` and shows in plain forks.
+# mark which, unlike an environment variable, survives `env -i` and shows in plain forks. Its
+# high bits name the worker, and its low bits the job.
 _RLIMIT_LOCKS = 10
+_JOB_BITS = 32
+_JOB_MASK = 2**_JOB_BITS - 1
+_ANY_WORKER = 1 << 62
 _PATIENCE = 2.0  # a process that is stuck in the kernel may never die
 
 if IS_LINUX:
     _prctl = ctypes.CDLL(None).prctl
     _prctl.argtypes = [ctypes.c_int, ctypes.c_ulong]
+
+
+class Status(NamedTuple):
+    state: bytes
+    parent: int
+    group: int
 
 
 def adopt_orphans() -> None:
@@ -36,9 +47,17 @@ def die_with_parent() -> None:
         _prctl(_PR_SET_PDEATHSIG, 9)
 
 
-def signal_group(leader: int, number: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(leader, number)
+def signal_group(leader: int, number: int) -> bool:
+    """Returns whether the group exists."""
+    return signal_process(-leader, number)
+
+
+def signal_process(pid: int, number: int) -> bool:
+    try:
+        os.kill(pid, number)
+    except (ProcessLookupError, PermissionError):
+        return False
+    return True
 
 
 def tie_group(leader: int) -> tuple[int, ...]:
@@ -57,6 +76,13 @@ def tie_group(leader: int) -> tuple[int, ...]:
     return ends
 
 
+def untie_group(ends: tuple[int, ...]) -> None:
+    for end in ends:
+        fcntl.fcntl(end, fcntl.F_SETFL, 0)
+    for end in ends:
+        os.close(end)
+
+
 def has_children() -> bool:
     try:
         os.waitpid(-1, os.WNOHANG)
@@ -66,7 +92,7 @@ def has_children() -> bool:
 
 
 def is_asleep(pid: int) -> bool:
-    return _status(pid)[0] == b"S"
+    return _status(pid).state == b"S"
 
 
 def open_descriptors() -> set[int]:
@@ -83,14 +109,14 @@ def allow_many_descriptors() -> None:
         )
 
 
-def end_children(spared: Container[int] = ()) -> None:
+def end_children() -> None:
     """Kill and reap this process's children, and the orphans that it adopts as they die."""
     me = os.getpid()
 
     def remaining() -> list[int]:
-        found = [pid for pid in _pids() if pid not in spared and _status(pid)[1] == me]
+        found = [pid for pid in _pids() if _status(pid).parent == me]
         for pid in found:
-            _kill(pid)
+            signal_process(pid, signal.SIGKILL)
             with suppress(ChildProcessError):
                 os.waitpid(pid, os.WNOHANG)
         return found
@@ -98,30 +124,63 @@ def end_children(spared: Container[int] = ()) -> None:
     _repeat_while(remaining)
 
 
-def succeed_namesake(name: str) -> None:
+def kill_orphans_of(name: str) -> None:
     """End every process that an earlier worker of this name left, then take over its mark."""
     if not IS_LINUX:
         return
     encoded = os.fsencode(name)
-    mark = 1 << 62 | zlib.crc32(encoded) << 30 ^ zlib.crc32(encoded[::-1])
+    mark = (_ANY_WORKER | zlib.crc32(encoded) << 30) & ~_JOB_MASK
     ancestors = set(_ancestors())
 
     def remaining() -> list[int]:
-        found = [pid for pid in _pids() if pid not in ancestors and _is_marked(pid, mark)]
+        marked = (pid for pid in _pids() if _mark_of(pid) & ~_JOB_MASK == mark)
+        found = [pid for pid in marked if pid not in ancestors and _status(pid).state != b"Z"]
         for pid in found:
-            _kill(pid)
+            signal_process(pid, signal.SIGKILL)
         return found
 
     _repeat_while(remaining)
-    with suppress(ValueError):  # an administrator has lowered the hard limit
-        resource.setrlimit(_RLIMIT_LOCKS, (mark, resource.getrlimit(_RLIMIT_LOCKS)[1]))
+    set_mark(mark)
 
 
-def _is_marked(pid: int, mark: int) -> bool:
-    try:
-        return resource.prlimit(pid, _RLIMIT_LOCKS)[0] == mark and _status(pid)[0] != b"Z"
-    except OSError:
-        return False
+def own_mark() -> int:
+    return _mark_of(0)
+
+
+def job_marks() -> Iterator[int]:
+    """They start at random, so that those of two parents differ."""
+    worker = own_mark() & ~_JOB_MASK if own_mark() > 0 else _ANY_WORKER
+    job = int.from_bytes(os.urandom(4))
+    while True:
+        job = job % _JOB_MASK + 1
+        yield worker | job
+
+
+def set_mark(mark: int) -> None:
+    """This process's next children inherit it."""
+    if IS_LINUX:
+        try:  # noqa: SIM105 (`suppress` touches more pages)
+            resource.setrlimit(_RLIMIT_LOCKS, (mark, resource.getrlimit(_RLIMIT_LOCKS)[1]))
+        except ValueError:  # an administrator has lowered the hard limit
+            pass
+
+
+def find_tree(mark: int, groups: Collection[int]) -> dict[int, Status]:
+    """The living processes that have this mark or are in these groups, and their descendants."""
+    if not IS_LINUX:  # a group stands in for its members
+        return {-one: Status(b"R", 0, one) for one in groups if signal_group(one, 0)}
+    others = {pid: status for pid in _pids() if (status := _status(pid)).state != b"Z"}
+    tree = {pid: one for pid, one in others.items() if one.group in groups or _mark_of(pid) == mark}
+    while more := {pid for pid, one in others.items() if one.parent in tree} - tree.keys():
+        tree |= {pid: others[pid] for pid in more}
+    return tree
+
+
+def _mark_of(pid: int) -> int:
+    if IS_LINUX:
+        with suppress(OSError):
+            return resource.prlimit(pid, _RLIMIT_LOCKS)[0]
+    return 0
 
 
 def _repeat_while(remaining: Callable[[], list[int]]) -> None:
@@ -130,25 +189,20 @@ def _repeat_while(remaining: Callable[[], list[int]]) -> None:
         time.sleep(0.001)
 
 
-def _kill(pid: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.kill(pid, signal.SIGKILL)
-
-
 def _pids() -> list[int]:
     return [int(name) for name in os.listdir("/proc") if name.isdigit()] if IS_LINUX else []
 
 
-def _status(pid: int) -> tuple[bytes, int]:
-    """A process's state letter and its parent. One that has gone counts as a zombie."""
+def _status(pid: int) -> Status:
+    """A process that has gone counts as a zombie."""
     with suppress(OSError, ValueError), open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
-        state, parent, _ = file.read(1024).rpartition(b")")[2].split(maxsplit=2)
-        return state, int(parent)
-    return b"Z", 0
+        state, parent, group, _ = file.read(1024).rpartition(b")")[2].split(maxsplit=3)
+        return Status(state, int(parent), int(group))
+    return Status(b"Z", 0, 0)
 
 
 def _ancestors() -> Iterator[int]:
     pid = os.getpid()
     while pid:
         yield pid
-        pid = _status(pid)[1]
+        pid = _status(pid).parent

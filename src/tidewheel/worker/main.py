@@ -69,7 +69,7 @@ class Worker:
         self._serial = itertools.count()
         self._permit = Permission(context, self._tries.values())
         if context.name:
-            kernel.succeed_namesake(f"{context.settings.home.resolve()}\0{context.name}")
+            kernel.kill_orphans_of(f"{context.settings.home.resolve()}\0{context.name}")
             replay_journals(context)
         if context.name or inherited is not None:
             self._warmth.base()  # tries are coming
@@ -103,7 +103,7 @@ class Worker:
                 assert_never(message)
 
     def close(self) -> None:
-        """End every process, and undo the writes that this cuts short."""
+        """End every process, and undo their changes to protected files."""
         self._context.scheduler.close()
         self._warmth.close()
         for job in self._tries.values():
@@ -114,7 +114,10 @@ class Worker:
 
     def _start_try(self, start: StartTry) -> None:
         parent, on_costs = self._warmth.for_dag(start.dag, start.task.task_id)
-        journal = f"{self._context.journals}/{start.attempt}-{next(self._serial)}"
+        if not (serial := next(self._serial)):
+            with suppress(OSError):
+                os.makedirs(self._context.journals, 0o700, exist_ok=True)
+        journal = f"{self._context.journals}/{start.attempt}-{serial}"
         job = TryJob(self._context, start, journal, on_costs, self._tries.pop)
         self._tries[start.attempt] = job
         if self._permit.has_lapsed:

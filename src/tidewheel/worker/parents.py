@@ -58,7 +58,7 @@ class Parent:
             self._fork_spares()
 
     def has_child(self, process: Process) -> bool:
-        return process.pid in self._children
+        return process.tree.leader in self._children
 
     def run_in(self, child: Process, job: Job) -> None:
         self.used_at = time.monotonic()
@@ -93,7 +93,7 @@ class Parent:
                 self._on_child_gone(process, Exit(cause=message.error))
             else:
                 self._children[message.pid] = process
-                process.on_forked(message.pid)
+                process.tree.on_forked(message.pid, message.mark)
             self._serve_waiting()
 
     def on_lost(self) -> None:
@@ -103,7 +103,6 @@ class Parent:
         self._requested.clear()
         self._children.clear()
         for process in lost:
-            process.signal(signal.SIGKILL)
             self._on_child_gone(process, Exit())
 
     def _on_child_gone(self, process: Process, exit: Exit) -> None:

@@ -96,7 +96,7 @@ class ParseQueue:
             self._loop.after(_REVIEW_SECONDS, partial(self._review, job))
 
     def _should_give_way(self, job: ParseJob) -> bool:
-        if job.process and job.process.pid and kernel.is_asleep(job.process.pid):
+        if job.process and (pid := job.process.tree.leader) and kernel.is_asleep(pid):
             return True
         if len(self._computing) < _AT_ONCE:
             self._computing.add(job)

@@ -84,6 +84,18 @@ class Loaded(Message):
     """The DAG file has run, so the task's time starts now. Sent only if it has a timeout."""
 
 
+class GroupStarted(Message):
+    """A command runs in a process group of its own, which must not outlive a crash."""
+
+    leader: int
+
+
+class Signalled(Message):
+    """The task has itself told a process to stop; or if `target` is negative, a group."""
+
+    target: int
+
+
 class Concluded(Message):
     """The try has its result. Its callbacks come next."""
 
@@ -136,11 +148,12 @@ class Forked(Message):
     """Is about the child that was asked for first."""
 
     pid: int = 0
+    mark: int = 0  # which all of its descendants inherit
     error: str | None = None
 
 
 class Exited(Message):
-    """A child has ended, and so has every process that it started."""
+    """A child has ended. Unless its code is `TIDY_EXIT`, processes that it started may be left."""
 
     pid: int
     code: int  # negative for a signal
@@ -152,6 +165,8 @@ FromChild = (
     | Mask
     | Rendered
     | Loaded
+    | GroupStarted
+    | Signalled
     | Concluded
     | Finished
     | ParseResult

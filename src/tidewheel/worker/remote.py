@@ -61,9 +61,10 @@ class RemoteWorker:
         self._reported_at = 0.0
         self._permit = m.Permit(0)  # the local worker enforces it, even if this process is frozen
         self._stop_requests = 0
+        self._is_ending_tries = False
 
     def request_stop(self) -> None:
-        """Safe in a signal handler. The first lets tries finish; the second ends them."""
+        """Safe in a signal handler. The first lets tries finish; the second stops them."""
         self._stop_requests += 1
         self._events.put(None)
 
@@ -89,6 +90,12 @@ class RemoteWorker:
     def _shut_down(self) -> None:
         deadline = time.monotonic() + self._settings.shutdown_grace
         while self._busy and self._stop_requests == 1 and time.monotonic() < deadline:
+            self._step()
+        self._is_ending_tries = True
+        for attempt in self._running - self._stopping:
+            self._tell_local(m.StopTry(attempt, "the worker is shutting down"))
+        deadline, heard = time.monotonic() + self._settings.kill_grace, self._stop_requests
+        while self._running and self._stop_requests == heard and time.monotonic() < deadline:
             self._step()
         deadline = time.monotonic() + _LAST_REPORT_SECONDS
         while self._busy and time.monotonic() < deadline:
@@ -163,6 +170,8 @@ class RemoteWorker:
             case m.Rendered():
                 report.news.append(event)
             case m.TryEnded():
+                if self._is_ending_tries and event.outcome.has_failed:
+                    event.outcome = m.Outcome("interrupted", "The worker was shutting down.")
                 if event.outcome.result == "interrupted":
                     log.warning("Try %d: %s", event.attempt, event.outcome.error)
                 report.news.append(event)

@@ -4,29 +4,64 @@ import os
 import signal
 import threading
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 
 from tidewheel.model.messages import Outcome, Rendered, StartTry, StopTry, TryEnded
-from tidewheel.worker import journal
+from tidewheel.worker import rollback
 from tidewheel.worker.context import Context
 from tidewheel.worker.errands import CALLBACK_SECONDS
 from tidewheel.worker.jobs import Exit, Job, Process
 from tidewheel.worker.loop import Timer
-from tidewheel.worker.protocol import Concluded, Costs, Finished, FromChild, Loaded, RunTry
+from tidewheel.worker.protocol import (
+    Concluded,
+    Costs,
+    Finished,
+    FromChild,
+    Loaded,
+    RunTry,
+    encodable,
+)
 
 # A try that ends this soon is spared wake-ups: its output and its fields are handled at its end.
 _BRIEF_SECONDS = 0.04
 _LOST_TOUCH = "its worker lost touch with the scheduler"
+_OPENED = "Files that the try had opened for writing:"
+_FILES_LOGGED, _FILES_IN_ERROR = 100, 5
+_NEXT_FILE = "\n  "
 
 
 def replay_journals(context: Context) -> None:
-    """Undo the torn writes of the tries that died with an earlier worker of this name."""
-    for folder in Path(context.journals).glob("*-*"):
-        attempt = int(folder.name.partition("-")[0])
+    """See to the files of the tries that died with an earlier worker of this name."""
+    for journal in {path.with_suffix("") for path in Path(context.journals).glob("*-*")}:
+        attempt = int(journal.name.partition("-")[0])
         log = context.log(attempt)
-        for note in journal.undo(str(folder), _torn_folder(context, attempt)):
+        crashed_at = journal.stat().st_mtime if journal.exists() else None
+        _, notes = _review_writes(context, attempt, str(journal), crashed_at)
+        for note in notes:
             log.note("WARNING", note)
         log.close()
+
+
+def _review_writes(
+    context: Context, attempt: int, journal: str, crashed_at: float | None = None
+) -> tuple[list[str], list[str]]:
+    """Undo a failed try's changes to protected files. Gives all that it opened, and log lines."""
+    opened = rollback.opened_files(journal)
+    keep_in = cache(partial(_torn_folder, context, attempt))
+    try:
+        notes = rollback.undo_changes(journal, keep_in, crashed_at)
+    except OSError as error:
+        notes = [f"Protected files could not be restored: {error}"]
+    if opened:
+        notes.insert(0, f"{_OPENED}\n  {_some(opened, _FILES_LOGGED, _NEXT_FILE)}")
+    return opened, notes
+
+
+def _some(paths: list[str], most: int, between: str) -> str:
+    more = [f"and {len(paths) - most} more"] if len(paths) > most else []
+    return encodable(between.join(paths[:most] + more))
 
 
 def _torn_folder(context: Context, attempt: int) -> Path:
@@ -81,8 +116,8 @@ class TryJob(Job):
         elif isinstance(message, Concluded):
             self._outcome = message.outcome
             self.set_deadline(CALLBACK_SECONDS, self._on_callbacks_overdue)
-            if message.outcome.result == "success":
-                journal.discard(self._journal)
+            if not message.outcome.has_failed:
+                rollback.keep_changes(self._journal)
         elif isinstance(message, Finished) and self._outcome:
             self._on_finished(self._outcome, message)
 
@@ -91,12 +126,17 @@ class TryJob(Job):
         outcome = self._outcome or self._outcome_of(exit)
         if not self._is_finished:
             self._log.note("ERROR", self._last_words(outcome, exit))
-        if outcome.result != "success" and os.access(self._journal, os.F_OK):
+        if self._outcome and not self._outcome.has_failed:
+            self._close(outcome, [], [])
+        elif os.access(self._journal, os.F_OK):
             self._undoing = threading.Thread(target=self._undo_writes, args=(outcome,))
             self._undoing.start()
         else:
-            journal.discard(self._journal)
-            self._close(outcome, [])
+            self._close(outcome, *_review_writes(self.context, self.attempt, self._journal))
+
+    def may_leave_processes(self) -> bool:
+        """As in Airflow. But a retry must not meet what a failed try left running."""
+        return bool(self._outcome and not self._outcome.has_failed and self.stop_reason is None)
 
     def stop(self, reason: str, grace: float | None = None) -> None:
         if self.process and self.stop_reason is None:
@@ -125,6 +165,13 @@ class TryJob(Job):
         self._send_rendered(self.context.scheduler.send)
         if self.process:
             self.process.watch_output()
+        if self.context.settings.protect_outputs:
+            self._touch_journal()
+
+    def _touch_journal(self) -> None:
+        with suppress(OSError):
+            os.utime(self._journal)
+        self._settling = self.context.loop.after(rollback.HEARTBEAT_SECONDS, self._touch_journal)
 
     def _on_overdue(self) -> None:
         self.stop("it has run past its execution_timeout", grace=1)
@@ -162,13 +209,13 @@ class TryJob(Job):
 
     def _undo_writes(self, outcome: Outcome) -> None:
         """Runs on a thread, since the files may be large."""
-        try:
-            notes = journal.undo(self._journal, _torn_folder(self.context, self.attempt))
-        except OSError as error:
-            notes = [f"Half-written files could not be checked: {error}"]
-        self.context.loop.call_from_thread(lambda: self._close(outcome, notes))
+        review = _review_writes(self.context, self.attempt, self._journal)
+        self.context.loop.call_from_thread(lambda: self._close(outcome, *review))
 
-    def _close(self, outcome: Outcome, notes: list[str]) -> None:
+    def _close(self, outcome: Outcome, opened: list[str], notes: list[str]) -> None:
+        if opened:
+            error = (outcome.error or "The try failed").removesuffix(".")
+            outcome.error = f"{error}. {_OPENED} {_some(opened, _FILES_IN_ERROR, ', ')}"
         for note in notes:
             self._log.note("WARNING", self.masker.text(note))
         self._log.close()

@@ -15,13 +15,17 @@ from tidewheel import __version__, settings
 from tidewheel.cli.output import remark, say
 from tidewheel.model.errors import Conflict, NotFound
 
-_STARTER = {"dags/example.py": "example_dag.py.txt", "tests/test_dags.py": "test_dags.py.txt"}
+_STARTER = {
+    "dags/example.py": "example_dag.py.txt",
+    "tests/test_dags.py": "test_dags.py.txt",
+    "airflow.cfg": "airflow.cfg.txt",
+}
 
 
 @click.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default=".")
 def init(folder: Path) -> None:
-    """Make a project in FOLDER, with an example DAG and its test. No file is overwritten."""
+    """Make a project in FOLDER, with an example DAG, a test and settings. Files are kept."""
     for name, template in _STARTER.items():
         path = folder / name
         if path.exists():

@@ -4,16 +4,20 @@ import codecs
 import io
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Container, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, cast
 
 from tidewheel.sdk.runtime.hooks import BaseHook
 
 _CHUNK_BYTES = 2**16
+
+# Set inside a try, so that its worker can end a command's process group along with the try's.
+on_group_started: Callable[[int], None] = lambda leader: None  # noqa: E731
 
 
 class SubprocessResult(NamedTuple):
@@ -74,8 +78,15 @@ def _relay(stream: io.RawIOBase, encoding: str) -> str:
     return "".join(line).rstrip()
 
 
+def _hand_over(stream: io.RawIOBase) -> None:
+    """Keep a stream flowing to the log, or a command that prints as it cleans up gets SIGPIPE."""
+    as_input = [(os.POSIX_SPAWN_DUP2, stream.fileno(), 0)]
+    with suppress(OSError):
+        os.posix_spawnp("cat", ["cat"], {}, file_actions=as_input, setsigmask=[signal.SIGTERM])
+
+
 class SubprocessHook(BaseHook):
-    """The command stays in the try's process group, so that it ends when the try does."""
+    """The command gets a session of its own, so its `kill 0` does not reach the task."""
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -97,12 +108,19 @@ class SubprocessHook(BaseHook):
                 stderr=subprocess.STDOUT,
                 cwd=folder,
                 env=env,
+                start_new_session=True,
             )
             with cast(io.RawIOBase, process.stdout) as output:
-                last_line = _relay(output, output_encoding)
+                try:
+                    on_group_started(process.pid)
+                    last_line = _relay(output, output_encoding)
+                except BaseException:
+                    _hand_over(output)
+                    raise
             self.log.info("Finished with return code %d.", process.wait())
         return SubprocessResult(process.returncode, last_line)
 
     def send_sigterm(self) -> None:
         if self.sub_process:
-            self.sub_process.terminate()
+            with suppress(ProcessLookupError):
+                os.killpg(self.sub_process.pid, signal.SIGTERM)

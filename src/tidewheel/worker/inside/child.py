@@ -10,12 +10,11 @@ import time
 from collections.abc import Callable
 from typing import NoReturn
 
-from tidewheel import settings
 from tidewheel.model.messages import AskTimetable, StartCallback
 from tidewheel.sdk import channel
 from tidewheel.sdk.warm import newly_compiled
 from tidewheel.worker import kernel
-from tidewheel.worker.inside import modules, protection, randomness, work
+from tidewheel.worker.inside import audit, modules, randomness, stopping, work, writes
 from tidewheel.worker.inside.link import Link
 from tidewheel.worker.protocol import (
     TIDY_EXIT,
@@ -39,6 +38,7 @@ def main(link: Link, take_over: TakeOver | None = None) -> NoReturn:
     channel.connect(link)
     match order := _await_order(link):
         case RunTry():
+            audit.listen()
             run_try(link, order)
         case ParseFile():
             _parse_files(link, order)
@@ -81,7 +81,8 @@ def run_try(link: Link, order: RunTry) -> None:
         costs.file_imports = modules.take_imports()
         if order.start.timeout is not None:
             link.send(Loaded())
-        protection.begin(order.journal, settings.current())
+        writes.begin(order.journal)
+        stopping.report_to(link)
         callbacks_ran = work.run_try(link, dag, order.start)
     if os.getpid() != pid:  # the task forked, and its copy came back here too
         os._exit(0)

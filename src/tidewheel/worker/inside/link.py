@@ -16,7 +16,7 @@ from tidewheel.model.errors import ERRORS_BY_NAME, Unavailable, UserError
 from tidewheel.model.messages import Ask, Outcome, Rendered, Reply, StopTry
 from tidewheel.model.requests import BaseRequest, Request
 from tidewheel.model.wire import Wire
-from tidewheel.worker.inside import protection
+from tidewheel.worker.inside import writes
 from tidewheel.worker.kernel import IS_LINUX
 from tidewheel.worker.protocol import Concluded, Finished, Mask, ToChild, encodable
 
@@ -101,7 +101,7 @@ class Link:
             self.send(Rendered(rendered.attempt, {"": "The fields are not valid Unicode."}))
 
     def outcome(self, outcome: Outcome) -> None:
-        protection.conclude(outcome.result == "success")
+        writes.conclude(may_be_undone=outcome.has_failed)
         outcome.error = outcome.error and encodable(outcome.error)
         self.send(Concluded(outcome))
         self.has_concluded = True

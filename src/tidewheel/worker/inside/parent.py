@@ -28,7 +28,6 @@ from tidewheel.worker.inside.rehearsal import rehearse
 from tidewheel.worker.protocol import (
     FORK,
     MOST_FORKS,
-    TIDY_EXIT,
     BecomeParent,
     Exited,
     Forked,
@@ -58,6 +57,7 @@ class Parent:
         self._wire = Wire(sock, msgpack.Decoder())
         self._start = start
         self._children: set[int] = set()
+        self._own_mark, self._job_marks = kernel.own_mark(), kernel.job_marks()
         self.unused_fds: list[int] = []  # of the children that are yet to start
         self._wake_reader, self._wake_writer = os.pipe()
 
@@ -102,35 +102,36 @@ class Parent:
 
     def _start_children(self, fds: list[int]) -> None:
         self.unused_fds = fds
-        pids: list[int | OSError] = []
+        answers: list[Forked] = []
         while fds:
             channel, output = fds.pop(0), fds.pop(0)
+            kernel.set_mark(mark := next(self._job_marks))
             try:
-                pids.append(self._start(self, channel, output))
+                forked = Forked(self._start(self, channel, output), mark)
+                self._children.add(forked.pid)
             except OSError as error:
-                pids.append(error)
+                forked = Forked(error=f"no process could be started ({error.strerror})")
             os.close(channel)
             os.close(output)
-        for pid in pids:
-            if isinstance(pid, int):
-                self._children.add(pid)
-                self._wire.queue(Forked(pid))
-            else:
-                self._wire.queue(Forked(error=f"no process could be started ({pid.strerror})"))
+            answers.append(forked)
+        kernel.set_mark(self._own_mark)
+        for forked in answers:
+            self._wire.queue(forked)
         self._wire.flush()
 
     def _reap(self) -> None:
+        """Also reaps what its children left running."""
         os.read(self._wake_reader, 256)
-        while self._children:
-            pid, status, usage = os.wait4(-1, os.WNOHANG)
+        while True:
+            try:
+                pid, status, usage = os.wait4(-1, os.WNOHANG)
+            except ChildProcessError:
+                break
             if not pid:
                 break
             if pid in self._children:
                 self._children.remove(pid)
                 code = os.waitstatus_to_exitcode(status)
-                if code != TIDY_EXIT or not kernel.IS_LINUX:
-                    kernel.signal_group(pid, signal.SIGKILL)
-                    kernel.end_children(spared=self._children)
                 self._wire.queue(Exited(pid, code, usage.ru_maxrss * _RSS_UNIT))
         self._wire.flush()
 

@@ -1,249 +1,254 @@
-"""Journalling the files that a try truncates, so that the worker can undo a torn write.
+"""Journalling a try's changes to protected files, so that the worker can undo them.
 
-An audit hook would see a file being opened, but not how it is closed. So `open` and `os.open` are
-wrapped, in the warm parent, before any library has taken a reference to them.
+An audit event comes before every change, and there the file is backed up. Wrappers around `open`
+and a few functions of `os` then record the file's state after the change, which later tells the
+try's own changes from anyone else's. They are installed only where some file is protected.
 """
 
 import builtins
 import io
 import os
-import stat
 import sys
-from collections.abc import Callable
-from contextlib import suppress
-from functools import update_wrapper
+import threading
+from collections.abc import Callable, Iterable
+from functools import partial, update_wrapper
 from typing import Any
 
-from tidewheel import atomic
-from tidewheel.settings import Settings
-from tidewheel.worker.journal import Entry
-from tidewheel.worker.logs import log_line
+from tidewheel import settings
+from tidewheel.worker.inside import audit
+from tidewheel.worker.inside.patterns import Patterns
+from tidewheel.worker.journal import ABSENT, CHANGING, Entry, State
 
-_usual_open, _usual_os_open, _usual_os_close = io.open, os.open, os.close
+_AT_ONCE = ("rename", "replace", "remove", "unlink", "truncate", "utime", "link")
 # These keep `open` under a name of their own, and may have been imported already.
 _EARLY_REFERENCES = (("bz2", "_builtin_open"), ("lzma", "_builtin_open"), ("tarfile", "bltn_open"))
 
-_journal: str | None = None  # set while a try runs
-_protected: tuple[str, ...] = ()  # the working folder, as given and as resolved
-_state_folder = ""
-_writes: dict[int, "Write"] = {}  # by file descriptor
 
+class ProtectedFile:
+    def __init__(self, journal: str, path: str) -> None:
+        self.is_journalled = True
+        self._journal, self._path = journal, path
+        self._entry: Entry | None = None
+        self._covers_only_appends = False
+        self._left = CHANGING
+        self._changes = 0  # under way
+        self._lock = threading.RLock()
 
-class Wrapper:
-    """Like the built-in that it stands for, it does not become a method as a class attribute."""
+    def before_change(self, *, is_appending: bool = False) -> None:
+        with self._lock:
+            if self.is_journalled and not self._continue_entry(is_appending):
+                self._begin_entry(is_appending)
+            self._changes += 1
 
-    def __init__(self, usual: Callable[..., Any], wrapper: Callable[..., Any]) -> None:
-        update_wrapper(self, usual)
-        self._wrapper = wrapper
+    def after_change(self) -> None:
+        with self._lock:
+            self._changes -= 1
+            if self._entry and not self._changes:
+                self._left = State.of(self._path)
+                self._entry.record(self._left)
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._wrapper(*args, **kwargs)
+    def _continue_entry(self, is_appending: bool) -> bool:
+        """Not after another's change, which must survive the undoing of those that follow."""
+        if self._entry is None or (self._covers_only_appends and not is_appending):
+            return False
+        is_as_left = self._changes or State.of(self._path).matches(self._left)
+        return bool(is_as_left) and self._entry.record(CHANGING)
 
-    def __reduce__(self) -> str:
-        return str(vars(self)["__name__"])
+    def _begin_entry(self, is_appending: bool) -> None:
+        self._covers_only_appends = is_appending and State.of(self._path) != ABSENT
+        try:
+            self._entry = Entry.begin(self._journal, self._path, is_appending=is_appending)
+        except OSError as error:
+            problem = (
+                f"{error.strerror}. The file is named by TIDEWHEEL_PROTECT_OUTPUTS, and could "
+                "not be backed up in the state folder, so it was not changed"
+            )
+            raise OSError(error.errno, problem, self._path) from None
+        self._entry.record(CHANGING)
 
-
-def install() -> None:
-    """What a test has mocked stays mocked."""
-    if builtins.open is _usual_open:
-        builtins.open = io.open = _wrap(_usual_open, _open, "io")
-    if (os.open, os.close) == (_usual_os_open, _usual_os_close):
-        os.open = _wrap(_usual_os_open, _os_open, "os")
-        os.close = _wrap(_usual_os_close, _os_close, "os")
-        os.supports_dir_fd.add(os.open)
-    for module, name in _EARLY_REFERENCES:
-        if getattr(sys.modules.get(module), name, None) is _usual_open:
-            setattr(sys.modules[module], name, builtins.open)
-
-
-def _wrap(usual: Callable[..., Any], wrapper: Callable[..., Any], module: str) -> Wrapper:
-    wrapped = Wrapper(usual, wrapper)
-    wrapped.__module__ = module
-    return wrapped
-
-
-def begin(journal: str, settings: Settings) -> None:
-    global _journal, _protected, _state_folder
-    atomic.try_folder = journal
-    if settings.protect_outputs:
-        _journal, _state_folder = journal, f"{settings.home}/"
-        _protected = (f"{settings.working_dir}/", os.path.join(os.getcwd(), ""))
-
-
-def end() -> None:
-    global _journal
-    _journal = atomic.try_folder = None
-
-
-def conclude(succeeded: bool) -> None:
-    """What is still open when a try fails is torn, however it is closed afterwards."""
-    global _journal
-    for write in list(_writes.values()):
-        write.conclude()
-    if succeeded:
-        _journal = None
-
-
-class Write:
-    """A file that the try has opened with truncation, until it is closed."""
-
-    def __init__(self, entry: Entry, fd: int) -> None:
-        self.is_torn = False
-        self._entry = entry
-        self._fd = fd
-        self._pid = os.getpid()
-        self._exception = sys.exception()
-        self._inode = os.fstat(fd).st_ino
-        self._unknown = Entry.unknown_state(self._inode)
-        self._sees_every_write = False
-        self._record(self._unknown)
-        _writes[fd] = self
-
-    def follow(self, raw: Any, sees_every_write: bool) -> None:
+    def follow(self, raw: Any, *, is_appending: bool) -> None:
         """Buffered and text files reach their raw file by method name, so hook those names."""
-        usual = type(raw)
+        usual, is_exposed = type(raw), False
 
-        def change(name: str) -> Callable[..., Any]:
-            def method(*args: Any) -> Any:
-                if sys._getframe().f_back and _is_logging(2):
-                    self._release()
-                self._record_if_seen(self._unknown)
-                try:
-                    return getattr(usual, name)(raw, *args)
-                except BaseException:
-                    self.is_torn = True  # a full disk may show only in the flush that closes it
-                    raise
-                finally:
-                    self._record_if_seen(None)
-
-            return method
+        def change(name: str, is_appending: bool, *args: Any) -> Any:
+            self.before_change(is_appending=is_appending)
+            try:
+                return getattr(usual, name)(raw, *args)
+            finally:
+                self.after_change()
 
         def fileno() -> int:
-            self._record_if_seen(self._unknown)
-            self._sees_every_write = False  # anything may now write to the descriptor
+            nonlocal is_exposed
+            if not is_exposed:  # from now on, anything may write to the descriptor
+                self.before_change(is_appending=is_appending)
+                is_exposed = True
             return int(usual.fileno(raw))
 
         def close() -> None:
             for name in hooks:
                 vars(raw).pop(name, None)
-            usual.close(raw)
-            self.on_closed()
-
-        hooks = {"write": change("write"), "truncate": change("truncate")}
-        hooks |= {"fileno": fileno, "close": close}
-        vars(raw).update(hooks)
-        self._sees_every_write = sees_every_write
-        self._record_if_seen(None)
-
-    def conclude(self) -> None:
-        with suppress(OSError):
-            if os.fstat(self._fd).st_ino == self._inode:
-                self.is_torn = True
-                return
-        self._release()  # it was closed in a way that could not be seen
-
-    def on_closed(self) -> None:
-        error = sys.exception()
-        is_error = error is not self._exception and not _is_orderly(error)
-        if self.is_torn or is_error or os.getpid() != self._pid:
-            self._forget()
-        else:
-            self._release()
-
-    def _forget(self) -> None:
-        if _writes.get(self._fd) is self:
-            del _writes[self._fd]
-
-    def _release(self) -> None:
-        if _writes.get(self._fd) is self:
-            self._sees_every_write = False
-            self._entry.remove()
-        self._forget()
-
-    def _record_if_seen(self, state: bytes | None) -> None:
-        """The file's state after each write shows later whether someone else has changed it."""
-        if self._sees_every_write:
-            with suppress(OSError):
-                self._record(state or Entry.state(os.fstat(self._fd)))
-
-    def _record(self, state: bytes) -> None:
-        with suppress(OSError):
-            fd = _usual_os_open(self._entry.location, os.O_WRONLY)
             try:
-                os.write(fd, state)
+                usual.close(raw)
             finally:
-                _usual_os_close(fd)
+                if is_exposed:
+                    self.after_change()
+
+        hooks: dict[str, Callable[..., Any]] = {
+            "write": partial(change, "write", is_appending),
+            "truncate": partial(change, "truncate", False),
+            "fileno": fileno,
+            "close": close,
+        }
+        vars(raw).update(hooks)
 
 
-def _is_orderly(error: BaseException | None) -> bool:
-    if isinstance(error, SystemExit):
-        return not error.code
-    return error is None or isinstance(error, GeneratorExit)
+class Wrapper:
+    """Like the built-in that it stands for, it does not become a method as a class attribute."""
+
+    def __init__(self, module: Any, name: str, wrapper: Callable[..., Any]) -> None:
+        usual = getattr(module, name)
+        update_wrapper(self, usual)
+        self.__module__ = module.__name__
+        self._call = partial(wrapper, usual)
+        for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+            if usual in able:
+                able.add(self)
+        setattr(module, name, self)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._call(*args, **kwargs)
+
+    def __reduce__(self) -> str:
+        return str(vars(self)["__name__"])
 
 
-def _is_logging(depth: int) -> bool:
-    return sys._getframe(depth).f_globals.get("__name__") in ("logging", "logging.handlers")
+class Call(threading.local):
+    begun: list[ProtectedFile] | None = None  # the changes that this thread's wrapped call began
+    dir_fd: int | None = None
 
 
-def _protected_path(file: Any) -> str | None:
-    try:
-        given = os.path.abspath(os.fsdecode(file))
-        path = os.path.realpath(file if isinstance(file, str) else os.fsdecode(file))
-    except (TypeError, ValueError):  # `open` has its own word for that
-        return None
-    if given.startswith(_state_folder) or atomic.SCRATCH_PREFIX in path:
-        return None
-    return path if given.startswith(_protected) or path.startswith(_protected) else None
+class Protection:
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self._patterns = Patterns(patterns, settings.current().working_dir)
+        self._journal: str | None = None
+        self._is_incidental: Callable[[str], bool] = lambda path: True
+        self._files: dict[str, ProtectedFile] = {}
+        self._descriptors: dict[int, ProtectedFile] = {}  # from `os.open`
+        self._call = Call()
+        self._install()
 
+    def _install(self) -> None:
+        """What a test has mocked stays mocked."""
+        if builtins.open is (usual := io.open):
+            builtins.open = Wrapper(io, "open", self._open)
+            for module, name in _EARLY_REFERENCES:
+                if getattr(sys.modules.get(module), name, None) is usual:
+                    setattr(sys.modules[module], name, builtins.open)
+        wrappers = dict.fromkeys(_AT_ONCE, self._change)
+        for name, wrapper in (wrappers | {"open": self._os_open, "close": self._os_close}).items():
+            if getattr(os, name) is getattr(sys.modules[os.name], name):
+                Wrapper(os, name, wrapper)
 
-def _open_journalled(file: Any, do_open: Callable[[], Any]) -> tuple[Any, Entry | None]:
-    """Journal the file, then open it. A file torn earlier in this try keeps its first entry."""
-    assert _journal
-    path = _protected_path(file)
-    if path is None:
-        return do_open(), None
-    entry = Entry.for_file(_journal, path)
-    is_new = not os.path.exists(entry.location)
-    if is_new and not _begin_entry(entry, path):
-        return do_open(), None
-    try:
-        return do_open(), entry
-    except OSError:
-        if is_new:
-            entry.remove()
-        raise
+    def begin(self, journal: str, is_incidental: Callable[[str], bool]) -> None:
+        self._journal, self._is_incidental = journal, is_incidental
+        audit.listeners.update(
+            {
+                "os.rename": self._on_rename,
+                "os.remove": self._on_change,
+                "os.truncate": lambda path, _: self._on_change(path),
+                "os.utime": lambda path, _, __, dir_fd: self._on_change(path, dir_fd),
+                "os.link": lambda _, target, __, dir_fd: self._on_change(target, dir_fd),
+            }
+        )
 
+    def conclude(self, *, may_be_undone: bool) -> None:
+        """A file that is still open may yet be flushed, and that belongs to the try."""
+        self._journal = None
+        for file in self._files.values():
+            file.is_journalled = may_be_undone
 
-def _begin_entry(entry: Entry, path: str) -> bool:
-    try:
-        previous = os.stat(path)
-    except OSError:
-        previous = None
-    if previous and not stat.S_ISREG(previous.st_mode):
-        return False
-    try:
-        entry.begin(path, previous)
-    except OSError as error:
-        entry.remove()
-        problem = f"{path} is not protected against a torn write: {error}"
-        sys.stderr.write(log_line("WARNING", problem))
-        return False
-    return True
+    # Before a change
 
+    def on_open(self, file: Any, flags: int) -> None:
+        is_appending = bool(flags & os.O_APPEND and not flags & os.O_TRUNC)
+        self._begin(_absolute(file, self._call.dir_fd), is_appending=is_appending)
 
-def _open(file: Any, mode: Any = "r", *args: Any, **kwargs: Any) -> Any:
-    if _journal is None:
-        return _usual_open(file, mode, *args, **kwargs)
-    is_by_name = not isinstance(file, int) and kwargs.get("opener") is None
-    if is_by_name and isinstance(mode, str) and "w" in mode and not _is_logging(3):
-        opened, entry = _open_journalled(file, lambda: _usual_open(file, mode, *args, **kwargs))
-        if entry:
-            Write(entry, opened.fileno()).follow(_raw_file(opened), sees_every_write=True)
+    def _on_change(self, file: Any, dir_fd: int | None = None) -> None:
+        if isinstance(file, int):
+            file = os.path.realpath(f"/proc/self/fd/{file}")
+        if not os.path.islink(path := _absolute(file, dir_fd)):
+            self._begin(path)
+
+    def _on_rename(self, source: Any, target: Any, source_dir: int, target_dir: int) -> None:
+        ends = _absolute(source, source_dir), _absolute(target, target_dir)
+        names = [""]
+        if os.path.isdir(ends[0]) and any(map(self._patterns.may_cover_within, ends)):
+            found = (f"{up}/{name}" for up, _, files in os.walk(ends[0]) for name in files)
+            names = [path.removeprefix(ends[0]) for path in found]
+        for name in names if not os.path.islink(ends[0]) else ():
+            for end in ends:
+                self._on_change(end + name)
+
+    def _begin(self, given: str, *, is_appending: bool = False) -> None:
+        if self._journal is None or "\0" in given or self._is_incidental(given):
+            return
+        path = os.path.realpath(given)
+        if not self._patterns.cover(os.path.normpath(given), path):
+            return
+        if os.path.isfile(path) or not os.path.exists(path):
+            file = self._files.setdefault(path, ProtectedFile(self._journal, path))
+            file.before_change(is_appending=is_appending)
+            if self._call.begun is not None:
+                self._call.begun.append(file)
+
+    # After a change
+
+    def _settling(self, call: Callable[[], Any], then: Callable[..., None] | None = None) -> Any:
+        """`then` gets the result and the protected file, if the call was about one."""
+        outer, self._call.begun = self._call.begun, []
+        begun = self._call.begun
+        try:
+            result = call()
+            if begun and then:
+                then(result, begun[-1])
+            return result
+        finally:
+            self._call.begun = outer
+            for file in begun:
+                file.after_change()
+
+    def _change(self, usual: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        return self._settling(partial(usual, *args, **kwargs))
+
+    def _open(self, usual: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        opened = self._settling(partial(usual, *args, **kwargs), _follow)
+        raw = _raw_file(opened)
+        if raw.closefd and (file := self._descriptors.pop(type(raw).fileno(raw), None)):
+            _follow(opened, file)
+            file.after_change()
         return opened
-    opened = _usual_open(file, mode, *args, **kwargs)
-    if not is_by_name and (write := _writes.get(opened.fileno())) and _raw_file(opened).closefd:
-        write.follow(_raw_file(opened), sees_every_write=False)
-    return opened
+
+    def _os_open(self, usual: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        def expose(fd: int, file: ProtectedFile) -> None:
+            file.before_change(is_appending=True)  # the opening has made the backup that is needed
+            self._descriptors[fd] = file
+
+        outer, self._call.dir_fd = self._call.dir_fd, kwargs.get("dir_fd")  # audit events lack it
+        try:
+            return self._settling(partial(usual, *args, **kwargs), expose)
+        finally:
+            self._call.dir_fd = outer
+
+    def _os_close(self, usual: Callable[[int], None], /, fd: int) -> None:
+        file = self._descriptors.pop(fd, None)
+        usual(fd)
+        if file:
+            file.after_change()
+
+
+def _follow(opened: Any, file: ProtectedFile) -> None:
+    raw = _raw_file(opened)
+    file.follow(raw, is_appending="a" in raw.mode)
 
 
 def _raw_file(opened: Any) -> Any:
@@ -251,16 +256,12 @@ def _raw_file(opened: Any) -> Any:
     return getattr(buffered, "raw", buffered)
 
 
-def _os_open(path: Any, flags: int, mode: int = 0o777, *, dir_fd: int | None = None) -> int:
-    if _journal is None or not flags & os.O_TRUNC or dir_fd is not None:
-        return _usual_os_open(path, flags, mode, dir_fd=dir_fd)
-    fd, entry = _open_journalled(path, lambda: _usual_os_open(path, flags, mode))
-    if entry:
-        Write(entry, fd)
-    return int(fd)
-
-
-def _os_close(fd: int) -> None:
-    _usual_os_close(fd)
-    if write := _writes.get(fd):
-        write.on_closed()
+def _absolute(file: Any, dir_fd: int | None) -> str:
+    """`..` is kept, since it may follow a link."""
+    name = os.fsdecode(file)
+    if os.path.isabs(name):
+        return name
+    is_relative_to_fd = dir_fd is not None and dir_fd >= 0
+    return os.path.join(
+        os.path.realpath(f"/proc/self/fd/{dir_fd}") if is_relative_to_fd else os.getcwd(), name
+    )

@@ -20,7 +20,7 @@ from tidewheel.sdk import channel, environments, loading
 from tidewheel.sdk.describe import describe
 from tidewheel.sdk.modules import module_name
 from tidewheel.worker.fingerprints import Inputs
-from tidewheel.worker.inside import child, dags, modules, protection, setup
+from tidewheel.worker.inside import audit, child, dags, modules, setup
 from tidewheel.worker.inside.link import Link, answer_decoder
 from tidewheel.worker.protocol import ParseResult, RunTry
 
@@ -89,7 +89,7 @@ def _forget(environment: dict[str, str]) -> None:
     dags.shared.clear()
     del sys.modules[module_name(_FILE)]
     channel.connect(None)
-    protection.end()
+    audit.listeners.clear()
     for name in os.environ.keys() - environment.keys():
         del os.environ[name]
     os.environ.update(item for item in environment.items() if item not in os.environ.items())

@@ -12,7 +12,7 @@ from typing import TextIO
 from tidewheel import compat, settings
 from tidewheel.sdk.logs import PlainHandler
 from tidewheel.sdk.warm import warm_up
-from tidewheel.worker.inside import modules, protection
+from tidewheel.worker.inside import modules, writes
 from tidewheel.worker.logs import log_line
 
 
@@ -48,7 +48,7 @@ def prepare_process(*, warm: bool) -> None:
     _reset_signals()
     _reset_streams()
     faulthandler.enable(2)
-    protection.install()
+    writes.prepare()
     compat.activate()
     if warm:
         warm_up()

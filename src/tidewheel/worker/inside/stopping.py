@@ -1,0 +1,28 @@
+"""Telling the worker what it must know to stop each of a try's processes exactly once."""
+
+import os
+import signal
+from contextlib import suppress
+
+from tidewheel.sdk import channel
+from tidewheel.sdk.standard import subprocess_hook
+from tidewheel.worker.inside import audit
+from tidewheel.worker.inside.link import Link
+from tidewheel.worker.protocol import GroupStarted, Signalled
+
+
+def report_to(link: Link) -> None:
+    own_pid = os.getpid()
+
+    def send(message: object) -> None:
+        if os.getpid() == own_pid:  # a fork may have closed the socket, and reused its number
+            with channel.one_at_a_time, suppress(OSError):
+                link.send(message)
+
+    def on_kill(target: int, number: int) -> None:
+        if target != own_pid and number in (signal.SIGTERM, signal.SIGINT):
+            send(Signalled(target or -own_pid))
+
+    subprocess_hook.on_group_started = lambda leader: send(GroupStarted(leader))
+    audit.listeners["os.kill"] = on_kill
+    audit.listeners["os.killpg"] = lambda group, number: on_kill(-group, number)
