@@ -16,6 +16,8 @@ class Server(asyncssh.SSHServer):
 
 
 def obey(process):
+    with open("commands", "a") as received:
+        print(process.command, file=received)
     name, _, words = process.command.partition(" ")
     process.stdout.write(f"{words}\n")
     process.exit(0 if name == "echo" else 127)

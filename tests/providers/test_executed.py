@@ -66,6 +66,20 @@ def test_ssh_and_sftp(lab, programs):
     assert (lab.folder / "fetched").read_text() == "ten sales"
 
 
+def test_a_trigger_value_adds_no_syntax_to_an_ssh_command(lab, programs):
+    lab.add("remote_commands.py")
+    with closing(servers.ssh(programs)) as ssh:
+        extra = {"no_host_key_check": True, "look_for_keys": False}
+        login = {"login": "ada", "password": "ssh-secret", "extra": extra}
+        lab.connect("box", conn_type="ssh", host="127.0.0.1", port=ssh.port, **login)
+        lab.env |= {"HOME": str(lab.folder), "SSH_AUTH_SOCK": ""}
+        conf = json.dumps({"plain": "a b", "special": "a; touch f"})
+        done = lab.run("dags", "test", "remote_commands", "--conf", conf, code=1)
+        received = (ssh.folder / "commands").read_text().splitlines()
+    assert sorted(received) == ["echo 'a; touch f'", "echo a b"]
+    assert "The value of 'special'" in done.stdout
+
+
 def test_smtp_and_slack_as_operators_and_as_notifiers(lab):
     with closing(servers.Mail()) as mail, closing(servers.Web()) as web:
         extra = {"disable_ssl": True, "disable_tls": True, "from_email": "dags@example.com"}

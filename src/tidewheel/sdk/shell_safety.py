@@ -1,241 +1,190 @@
-"""Keeping values that were given at trigger time from becoming shell code.
+"""Keeping values that were given at trigger time from adding syntax to a shell command.
 
-A command is rendered twice: as it is, and with a harmless twin of every value in the run's conf.
-Where the two differ, the text came from such a value, through whatever filters and macros. The
-task fails if Bash would read any of that text as syntax.
+A plain value always passes. Any other must stay inside its quotes or here-document, in a command
+that evaluates nothing again. The command is never changed: it runs as rendered, or not at all.
 """
 
-from __future__ import annotations
-
-import os
+import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NoReturn
+import shlex
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
+from functools import cache, wraps
+from typing import Any, NoReturn
 
-from tidewheel.sdk import shell_lexer
+from jinja2 import Environment, nodes
+
+from tidewheel import settings
 from tidewheel.sdk.exceptions import AirflowFailException
-from tidewheel.sdk.templating import compile_template, has_markers, render_pieces
+from tidewheel.sdk.shell_lexer import BARE, ESCAPED, SYNTAX, Reading
+from tidewheel.sdk.shell_programs import evaluator_in
+from tidewheel.sdk.templating import Templater, compile_template, has_markers, render_pieces
 
-if TYPE_CHECKING:
-    from jinja2 import Environment
-
-    from tidewheel.sdk.templating import Templater
-
-# Each character that can be syntax has a stand-in that cannot. Those of blanks are still blanks
-# to Python, so that `split()` and `strip()` treat a twin as they treat its original.
-_STAND_INS = {ord(char): 0xE000 + ord(char) for char in "!\"#$&'()*;<>?[\\]`{|}~"}
-_STAND_INS |= {ord(" "): 0x2003, ord("\t"): 0x2002, ord("\n"): 0x2028}
-_MARK = "\ue000"  # shows where a value begins
-_ORIGINALS: dict[int, int | None] = {stand_in: char for char, stand_in in _STAND_INS.items()}
-_ORIGINALS[ord(_MARK)] = None
-_DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:[\d:.+Z-]+")
-_has_syntax = re.compile(r"[;&|<>$`\n]").search
+_NOT_PLAIN = re.compile(r"[^\w \-.,:/=@+%*?~\x80-\U0010ffff]")
+_SUBSTITUTION = re.compile(r"\$\(|`")
 
 
-class _Twin(str):
-    """Compares as its original does, so that a template takes the same branches."""
-
-    __slots__ = ()
-
-    def __eq__(self, other: object) -> bool:
-        return self.translate(_ORIGINALS) == other
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-    def __hash__(self) -> int:
-        return hash(self.translate(_ORIGINALS))
-
-    def __contains__(self, part: Any) -> bool:
-        return part in self.translate(_ORIGINALS)
-
-    def split(self, sep: Any = None, maxsplit: Any = -1) -> list[Any]:
-        return [_twin(part) for part in self.translate(_ORIGINALS).split(sep, maxsplit)]
-
-    def replace(self, old: str, new: str, count: Any = -1) -> Any:
-        return _Twin(str.replace(self, old.translate(_STAND_INS), new, count))
-
-
-def _twin(value: Any, mark: str = "") -> Any:
-    if isinstance(value, str):
-        is_harmless = _DATE_AND_TIME.fullmatch(value)
-        return value if is_harmless else _Twin(mark + value.translate(_STAND_INS))
-    if isinstance(value, dict):
-        return {_twin(key): _twin(item, mark) for key, item in value.items()}
-    return [_twin(item, mark) for item in value] if isinstance(value, list) else value
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in (*value, *value.values()) if isinstance(value, dict) else value:
-            yield from _strings(item)
-
-
-def _supplied(context: Mapping[str, Any]) -> dict[str, Any]:
-    """The run's conf, but for values that the author wrote: a param's default or its choices."""
+def guarded_values(task: Templater, context: Mapping[str, Any]) -> dict[str, str]:
+    """Each text in the run's conf that is neither plain nor the author's, with its key."""
     conf = getattr(context.get("dag_run"), "conf", None)
-    if not conf or not isinstance(conf, dict):
+    if not conf or task.allow_trigger_values_as_code or not settings.current().shell_guard:
         return {}
     # The task as its file defines it: the copy that runs has the run's values as its params.
-    tasks = getattr(context.get("dag"), "task_dict", {})
-    defined = tasks.get(getattr(context.get("task"), "task_id", None))
+    defined = getattr(context.get("dag"), "task_dict", {}).get(getattr(task, "task_id", None))
     params = dict(defined.params.items()) if defined else {}
-
-    def is_authors(name: str, value: Any) -> bool:
-        param = params.get(name)
-        choices = getattr(param, "schema", {}).get("enum", ())
-        return name in params and (value == getattr(param, "value", param) or value in choices)
-
-    return {name: value for name, value in conf.items() if not is_authors(name, value)}
-
-
-def is_needed(task: Templater, context: Mapping[str, Any]) -> bool:
-    return not task.allow_trigger_values_as_code and bool(_supplied(context))
+    found: dict[str, str] = {}
+    for key, value in conf.items():
+        param = params.get(key)
+        authors = set(_texts([getattr(param, "value", param), getattr(param, "schema", None)]))
+        found |= {t: key for t in _texts([key, value]) if _NOT_PLAIN.search(t) and t not in authors}
+    return found
 
 
-def render_checked(task: Templater, field: Any, context: Any, jinja_env: Environment | None) -> Any:
-    supplied = _supplied(context)
-    template = compile_template(task, field, jinja_env) if isinstance(field, str) else None
-    if isinstance(template, str):
-        return template
-
-    def render(values: Mapping[str, Any]) -> list[Any]:
-        if template is None:
-            return [task.render_template(field, values, jinja_env)]
-        return [str(piece) for piece in render_pieces(template, values, task.get_dag())]
-
-    pieces = render(context)
-    if not all(isinstance(piece, str) for piece in pieces):
-        return pieces[0]
-    command = "".join(pieces)
-    if any(str.__ne__(_twin(text), text) for text in _strings(supplied)):
-        # Both are rendered without side effects, so that they differ only by the values.
-        real = _render_with(render, context, supplied, supplied)
-        try:
-            twin = _render_with(render, context, supplied, _twin(supplied))
-        except Exception:
-            _refuse(supplied, command, None)
-        _check(real, twin, supplied)
-    _check_programs(render, context, supplied, command, str(field))
-    # A value may also have come another way, such as through an XCom.
-    dangerous = [
-        text for text in _strings(supplied) if _has_syntax(text) and text not in str(field)
-    ]
-    _check_verbatim(command, dangerous, supplied)
-    return command
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+        with suppress(ValueError, RecursionError):  # a template may decode it
+            yield from _texts(json.loads(value))
+    elif isinstance(value, dict | list | tuple):
+        for item in value.items() if isinstance(value, dict) else value:
+            yield from _texts(item)
 
 
-def _render_with(render: Any, context: Any, supplied: Mapping[str, Any], values: Any) -> list[str]:
+def render_checked(
+    task: Templater, source: str, context: Any, env: Environment, values: dict[str, str]
+) -> Any:
+    """Render a template, and judge what its expressions print."""
+    pieces = list(_render(task, source, context, env))
+    command, end = _Command("".join(str(piece) for piece, _ in pieces)), 0
+    authors = cache(lambda: _printed_without(values, task, source, context, env))
+    for piece, is_printed in pieces:
+        start, end = end, end + len(text := str(piece))
+        for value, key in values.items() if is_printed and command.fault(start, end) else ():
+            found = list(_occurrences(value, text, start))
+            # Letters or digits show that it is the value, even if it came through an XCom.
+            is_certain = found and re.search(r"\w", value)
+            # A filter may have reshaped it, so any of its special characters here may be its own.
+            special = set(_NOT_PLAIN.findall(value)) & set(text)
+            for span in found or ([(start, end, special)] if special else []):
+                if (fault := command.fault(*span)) and (is_certain or text not in authors()):
+                    _refuse(key, fault)
+    rendered = env.concat(piece for piece, _ in pieces)
+    if rendered != command.text:  # native rendering takes quotes off
+        check_built(rendered, values)
+    return rendered
+
+
+def _render(task: Templater, source: str, context: Any, env: Environment) -> Iterator[Any]:
+    """The output's pieces, each with whether an expression printed it."""
+    printed: list[None] = []
+    finalize: Callable[..., Any] = env.finalize or (lambda value: value)
+
+    @wraps(finalize)
+    def note(*args: Any) -> Any:
+        printed.append(None)
+        return finalize(*args)
+
+    template: Any = compile_template(task, source, env.overlay(finalize=note))
+    printed.clear()
+    for piece in render_pieces(template, context, task.get_dag()):
+        yield piece, bool(printed)
+        printed.clear()
+
+
+def _printed_without(
+    values: dict[str, str], task: Templater, source: str, context: Any, env: Environment
+) -> set[str]:
+    """What the template can print by itself. This renders again, so it is the last resort."""
+    texts = {str(constant.value) for constant in env.parse(source).find_all(nodes.Const)}
+    texts = {text for text in texts if len(text) > 1}
     run, changed = context["dag_run"], context.copy()
-    conf = run.conf
-    changed["params"] = _replaced(context.get("params", {}), supplied, values)
-    changed["atomic_path"] = os.fspath
-    run.conf = _replaced(conf, supplied, values)
-    try:
-        return [str(piece) for piece in render(changed)]
-    finally:
-        run.conf = conf
+    changed["params"] = _made_plain(dict(context["params"]), values)
+    conf, run.conf = run.conf, _made_plain(run.conf, values)
+    with suppress(Exception):
+        again = _render(task, source, changed, env)
+        texts.update(str(piece) for piece, is_printed in again if is_printed)
+    run.conf = conf
+    return texts
 
 
-def _replaced(mapping: Mapping[str, Any], supplied: Mapping[str, Any], values: Any) -> Any:
-    """`mapping` with the supplied entries, keys included, swapped for those of `values`."""
-    swaps = dict(zip(supplied, values.items(), strict=True))
-    return dict(
-        swaps[key] if key in swaps and value == supplied[key] else (key, value)
-        for key, value in mapping.items()
-    )
+def _made_plain(value: Any, values: dict[str, str]) -> Any:
+    if isinstance(value, dict):
+        return dict(_made_plain(list(item), values) for item in value.items())
+    if isinstance(value, list):
+        return [_made_plain(item, values) for item in value]
+    if not (isinstance(value, str) and value in values):
+        return value
+    with suppress(ValueError):
+        return json.dumps(_made_plain(json.loads(value), values))
+    return _NOT_PLAIN.sub("_", value)
 
 
-def check_built_command(task: Templater, command: str, context: Mapping[str, Any]) -> None:
-    """Check a command that Python code put together, by looking for the values in it."""
-    if not is_needed(task, context):
+def check_built(text: Any, values: dict[str, str], literals: Collection[str] = ()) -> None:
+    """Judge a command that Python put together, in part from the author's `literals`."""
+    if not (values and isinstance(text, str)):
         return
-    supplied = _supplied(context)
-    for text in _strings(supplied):
-        if has_markers(text) and text in command:  # the command is rendered after this
-            _refuse(supplied, command, command.index(text))
-    _check_verbatim(command, _strings(supplied), supplied)
-    if command in _strings(list(supplied.values())):
-        _refuse(supplied, command, 0)
+    command = _Command(text)
+    authors = [m.span() for one in literals for m in re.finditer(re.escape(one), text)]
+    for value, key in values.items():
+        words = [w for w in re.split(r"[ ,]", value) if re.search(r"\w[;&|<>]|[;&|<>$`(]\w", w)]
+        found = list(_occurrences(value, text))
+        for start, end, special in found or (s for w in words for s in _occurrences(w, text)):
+            is_authors = any(a <= start and end <= b and b - a > end - start for a, b in authors)
+            if not is_authors and (fault := command.fault(start, end, special)):
+                _refuse(key, fault)
 
 
-def _check_verbatim(command: str, texts: Iterable[str], supplied: Mapping[str, Any]) -> None:
-    twin = command
-    for text in sorted(texts, key=len, reverse=True):
-        twin = twin.replace(text, _twin(text))
-    if twin != command:
-        _check([command], [twin], supplied)
+def check_not_template(source: str, values: dict[str, str]) -> None:
+    for value, key in values.items():
+        if has_markers(value) and any(_occurrences(value, source)):
+            _refuse(key, "it would be rendered as a template")
 
 
-def _check(real: list[str], twin: list[str], supplied: Mapping[str, Any]) -> None:
-    command = "".join(real)
-    reading = shell_lexer.read(command)
-    if len(real) != len(twin):
-        real, twin = [command], ["".join(twin)]
-    start = 0
-    for piece, harmless in zip(real, twin, strict=True):
-        if piece != harmless:
-            at = _first_syntax(piece, harmless, start, reading)
-            if at is not None:
-                _refuse(supplied, command, at)
-        start += len(piece)
+def _occurrences(value: str, text: str, offset: int = 0) -> Iterator[tuple[int, int, Any]]:
+    """Arguments for `fault`, wherever the value stands: as it is, or quoted in a usual way."""
+    escaped = {value.replace("'", way) for way in ("'\\''", "'\"'\"'")} - {value}
+    quoted = [shlex.quote(value), json.dumps(value), *escaped]
+    trimmed = [value.strip()] if _NOT_PLAIN.search(value.strip()) else []
+    if forms := [form for form in (*quoted, value, *trimmed) if form.lower() in text.lower()]:
+        for found in re.finditer("|".join(map(re.escape, forms)), text, re.IGNORECASE):
+            special = set(_NOT_PLAIN.findall(value)) if found[0] in quoted else None
+            yield offset + found.start(), offset + found.end(), special
 
 
-def _first_syntax(piece: str, twin: str, start: int, reading: shell_lexer.Reading) -> int | None:
-    """The first position where the part of `piece` that came from a value is more than data."""
-    if twin.translate(_ORIGINALS) == piece:
-        changed = (start + i for i, char in enumerate(piece) if char != twin[i])
-        return next((at for at in changed if at in reading.syntax or at in reading.quoting), None)
-    # A filter reshaped the value. It may have added quotes, if it closes those that it opens.
-    head = _common_start(piece, twin)
-    tail = _common_start(piece[head:][::-1], twin[head:][::-1])
-    span = range(start + head, start + len(piece) - tail)
-    if reading.open_quotes.get(span.start) != reading.open_quotes.get(span.stop):
-        return next((at for at in span if at in reading.quoting or at in reading.syntax), None)
-    return next((at for at in span if at in reading.syntax), None)
+class _Command(Reading):
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._evaluator = evaluator_in(self)
+
+    def fault(self, start: int, end: int, special: Collection[str] | None = None) -> str | None:
+        """Why this part is more than data.
+
+        Given `special`, only those characters are the value's, and a filter may have added quotes.
+        """
+        text, (before, *places) = self.text[start:end], self.places[start : end + 1]
+        if not _NOT_PLAIN.search(text):
+            return None
+        if (found := _SUBSTITUTION.search(text)) and (special is None or found[0][0] in special):
+            return f"it holds {found[0]!r}, which no quotes make safe"
+        if self._evaluator:
+            return f"the command evaluates text again ({self._evaluator}), so quotes do not hold"
+        is_quoted = before not in (BARE, SYNTAX)
+        if special is None and not is_quoted:
+            return "it has special characters, and is not inside quotes"
+        for char, previous, place in zip(text, [before, *places], places, strict=False):
+            is_added_quoting = special is not None and (char in "'\"" or previous == ESCAPED)
+            acts = place == SYNTAX or (place == BARE and not is_added_quoting)
+            if acts and (is_quoted or char in (special or ())):
+                return f"the shell would act on its {char!r}"
+        stays = places[-1] == before or not (is_quoted or places[-1])
+        return None if stays else "it would leave a quote open, or end one"
 
 
-def _common_start(one: str, other: str) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((at for at, (a, b) in pairs if a != b), min(len(one), len(other)))
-
-
-def _check_programs(
-    render: Any, context: Any, supplied: Mapping[str, Any], command: str, source: str
-) -> None:
-    """Even a plain word is code as the program to run, or as the end of a here-document."""
-    heredoc_lines = shell_lexer.read(command).heredoc_lines
-    # Those that the template names are marked one by one, since it may parse some of them.
-    named = [{name: value} for name, value in supplied.items() if name in source]
-    for some in (*named, supplied):
-        try:
-            marks = {name: _twin(value, _MARK) for name, value in some.items()}
-            reading = shell_lexer.read("".join(_render_with(render, context, some, marks)))
-        except Exception:  # it parses a value, and does not paste it
-            continue
-        is_program = any(word.text.startswith(_MARK) for word in reading.programs)
-        if is_program or reading.heredoc_lines > heredoc_lines:
-            _refuse(some, command, None)
-
-
-def _refuse(supplied: Mapping[str, Any], command: str, at: int | None) -> NoReturn:
-    char = "" if at is None else command[at]
-    suspects = [key for key, value in supplied.items() if any(char in s for s in _strings(value))]
-    in_command = [key for key in suspects if any(s in command for s in _strings(supplied[key]))]
-    name = next(iter(in_command or suspects or supplied))
-    how = (
-        "it is placed where Bash could take it for code"
-        if at is None
-        else f"Bash would act on its {char!r}"
-    )
-    if char == " ":
-        how = "its spaces would split it into several arguments, unless the command quotes it"
+def _refuse(key: str, why: str) -> NoReturn:
     raise AirflowFailException(
-        f"The value of {name!r}, given when the run was triggered, would change the meaning of "
-        f"the command: {how}. Nothing was run. Pass it through the environment instead: give the "
-        f"""task env={{"VALUE": "{{{{ params[{name!r}] }}}}"}} and append_env=True, and write """
+        f"The value of {key!r}, given when the run was triggered, could change the meaning of the "
+        f"command: {why}. Nothing was run. Pass it through the environment instead: give a Bash "
+        f"""task env={{"VALUE": "{{{{ params[{key!r}] }}}}"}} and append_env=True, and write """
         '"$VALUE" in the command. If whoever triggers this DAG may run any command, set '
-        "allow_trigger_values_as_code=True on the task."
+        "allow_trigger_values_as_code=True on the task, or TIDEWHEEL_SHELL_GUARD=false."
     )

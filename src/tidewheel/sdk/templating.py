@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -79,12 +79,12 @@ class _Names(Mapping[str, Any]):
         return {}
 
 
-def render_pieces(template: Template, context: Mapping[str, Any], dag: DAG | None) -> list[Any]:
+def render_pieces(template: Template, context: Mapping[str, Any], dag: DAG | None) -> Iterator[Any]:
     """The template's output, with each fixed text and each `{{ }}` as a piece of its own."""
     macros = (dag and dag.user_defined_macros) or {}
     names: Any = _Names(context, macros, template.globals, getattr(context, "template_only", {}))
     try:
-        return list(template.root_render_func(template.new_context(names, shared=True)))
+        yield from template.root_render_func(template.new_context(names, shared=True))
     except Exception:
         template.environment.handle_exception()
 
@@ -259,12 +259,28 @@ def _render_field(
     value = getattr(parent, field)
     if callable(value) and not hasattr(value, "template_fields") and _takes_context(value):
         return value(context=context, jinja_env=env or task.get_template_env())
-    if field in task.shell_fields and parent is task and id(value) not in seen:
-        from tidewheel.sdk import shell_safety
-
-        if shell_safety.is_needed(task, context):
-            return shell_safety.render_checked(task, value, context, env)
+    if parent is task and (field in task.shell_fields or (field == "command" and _is_ssh(task))):
+        return _render_command(task, value, context, env, seen)
     return task.render_template(value, context, env, seen)
+
+
+def _is_ssh(task: Templater) -> bool:
+    return any(kind.__module__.startswith("airflow.providers.ssh.") for kind in type(task).__mro__)
+
+
+def _render_command(
+    task: Templater, command: Any, context: Mapping[str, Any], env: Any, seen: set[int]
+) -> Any:
+    from tidewheel.sdk import shell_safety
+
+    values = shell_safety.guarded_values(task, context)
+    is_template = isinstance(command, str) and id(command) not in seen
+    if values and is_template and type(task).render_template is Templater.render_template:
+        env = env or task.get_template_env()
+        return shell_safety.render_checked(task, command, context, env, values)
+    rendered = task.render_template(command, context, env, seen)
+    shell_safety.check_built(rendered, values)
+    return rendered
 
 
 def _takes_context(function: Any) -> bool:

@@ -87,11 +87,20 @@ class Settings:
     dag_run_conf_overrides_params: bool = setting(
         True, "Whether a run's conf overrides params.", "core.dag_run_conf_overrides_params"
     )
+    shell_guard: bool = setting(
+        True, "Fail a task if a trigger value could add syntax to its shell command."
+    )
     xcom_backend: str = setting("", "The class of a custom XCom backend.", "core.xcom_backend")
     secrets_backend: str = setting("", "The class of a secrets backend.", "secrets.backend")
     secrets_backend_kwargs: str = setting("", "Its arguments, as JSON.", "secrets.backend_kwargs")
     sensitive_names: str = setting(
         "", "More words that mark a Variable or field as secret.", "core.sensitive_var_conn_names"
+    )
+    hide_sensitive_fields: bool = setting(
+        True, "Mask values that have a sensitive name.", "core.hide_sensitive_var_conn_fields"
+    )
+    min_secret_length: int = setting(
+        1, "Shorter secrets are not masked in logs.", "logging.min_length_masked_secret"
     )
 
     # Limits

@@ -50,9 +50,13 @@ class _BashDecoratedOperator(DecoratedOperator, BashOperator):
         command = call_with_context(self.python_callable, self.op_args, context, self.op_kwargs)
         if not (isinstance(command, str) and command.strip()):
             raise TypeError(f"A @task.bash function must return a command, not {command!r}.")
-        shell_safety.check_built_command(self, command, context)
+        values = shell_safety.guarded_values(self, context)
+        shell_safety.check_not_template(command, values)
         self.bash_command = command
         self._do_render_template_fields(self, ["bash_command"], context, None, set())
+        code = getattr(self.python_callable, "__code__", None)
+        literals = [one for one in getattr(code, "co_consts", ()) if isinstance(one, str)]
+        shell_safety.check_built(self.bash_command, values, literals)
         return super().execute(context)
 
 
