@@ -41,4 +41,4 @@ def test_only_a_possible_secret_is_held_back():
 
 
 def test_nested_values():
-    assert masker_of("secret").value({"a": [1, ("a secret",)]}) == {"a": [1, ["a ***"]]}
+    assert masker_of("secret").value({"a": [1, ("a secret",)]}) == {"a": [1, ("a ***",)]}

@@ -21,6 +21,7 @@ _READ_BY_TASKS = {
     "email.email_backend",
     "email.email_conn_id",
     "email.ssl_context",
+    "logging.secret_mask_adapter",
     "operators.allow_illegal_arguments",
     "sensors.default_timeout",
 }

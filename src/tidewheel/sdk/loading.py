@@ -21,6 +21,7 @@ from tidewheel.sdk.discovery import mentions_dags
 from tidewheel.sdk.exceptions import AirflowClusterPolicySkipDag, InvalidArguments, InvalidValue
 from tidewheel.sdk.extensions import plugins, policies
 from tidewheel.sdk.modules import execute_file, module_name
+from tidewheel.sdk.runtime.masking import masked_start
 
 # Errors are shown under the names that Airflow gives them, which are what people search for.
 _SHOWN_AS: dict[type, str] = {InvalidArguments: "TypeError", InvalidValue: "ValueError"}
@@ -229,7 +230,7 @@ def traceback_text(error: BaseException) -> str:
 
 def one_line(error: BaseException) -> str:
     text = error.msg if isinstance(error, SyntaxError) else str(error)
-    text = " ".join(str(text).split())[:2000]
+    text = masked_start(" ".join(str(text).split()), 2000)
     name = _SHOWN_AS.get(type(error), type(error).__name__)
     return f"{name}: {text}" if text else name
 

@@ -6,6 +6,9 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
+from tidewheel.masking import mask_by_name
+
+_COLLECTIONS = (dict, list, tuple)
 _LOGGING_KEYWORDS = frozenset({"exc_info", "stack_info", "stacklevel", "extra"})
 
 
@@ -14,6 +17,13 @@ class PlainHandler(logging.Handler):
 
     def write(self, level: str, message: str) -> None:
         raise NotImplementedError
+
+    def handle(self, record: logging.LogRecord) -> Any:
+        """As in Airflow, what a record has under a sensitive name is not written."""
+        given = (record.msg, record.args)
+        if (masked := mask_by_name(given)) is not given and isinstance(masked, tuple):
+            record = logging.makeLogRecord(vars(record) | {"msg": masked[0], "args": masked[1]})
+        return super().handle(record)
 
 
 def _sole_handler(logger: logging.Logger) -> PlainHandler | None:
@@ -33,15 +43,17 @@ class Logger(logging.LoggerAdapter[logging.Logger]):
     def log(self, level: int, msg: object, *args: object, **kwargs: Any) -> None:
         if not self.logger.isEnabledFor(level):
             return
-        fields = [f"{name}={kwargs.pop(name)!r}" for name in _fields_of(kwargs)]
-        if fields:
-            text = " ".join(fields)
+        if fields := {name: kwargs.pop(name) for name in _fields_of(kwargs)}:
+            text = " ".join(
+                f"{name}={mask_by_name(value, name)!r}" for name, value in fields.items()
+            )
             msg = f"{msg} {text.replace('%', '%%') if args else text}"
         self.logger.log(level, msg, *args, **kwargs)
 
     def info(self, msg: object, *args: object, **kwargs: Any) -> None:
-        is_named = len(args) == 1 and type(args[0]) is dict  # as in `%(name)s`
-        handler = None if kwargs or is_named else _sole_handler(self.logger)
+        # A collection may have names to mask, or be the values of `%(name)s`.
+        is_plain = not (kwargs or any(isinstance(one, _COLLECTIONS) for one in (msg, *args)))
+        handler = _sole_handler(self.logger) if is_plain else None
         if handler and self.logger.isEnabledFor(logging.INFO):
             with suppress(Exception):  # `logging` has its own way to report a bad message
                 return handler.write("INFO", str(msg) % args if args else str(msg))

@@ -20,8 +20,10 @@ from typing import Any
 import msgspec
 import pendulum
 
+from tidewheel.masking import mask_by_name
 from tidewheel.sdk.dates import zone_of
 from tidewheel.sdk.exceptions import DeserializationError
+from tidewheel.sdk.runtime.masking import masked_start
 
 CLASSNAME, VERSION, DATA = "__classname__", "__version__", "__data__"
 _AS_THEY_ARE = frozenset({str, int, bool, type(None)})
@@ -215,7 +217,8 @@ class XComDecoder(json.JSONDecoder):
 def for_display(value: Any, most: int | None = None, depth: int = 20) -> Any:
     """Any value as plain JSON for people to read, with at most `most` items of a collection."""
     if most and isinstance(value, str | bytes) and len(value) > _LONGEST_SHOWN:
-        return _printable(f"{value[:_LONGEST_SHOWN]!s}... {len(value)} in all")
+        start = masked_start(str(value[: 2 * _LONGEST_SHOWN]), _LONGEST_SHOWN)
+        return _printable(f"{start}... {len(value)} in all")
     if type(value) is str:
         return _printable(value)
     if value is None or type(value) is bool or _is_plain_number(value):
@@ -230,7 +233,9 @@ def for_display(value: Any, most: int | None = None, depth: int = 20) -> Any:
         return [*listed, f"... {len(value)} in all"] if len(value) > len(listed) else listed
     if isinstance(value, date | time):
         return value.isoformat()
-    text = str(value)
+    if depth and type(value).__module__.startswith("kubernetes") and hasattr(value, "to_dict"):
+        return for_display(value.to_dict(), most, depth)  # so that its names can be masked
+    text = str(mask_by_name(value))
     if callable(value) or " object at 0x" in text:
         # Its own text holds an address, which would differ from one parse to the next.
         return f"<{getattr(value, '__name__', type(value).__name__)}>"

@@ -24,7 +24,7 @@ from tidewheel.planner.backfill_plan import Action, BackfillPlan, Step, find_twi
 from tidewheel.schedule import Schedule
 from tidewheel.service import dags, runs, schedules
 from tidewheel.service.commands import create, submit
-from tidewheel.service.params import check_conf
+from tidewheel.service.params import check_conf, without_masks
 from tidewheel.store import cleaned
 from tidewheel.store.database import Store
 from tidewheel.store.queries import history
@@ -73,6 +73,8 @@ def preview(
             f"DAG {dag.dag_id!r} cannot be loaded from {dag.file}. "
             f"See `tidewheel why {dag.dag_id}`."
         )
+    if request.conf:
+        request = replace(request, conf=without_masks(spec.params, request.conf))
     _check(spec, request)
     if intervals is None:
         intervals = _intervals_in_range(store, spec, request)

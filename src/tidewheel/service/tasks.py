@@ -16,7 +16,7 @@ from tidewheel.model.spec import TaskSpec
 from tidewheel.model.states import TaskState
 from tidewheel.service import dags, words
 from tidewheel.service.commands import submit
-from tidewheel.service.params import check_conf
+from tidewheel.service.params import check_conf, without_masks
 from tidewheel.store import rows
 from tidewheel.store.database import Store
 from tidewheel.store.queries import runs as run_queries
@@ -190,5 +190,6 @@ def respond(
     params = question.get("params") or {}
     if unknown := [name for name in params_input if name not in params]:
         raise UserError(f"The question has no param {unknown[0]!r}.")
+    params_input = without_masks(params, params_input)
     check_conf(params, params_input)
     submit(store, Respond(view.run.id, view.key, tuple(chosen), params_input), actor)

@@ -1,14 +1,17 @@
 """XCom values, as the JSON that is stored. Nothing here rebuilds an object from one."""
 
+import json
 from typing import Any
 
 import msgspec
 
+from tidewheel.masking import MASK
 from tidewheel.model.errors import Conflict, NotFound, UserError
 from tidewheel.model.limits import MAX_XCOM_BYTES, XCOM_PART_BYTES
 from tidewheel.model.listing import EVERYTHING, Listing, Page, RunFilter, XComFilter
 from tidewheel.model.requests import DeleteXCom, SetXComPart
 from tidewheel.service.checks import check_name
+from tidewheel.service.resources import masks
 from tidewheel.service.tasks import TaskView
 from tidewheel.store.answers import answer
 from tidewheel.store.commands import record_audit
@@ -16,7 +19,17 @@ from tidewheel.store.database import Store
 from tidewheel.store.queries import xcoms as queries
 from tidewheel.store.queries.xcoms import XComEntry
 
-__all__ = ["XComEntry", "delete_xcom", "get_xcom", "list_xcoms", "read_json", "set_xcom"]
+__all__ = [
+    "XComEntry",
+    "delete_xcom",
+    "get_xcom",
+    "list_xcoms",
+    "read_json",
+    "read_masked_json",
+    "set_xcom",
+]
+
+_MOST_PARTS_MASKED = 8
 
 
 def list_xcoms(store: Store, wanted: XComFilter, page: Page = EVERYTHING) -> Listing[XComEntry]:
@@ -40,6 +53,16 @@ def read_json(store: Store, entry: XComEntry, limit: int = MAX_XCOM_BYTES) -> by
     """The value in UTF-8, cut off after `limit` bytes."""
     with store.read() as db:
         return queries.read_parts(db, entry, -(-limit // XCOM_PART_BYTES))[:limit]
+
+
+def read_masked_json(store: Store, entry: XComEntry) -> bytes:
+    """The same without its secrets. A value that is too large to search is hidden whole."""
+    if entry.parts > _MOST_PARTS_MASKED:
+        return msgspec.json.encode(f"{MASK} (too large to mask; an operator can read it)")
+    data = read_json(store, entry)
+    value = json.loads(data)
+    masked = masks.for_data(store)({entry.key: value})
+    return data if masked == {entry.key: value} else msgspec.json.encode(masked.popitem()[1])
 
 
 def set_xcom(

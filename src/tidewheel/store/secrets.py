@@ -38,6 +38,15 @@ def get_connection(db: Db, cipher: Cipher, conn_id: str) -> Connection | None:
     return open_connection(cipher, row) if row else None
 
 
+def all_sealed(db: Db) -> tuple[tuple[str, str], ...]:
+    """Everything encrypted, under its Variable's key, or else "password" or "extra"."""
+    variable, connection = tables.variable.c, tables.connection.c
+    found = [(key, value) for key, value in db.execute(select(variable.key, variable.value))]
+    for password, extra in db.execute(select(connection.password, connection.extra)):
+        found += [("password", password), ("extra", extra)]
+    return tuple(pair for pair in found if pair[1])
+
+
 def save_variables(db: Db, cipher: Cipher, variables: Iterable[Variable]) -> None:
     sealed = [replace(each, value=cipher.encrypt(each.value)) for each in variables]
     rows.save(db, tables.variable, sealed)

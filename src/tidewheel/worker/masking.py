@@ -1,85 +1,72 @@
-"""Keeping secrets out of logs, rendered fields and error messages."""
+"""Keeping secrets out of what a job reports: its output, rendered fields, errors and DAGs."""
 
-import json
-from typing import Any
-from urllib.parse import quote, quote_plus
+from functools import cache
+from typing import Any, TypeVar
 
+from msgspec import Struct, msgpack
+from msgspec.structs import replace
+
+from tidewheel import masking
+from tidewheel.masking.values import starred
 from tidewheel.model.messages import Rendered
-from tidewheel.worker.protocol import encodable
+from tidewheel.model.spec import DagSpec
 
-_STARS = b"***"
+Described = TypeVar("Described", bound=Struct)
 
 
-class Masker:
+@cache
+def _configured() -> set[bytes]:
+    return masking.Masker(masking.configured_secrets()).forms
+
+
+class Masker(masking.Masker):
+    """Knows the configured secrets, and those that its job's process announces."""
+
     def __init__(self) -> None:
-        self._secrets: set[bytes] = set()
+        self.forms = _configured().copy()
         self._held = b""
 
-    def add(self, secret: str) -> None:
-        """Also covers the forms it takes in a repr, in JSON, in a URL and in a shell command."""
-        if secret.strip():
-            forms = (
-                secret,
-                secret.strip(),
-                repr(secret)[1:-1],
-                json.dumps(secret)[1:-1],
-                quote(secret, safe=""),
-                quote_plus(secret),
-                secret.replace("'", "'\"'\"'"),
-            )
-            self._secrets.update(form.encode() for form in forms)
-
-    def text(self, text: str) -> str:
-        data = encodable(text).encode()
-        return _starred(data, self._spans(data)).decode()
-
-    def value(self, value: Any) -> Any:
-        """Mask every string within plain data."""
-        if not self._secrets:
-            return value
-        if isinstance(value, str):
-            return self.text(value)
-        if isinstance(value, dict):
-            return {self.value(key): self.value(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [self.value(item) for item in value]
-        return value
-
     def rendered(self, rendered: Rendered) -> Rendered:
-        shown = self.value([rendered.fields, rendered.links, rendered.map_label])
-        return Rendered(rendered.attempt, *shown)
+        fields = masking.mask_by_name(rendered.fields)
+        return Rendered(rendered.attempt, *self.value([fields, rendered.links, rendered.map_label]))
+
+    def dag(self, dag: DagSpec) -> DagSpec:
+        """Masks only what is there for display, so that the secrets are not even stored."""
+        if dag.params:
+            dag = replace(dag, params={k: self.param(k, param) for k, param in dag.params.items()})
+        present = self.forms and self.narrowed(msgpack.encode(dag), distinctive=True)
+        if not (present and present.forms):
+            return dag
+
+        def masked(spec: Described, fields: str, **more: Any) -> Described:
+            shown = {name: present.value(getattr(spec, name)) for name in fields.split()}
+            return replace(spec, **shown, **more)
+
+        return masked(
+            dag,
+            "display_name description doc_md owners",
+            tags=tuple(sorted(set(present.value(dag.tags)))),
+            timetable=masked(dag.timetable, "summary description"),
+            tasks=tuple(masked(task, "label owner doc_md edge_labels") for task in dag.tasks),
+            groups=tuple(masked(group, "label tooltip") for group in dag.groups),
+            notices=tuple(masked(notice, "message") for notice in dag.notices),
+        )
 
     def feed(self, chunk: bytes) -> bytes:
         """Mask a stream. An ending that could be the start of a secret is held back."""
-        if not self._secrets:
+        if not (self.forms and chunk):
             return chunk
         data = self._held + chunk
-        spans = self._spans(data)
-        cut = min(_unfinished_start(data, secret) for secret in self._secrets)
+        spans = self.spans(data)
+        cut = min(_unfinished_start(data, form) for form in self.forms)
         if spans and spans[-1][1] > cut:
             cut = min(cut, next(start for start, end in spans if end > cut))
         self._held = data[cut:]
-        return _starred(data[:cut], [span for span in spans if span[1] <= cut])
+        return starred(data[:cut], [span for span in spans if span[1] <= cut])
 
     def finish(self) -> bytes:
         held, self._held = self._held, b""
-        return _starred(held, self._spans(held))
-
-    def _spans(self, data: bytes) -> list[tuple[int, int]]:
-        """Where the secrets are, in order. Two that overlap make one span."""
-        found = []
-        for secret in self._secrets:
-            end = 0
-            while (start := data.find(secret, end)) >= 0:
-                end = start + len(secret)
-                found.append((start, end))
-        merged: list[tuple[int, int]] = []
-        for start, end in sorted(found):
-            if merged and start < merged[-1][1]:
-                merged[-1] = merged[-1][0], max(end, merged[-1][1])
-            else:
-                merged.append((start, end))
-        return merged
+        return held and starred(held, self.spans(held))
 
 
 def _unfinished_start(data: bytes, secret: bytes) -> int:
@@ -89,11 +76,3 @@ def _unfinished_start(data: bytes, secret: bytes) -> int:
             return start
         start += 1
     return len(data)
-
-
-def _starred(data: bytes, spans: list[tuple[int, int]]) -> bytes:
-    kept, position = [], 0
-    for start, end in spans:
-        kept.append(data[position:start])
-        position = end
-    return _STARS.join([*kept, data[position:]])

@@ -112,7 +112,8 @@ class ParseJob(Job):
             record.error = self.masker.text(problem.message)
             record.error_file, record.error_line = problem.file, problem.line
             record.traceback = self.masker.value(problem.traceback)
-        self._on_done(self, (Parsed(record, result.dags), fingerprint))
+        dags = tuple(map(self.masker.dag, result.dags))
+        self._on_done(self, (Parsed(record, dags), fingerprint))
 
     def _fingerprint(self, result: ParseResult) -> Fingerprint:
         inputs = result.inputs

@@ -10,9 +10,10 @@ from tidewheel import settings
 from tidewheel.cli import arguments
 from tidewheel.cli.ignored_settings import find_ignored
 from tidewheel.cli.output import print_rows, print_verbatim, say
+from tidewheel.masking import MASK
 from tidewheel.model.errors import NotFound
-from tidewheel.model.sensitive import is_sensitive
 from tidewheel.settings.sources import given_by_user
+from tidewheel.settings.withheld import SECRET_SETTINGS
 
 OWN_SECTION = "tidewheel"
 _URL_PASSWORD = re.compile(r"(?<=://)([^/:@]*):.*@|([?&]password)=[^&]*")
@@ -36,8 +37,8 @@ def _text(setting: Field[Any]) -> str:
 
 def _masked(setting: Field[Any]) -> str:
     text = _text(setting)
-    if text and is_sensitive(setting.name, "fernet_key"):
-        return "***"
+    if text and setting.name in SECRET_SETTINGS and not setting.name.endswith("_url"):
+        return MASK
     return _URL_PASSWORD.sub(lambda at: f"{at[2]}=***" if at[2] else f"{at[1]}:***@", text)
 
 

@@ -9,12 +9,12 @@ from msgspec.structs import asdict, replace
 
 from tidewheel.cli import arguments, files, session
 from tidewheel.cli.output import as_airflow, print_rows, say
+from tidewheel.masking import MASK
 from tidewheel.model.connection_text import to_uri
 from tidewheel.model.errors import UserError
 from tidewheel.model.records import Connection
 from tidewheel.service.resources import connections
 from tidewheel.service.resources.imports import format_of
-from tidewheel.service.resources.masks import MASK
 
 _NOT_IN_TABLE = ("is_encrypted", "is_extra_encrypted")
 

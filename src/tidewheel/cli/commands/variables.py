@@ -7,11 +7,11 @@ import click
 
 from tidewheel.cli import arguments, files, session
 from tidewheel.cli.output import print_rows, print_verbatim, remark, say
+from tidewheel.masking import MASK
 from tidewheel.model.errors import NotFound, UserError
 from tidewheel.model.records import Variable
 from tidewheel.service.resources import variables
 from tidewheel.service.resources.imports import Existing, format_of
-from tidewheel.service.resources.masks import MASK
 
 
 def _from_environment(key: str) -> str | None:

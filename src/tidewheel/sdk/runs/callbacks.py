@@ -24,6 +24,7 @@ from tidewheel.sdk.runs.context import Context, set_current_context
 from tidewheel.sdk.runs.dag_run import DagRun
 from tidewheel.sdk.runs.notifiers import BaseNotifier
 from tidewheel.sdk.runs.task_instance import TaskInstance
+from tidewheel.sdk.runtime.masking import redact
 from tidewheel.sdk.tasks.callables import as_list, determine_kwargs, finish
 
 log = get_logger()
@@ -52,7 +53,7 @@ def task_callbacks(task: Any, kind: CallbackKind) -> list[Callable[[Any], Any]]:
 
 def send_alert(context: Context) -> None:
     ti = context["ti"]
-    problem = _redacted(str(context.get("exception", "")))
+    problem = redact(str(context.get("exception", "")))
     values = context.copy()
     values.update(
         exception=problem,
@@ -68,7 +69,8 @@ def send_alert(context: Context) -> None:
     )
     # The subject is Airflow's, since people's mail filters match on it.
     subject = _from_template("subject_template", values) or f"Airflow alert: {ti}"
-    _send(ti.task.email, subject, _from_template("html_content_template", values) or body)
+    body = _from_template("html_content_template", values) or body
+    _send(ti.task.email, redact(subject), redact(body))
 
 
 def _from_template(option: str, context: Context) -> str | None:
@@ -78,10 +80,6 @@ def _from_template(option: str, context: Context) -> str | None:
     source = (settings.current().project / Path(path)).read_text(encoding="utf-8-sig")
     environment = context["dag"].get_template_env(force_sandboxed=True)
     return str(environment.from_string(source).render(context))
-
-
-def _redacted(text: str) -> str:
-    return str(import_module("tidewheel.sdk.runtime.masking").redact(text))
 
 
 def _send(to: Any, subject: str, body: str) -> None:

@@ -6,6 +6,7 @@ from tidewheel.sdk.extensions import plugins
 from tidewheel.sdk.runs.callbacks import log
 from tidewheel.sdk.runs.context import Context
 from tidewheel.sdk.runs.task_instance import TaskInstance
+from tidewheel.sdk.runtime.masking import masked_start
 from tidewheel.sdk.tasks.callables import parameters_of
 
 _MOST_ITEMS = 200
@@ -49,7 +50,7 @@ def _label(ti: TaskInstance, context: Context) -> str | None:
     if ti.map_index < 0 or not (template := context["map_index_template"]):
         return None
     try:
-        return str(ti.task.render_template(template, context))[:250]
+        return masked_start(str(ti.task.render_template(template, context)), 250)
     except Exception as error:
         log.warning("map_index_template could not be rendered: %s", error)
         return None

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 
 from tidewheel import settings
+from tidewheel.masking import is_distinctive, secrets_in
 from tidewheel.model.messages import WatchTrigger
 from tidewheel.sdk import serde
 from tidewheel.sdk.dates import now
@@ -14,6 +15,7 @@ from tidewheel.sdk.imports import import_string
 from tidewheel.sdk.runs.dag_run import DagRun
 from tidewheel.sdk.runs.task_instance import TaskInstance
 from tidewheel.sdk.runs.triggers import ENDS_TASK, BaseTaskEndEvent, BaseTrigger, TriggerEvent
+from tidewheel.sdk.runtime.masking import mask_secret
 
 # The message of the CancelledError when a task no longer wants its trigger. Providers test for it.
 ABANDONED = "__airflow_user_action__"
@@ -45,7 +47,9 @@ def _build(watch: WatchTrigger) -> BaseTrigger:
     deferral = watch.deferral
     assert deferral.trigger_class is not None
     kind = import_string(deferral.trigger_class)
-    trigger: BaseTrigger = kind(**serde.loads(deferral.trigger_kwargs))
+    arguments = serde.loads(deferral.trigger_kwargs)
+    mask_secret(list(filter(is_distinctive, secrets_in(arguments))))  # its task may have read them
+    trigger: BaseTrigger = kind(**arguments)
     for name, value in serde.loads(deferral.trigger_fields).items():
         if hasattr(trigger, name):
             setattr(trigger, name, value)

@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from tidewheel import settings
+from tidewheel.masking import MASK, is_sensitive
+from tidewheel.masking.configured import is_secret_option, secrets_of_setting
 from tidewheel.sdk import notices
 from tidewheel.sdk.exceptions import AirflowConfigException
 from tidewheel.sdk.imports import import_string
 from tidewheel.sdk.markers import NOTSET
 from tidewheel.sdk.runtime import provider_info
+from tidewheel.sdk.runtime.masking import mask_secret
 from tidewheel.settings.sources import airflow_variable, config_file, config_path, environment
 
 _SETTING_NAMES = {
@@ -99,6 +102,8 @@ class AirflowConfigParser:
         own = _own_value(option)
         is_resolved_path = isinstance(own, Path) and option in _SETTING_NAMES
         given = None if is_resolved_path else settings.airflow_option(section, key)
+        if given and is_secret_option(section, key):  # its command may answer anew each time
+            mask_secret(secrets_of_setting(given))
         if given is not None:
             return given
         return _DEFAULTS.get(option) if own is None else str(own)
@@ -182,15 +187,11 @@ class AirflowConfigParser:
         """Sections need no creating: one exists once it has an option."""
 
     def as_dict(self, display_sensitive: bool = False, **kwargs: Any) -> dict[str, dict[str, str]]:
-        from tidewheel.sdk.runtime.masking import HIDDEN, should_hide_value_for_key
-
         found: dict[str, dict[str, str]] = {}
         for section, key in self._options():
             if (value := self._find(section, key)) is not None:
-                is_secret = should_hide_value_for_key(key) or key.endswith(
-                    ("_key", "_conn", "broker_url", "_backend", "_kwargs")
-                )
-                shown = HIDDEN if is_secret and not display_sensitive else value
+                is_secret = is_secret_option(section, key) or is_sensitive(key)
+                shown = MASK if is_secret and not display_sensitive else value
                 found.setdefault(section, {})[key] = shown
         return found
 

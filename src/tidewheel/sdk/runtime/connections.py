@@ -115,8 +115,10 @@ class Connection(LoggingMixin, metaclass=Queryable):
 
     def set_extra(self, value: str | dict[str, Any] | None) -> None:
         self.extra = json.dumps(value) if isinstance(value, dict) else value
-        with suppress(ValueError):
+        try:
             mask_secret({"extra": json.loads(self.extra or "{}")})
+        except ValueError:  # it has no names to go by
+            mask_secret(self.extra)
 
     def get_extra_dejson(self, nested: bool = False) -> dict[str, Any]:
         """`extra`, decoded. With `nested`, values that are themselves JSON text are decoded too."""

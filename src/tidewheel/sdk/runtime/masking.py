@@ -1,56 +1,65 @@
 """Keeping secrets out of logs. The worker does the replacing; this tells it what to replace."""
 
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any
-from urllib.parse import quote, quote_plus
 
 from tidewheel import settings
-from tidewheel.model.sensitive import is_sensitive
+from tidewheel.masking import (
+    MASK,
+    Masker,
+    configured_secrets,
+    is_sensitive,
+    mask_by_name,
+    secrets_in,
+)
 from tidewheel.sdk import channel
+from tidewheel.sdk.imports import import_string
 
-HIDDEN = "***"
-_known: set[str] = set()
+_announced: set[str] = set()
 
 
 def should_hide_value_for_key(name: object) -> bool:
-    return is_sensitive(name, settings.current().sensitive_names)
-
-
-def _secrets_in(value: Any, is_secret: bool) -> Iterator[str]:
-    if isinstance(value, Mapping):
-        for key, item in value.items():
-            yield from _secrets_in(item, is_secret or should_hide_value_for_key(key))
-    elif isinstance(value, list | tuple | set | frozenset):
-        for item in value:
-            yield from _secrets_in(item, is_secret)
-    elif isinstance(value, str) and value and is_secret:
-        yield value
+    return is_sensitive(name)
 
 
 def mask_secret(secret: Any, name: str | None = None) -> None:
     """Hide a value from now on. If it has a name, or is a mapping, only sensitive names count."""
-    is_secret = should_hide_value_for_key(name) if name else not isinstance(secret, Mapping)
-    for text in _secrets_in(secret, is_secret):
-        # As it is, and as it appears in a URI or in JSON.
-        quoted = quote(text, errors="replace"), quote_plus(text, errors="replace")
-        for spelling in {text, *quoted, quoted[1].replace("+", "%20"), json.dumps(text)[1:-1]}:
-            _known.add(spelling)
-            channel.mask(spelling)
+    is_secret = is_sensitive(name) if name else not isinstance(secret, Mapping)
+    for found in secrets_in(secret, is_secret):
+        for text in (found, *_adapted(found)):
+            if len(text) >= settings.current().min_secret_length:
+                _announced.add(text)
+                channel.mask(text)
 
 
-def redact(value: Any, name: str | None = None, max_depth: int | None = None) -> Any:
-    """A copy of `value` without the secrets that this process has seen."""
-    if isinstance(value, Mapping):
-        inherited = name if should_hide_value_for_key(name) else None
-        return {key: redact(item, inherited or key) for key, item in value.items()}
-    if isinstance(value, list | tuple | set):
-        items = [redact(item, name) for item in value]
-        return items if isinstance(value, list) else tuple(items)
-    if not isinstance(value, str):
-        return value
-    if should_hide_value_for_key(name):
-        return HIDDEN
-    for secret in sorted(_known, key=len, reverse=True):
-        value = value.replace(secret, HIDDEN)
-    return value
+def _adapted(secret: str) -> Iterable[str]:
+    adapter = settings.airflow_option("logging", "secret_mask_adapter")
+    forms = import_string(adapter)(secret) if adapter else ()
+    return [forms] if isinstance(forms, str) else forms
+
+
+@cache
+def _masker() -> tuple[Masker, set[str]]:
+    return Masker(configured_secrets()), set()
+
+
+def masker() -> Masker:
+    """Of the secrets that this process knows. It is built on demand, since most tries need none."""
+    known, added = _masker()
+    for secret in _announced - added:
+        known.add(secret)
+        added.add(secret)
+    return known
+
+
+def redact(
+    value: Any, name: str | None = None, max_depth: int | None = None, replacement: str = MASK
+) -> Any:
+    """`value` without what is under a sensitive name, and the secrets that this process knows."""
+    return masker().value(mask_by_name(value, name, mask=replacement), replacement)
+
+
+def masked_start(text: str, length: int) -> str:
+    """`text[:length]`, masked first, since the worker would not know half a secret."""
+    return text if len(text) <= length else masker().start(text, length)

@@ -4,6 +4,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
+from tidewheel.masking import is_sensitive
 from tidewheel.model import records
 from tidewheel.model.requests import DeleteVariable, ListVariableKeys, SetVariable
 from tidewheel.sdk import channel
@@ -32,8 +33,8 @@ def _missing(key: str) -> VariableNotFound:
 
 def _mask(key: str, value: Any) -> None:
     mask_secret(value, key)
-    # A password inside a JSON value is secret, whether or not the caller has it decoded.
-    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+    # Under a sensitive key, every part of a JSON object is secret.
+    if isinstance(value, str) and value.lstrip().startswith("{") and is_sensitive(key):
         with suppress(ValueError):
             mask_secret(json.loads(value), key)
 
@@ -71,6 +72,7 @@ class Variable(metaclass=Queryable):
             fallback = default if default_var is NOTSET else default_var
             if fallback is NOTSET:
                 raise _missing(str(key))
+            mask_secret(fallback, str(key))
             return fallback
         if not (deserialize_json and isinstance(value, str)):
             return value

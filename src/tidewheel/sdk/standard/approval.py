@@ -15,6 +15,7 @@ from tidewheel.sdk.exceptions import (
     TaskDeferred,
 )
 from tidewheel.sdk.runs.context import get_current_context
+from tidewheel.sdk.runtime.masking import masker, redact
 from tidewheel.sdk.standard.branching import skip_downstream
 from tidewheel.sdk.tasks.callables import as_list
 from tidewheel.sdk.tasks.operator import BaseOperator
@@ -70,12 +71,12 @@ class HITLOperator(BaseOperator):
         for notifier in self.notifiers:
             notifier(context)
         question = {
-            "subject": self.subject,
-            "body": self.body,
+            "subject": redact(self.subject),
+            "body": redact(self.body),
             "options": list(self.options),
             "defaults": self.defaults,
             "multiple": self.multiple,
-            "params": self.serialized_params,
+            "params": {k: masker().param(k, one) for k, one in self.serialized_params.items()},
             "assigned_users": self.assigned_users,
         }
         self.log.info("Waiting for an answer to: %s", self.subject)

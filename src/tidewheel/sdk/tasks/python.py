@@ -4,7 +4,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from tidewheel.masking import mask_by_name
 from tidewheel.sdk.exceptions import InvalidArguments
+from tidewheel.sdk.runtime.masking import masked_start
 from tidewheel.sdk.tasks.arguments import is_generation_3
 from tidewheel.sdk.tasks.callables import determine_kwargs, finish, parameters_of
 from tidewheel.sdk.tasks.operator import BaseOperator
@@ -56,7 +58,7 @@ class PythonOperator(BaseOperator):
         result = self.execute_callable()
         if result is not None and self.show_return_value_in_logs:
             with suppress(Exception):  # its `__str__` is no reason to fail
-                self.log.info("Done. Returned value was: %s", _shortened(str(result)))
+                self.log.info("Done. Returned value was: %s", _shortened(str(mask_by_name(result))))
         return result
 
     def determine_kwargs(self, context: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -67,7 +69,6 @@ class PythonOperator(BaseOperator):
 
 
 def _shortened(text: str) -> str:
-    """Cut between words, since half a secret would not be masked."""
     if len(text) <= _LONGEST_LOGGED:
         return text
-    return f"{text[:_LONGEST_LOGGED].rpartition(' ')[0]} ... {len(text):,} characters in all"
+    return f"{masked_start(text, _LONGEST_LOGGED)} ... {len(text):,} characters in all"

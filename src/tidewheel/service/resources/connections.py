@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
+from tidewheel.masking import MASK
 from tidewheel.model import connection_text
 from tidewheel.model.errors import NotFound, UserError
 from tidewheel.model.listing import EVERYTHING, Listing, Page
@@ -14,7 +15,7 @@ from tidewheel.model.records import Connection
 from tidewheel.service import words
 from tidewheel.service.checks import check_text
 from tidewheel.service.resources.imports import Existing, Format, Imported, read_entries, sort_out
-from tidewheel.service.resources.masks import MASK, mask_text, unmask_text
+from tidewheel.service.resources.masks import mask_text, unmask_text
 from tidewheel.store import secrets, tables
 from tidewheel.store.commands import record_audit
 from tidewheel.store.database import Store
@@ -25,14 +26,13 @@ _LACKS_TYPE = re.compile(r"\s*[\w.+-]+:[^/?]")  # such as host:5432, or login:pa
 _MAX_PORT = 65535
 
 
-def _shown(store: Store, connection: Connection, reveal: bool) -> Connection:
+def _shown(connection: Connection, reveal: bool) -> Connection:
     if reveal:
         return connection
-    extra, more = connection.extra, store.settings.sensitive_names
     return replace(
         connection,
         password=connection.password and MASK,
-        extra=extra and mask_text(extra, more, otherwise=MASK),
+        extra=connection.extra and mask_text(connection.extra, otherwise=MASK),
     )
 
 
@@ -48,14 +48,14 @@ def list_connections(
     with store.read() as db:
         found = resources.connection_rows(db, id_pattern, page)
     opened = (secrets.open_connection(store.cipher, row) for row in found.items)
-    return Listing([_shown(store, connection, reveal) for connection in opened], found.total)
+    return Listing([_shown(connection, reveal) for connection in opened], found.total)
 
 
 def get_connection(store: Store, conn_id: str, *, reveal: bool = False) -> Connection:
     cipher = store.cipher
     with store.read() as db:
         if found := secrets.get_connection(db, cipher, conn_id):
-            return _shown(store, found, reveal)
+            return _shown(found, reveal)
     hint = words.suggestion(conn_id, _ids(store))
     raise NotFound(f"Connection {conn_id!r} does not exist.{hint}")
 

@@ -1,31 +1,62 @@
 """Hiding secrets in what is shown, and keeping them when an edited copy comes back."""
 
 import json
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache, lru_cache
 from typing import Any
 
-from tidewheel.model.sensitive import is_sensitive
+from tidewheel.masking import (
+    MASK,
+    Masker,
+    configured_secrets,
+    is_distinctive,
+    is_sensitive,
+    mask_by_name,
+    secrets_in,
+)
+from tidewheel.model.errors import UserError
+from tidewheel.store import secrets
+from tidewheel.store.database import Store
 
-MASK = "***"
+Mask = Callable[[Any], Any]
 
 
-def mask(value: Any, more_names: str) -> Any:
-    """A JSON value with whatever is under a sensitive name replaced."""
-    if isinstance(value, dict):
-        return {
-            name: MASK if item and is_sensitive(name, more_names) else mask(item, more_names)
-            for name, item in value.items()
-        }
-    return [mask(item, more_names) for item in value] if isinstance(value, list) else value
+def for_data(store: Store, *, numbers: bool = False) -> Mask:
+    """Masks what tasks compute with, and so is stored whole: conf, XComs and extras.
+
+    It goes by name, and by the secrets that the store holds when it is first needed.
+    """
+
+    @cache
+    def masker() -> Masker:
+        with store.read() as db:
+            sealed = secrets.all_sealed(db)
+        return _masker_of(store, sealed)
+
+    return lambda value: value and masker().value(mask_by_name(value, numbers=numbers))
 
 
-def mask_text(text: str, more_names: str, *, otherwise: str) -> str:
-    """The same for JSON text. Text that is not JSON gives `otherwise`."""
+@lru_cache(1)
+def _masker_of(store: Store, sealed: tuple[tuple[str, str], ...]) -> Masker:
+    return Masker({*configured_secrets(), *filter(is_distinctive, _opened(store, sealed))})
+
+
+def _opened(store: Store, sealed: tuple[tuple[str, str], ...]) -> Iterator[str]:
+    for name, token in sealed:
+        with suppress(UserError):  # under a lost key, no task can have read it either
+            text = store.cipher.decrypt(token, name)
+            yield from secrets_in(text, name == "password" or is_sensitive(name))
+
+
+def mask_text(text: str, *, otherwise: str) -> str:
+    """JSON text without what is under sensitive names. Text that is not JSON gives `otherwise`."""
     try:
         value = json.loads(text)
-        masked = mask(value, more_names)
     except (ValueError, RecursionError):
         return otherwise
-    return text if masked == value else json.dumps(masked)
+    masked = mask_by_name(value, numbers=True)
+    return text if masked is value else json.dumps(masked)
 
 
 def unmask_text(edited: str, stored: str) -> str:

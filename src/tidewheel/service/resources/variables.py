@@ -6,28 +6,28 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from tidewheel.masking import MASK, is_sensitive
 from tidewheel.model.commands import VariablesChanged
 from tidewheel.model.errors import NotFound
 from tidewheel.model.listing import EVERYTHING, Listing, Page
 from tidewheel.model.records import Variable
-from tidewheel.model.sensitive import is_sensitive
 from tidewheel.scheduler.lease import scheduler_status
 from tidewheel.service import words
 from tidewheel.service.checks import check_name, check_text
 from tidewheel.service.commands import submit
 from tidewheel.service.resources.imports import Existing, Format, Imported, read_entries, sort_out
-from tidewheel.service.resources.masks import MASK, mask_text, unmask_text
+from tidewheel.service.resources.masks import mask_text, unmask_text
 from tidewheel.store import secrets, tables
 from tidewheel.store.commands import record_audit
 from tidewheel.store.database import Store
 from tidewheel.store.queries import resources
 
 
-def _shown(store: Store, variable: Variable, reveal: bool) -> Variable:
+def _shown(variable: Variable, reveal: bool) -> Variable:
     if reveal:
         return variable
-    more, value = store.settings.sensitive_names, variable.value
-    masked = MASK if is_sensitive(variable.key, more) else mask_text(value, more, otherwise=value)
+    value = variable.value
+    masked = MASK if is_sensitive(variable.key) else mask_text(value, otherwise=value)
     return replace(variable, value=masked)
 
 
@@ -43,14 +43,14 @@ def list_variables(
     with store.read() as db:
         found = resources.variable_rows(db, key_pattern, page)
     opened = (secrets.open_variable(store.cipher, row) for row in found.items)
-    return Listing([_shown(store, variable, reveal) for variable in opened], found.total)
+    return Listing([_shown(variable, reveal) for variable in opened], found.total)
 
 
 def get_variable(store: Store, key: str, *, reveal: bool = False) -> Variable:
     cipher = store.cipher
     with store.read() as db:
         if found := secrets.get_variable(db, cipher, key):
-            return _shown(store, found, reveal)
+            return _shown(found, reveal)
     raise NotFound(f"Variable {key!r} does not exist.{words.suggestion(key, list_keys(store))}")
 
 
@@ -58,7 +58,7 @@ def set_variable(store: Store, variable: Variable, actor: str, *, overwrite: boo
     """Where the value still has a mask that hid something, what it hid is kept."""
     if MASK in variable.value and variable.key in list_keys(store):
         stored = get_variable(store, variable.key, reveal=True)
-        if _shown(store, stored, False).value != stored.value:
+        if _shown(stored, False).value != stored.value:
             variable = replace(variable, value=unmask_text(variable.value, stored.value))
     set_variables(store, [variable], actor, "overwrite" if overwrite else "fail")
 

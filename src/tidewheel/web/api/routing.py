@@ -8,8 +8,11 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
+from tidewheel.model.accounts import Role
 from tidewheel.service import Store
+from tidewheel.service.resources import masks
 from tidewheel.web import gate
+from tidewheel.web.api.masked import mask_response
 from tidewheel.web.api.signature import Found, Signature
 
 
@@ -34,6 +37,7 @@ class ApiRoute(gate.GatedRoute):
             return value
         if self.status == 204:
             return Response(status_code=204)
+        mask_response(value, masks.for_data(_store(request)), is_viewer=_is_viewer(request))
         return Response(msgspec.json.encode(value), self.status, media_type="application/json")
 
 
@@ -50,10 +54,16 @@ def _actor(request: Request) -> str:
     return str(request.state.user.username)
 
 
+def _is_viewer(request: Request) -> bool:
+    user = getattr(request.state, "user", None)
+    return not (user and user.may_act_as(Role.OPERATOR))
+
+
 def _accept(request: Request) -> str:
     return request.headers.get("accept", "")
 
 
 CurrentStore = Annotated[Store, Found(_store)]
 Actor = Annotated[str, Found(_actor)]
+IsViewer = Annotated[bool, Found(_is_viewer)]
 Accept = Annotated[str, Found(_accept)]

@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import msgspec
 from msgspec import UNSET, Meta
 from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
 from starlette.responses import StreamingResponse
 
 from tidewheel.model.accounts import Role
@@ -20,7 +21,7 @@ from tidewheel.model.states import FINISHED_RUN_STATES, RunState, RunType
 from tidewheel.service import Store, dags, runs, xcoms
 from tidewheel.web.api.bulk import BulkBody, BulkResponse, Resource
 from tidewheel.web.api.paging import Batch, Cursored, Timings
-from tidewheel.web.api.routing import Actor, CurrentStore, Router
+from tidewheel.web.api.routing import Actor, CurrentStore, IsViewer, Router
 from tidewheel.web.api.run_shapes import (
     DAGRunCollectionResponse,
     DAGRunResponse,
@@ -123,7 +124,11 @@ class BulkDAGRunBody(DAGRunPatchBody):
         return dag_id
 
 
-def _collection(store: Store, wanted: RunFilter, page: Page) -> DAGRunCollectionResponse:
+def _collection(
+    store: Store, wanted: RunFilter, page: Page, is_viewer: bool
+) -> DAGRunCollectionResponse:
+    if wanted.conf_contains and is_viewer:
+        raise HTTPException(403, "conf_contains needs the operator role: it would find secrets.")
     found = runs.list_runs(store, wanted, page)
     return DAGRunCollectionResponse(
         dag_runs=describe_runs(store, found.items), total_entries=found.total
@@ -132,7 +137,7 @@ def _collection(store: Store, wanted: RunFilter, page: Page) -> DAGRunCollection
 
 @router.get("", Role.VIEWER)
 def get_dag_runs(
-    store: CurrentStore, dag_id: str, query: RunQuery, paging: RunPaging
+    store: CurrentStore, is_viewer: IsViewer, dag_id: str, query: RunQuery, paging: RunPaging
 ) -> DAGRunCollectionResponse:
     """`~` is every DAG."""
     kinds = list(query.run_type)
@@ -154,13 +159,13 @@ def get_dag_runs(
         if not (found := dags.list_dags(store, tagged).items):
             return DAGRunCollectionResponse(dag_runs=[], total_entries=0)
         wanted = replace(wanted, dag_ids=tuple(dag.dag_id for dag in found))
-    page = _collection(store, wanted, paging.page())
+    page = _collection(store, wanted, paging.page(), is_viewer)
     return msgspec.structs.replace(page, **paging.cursors(page.total_entries))
 
 
 @router.post("/list", Role.VIEWER)
 def get_list_dag_runs_batch(
-    store: CurrentStore, dag_id: Literal["~"], body: DAGRunsBatchBody
+    store: CurrentStore, is_viewer: IsViewer, dag_id: Literal["~"], body: DAGRunsBatchBody
 ) -> DAGRunCollectionResponse:
     """List runs, with the filters in the body."""
     wanted = RunFilter(
@@ -169,7 +174,7 @@ def get_list_dag_runs_batch(
         conf_contains=body.conf_contains,
         **body.ranges(*_RANGES),
     )
-    return _collection(store, wanted, body.page(RunPaging.orders))
+    return _collection(store, wanted, body.page(RunPaging.orders), is_viewer)
 
 
 @router.post("", Role.OPERATOR)
@@ -236,15 +241,17 @@ def bulk_dag_runs(
     return _Runs(store, actor, dag_id).apply(body)
 
 
-def _progress(store: Store, run: int, result_tasks: tuple[str, ...]) -> dict[str, Any]:
+def _progress(
+    store: Store, run: int, result_tasks: tuple[str, ...], masked: bool
+) -> dict[str, Any]:
     state = runs.get_run_by_id(store, run).state
     if state not in FINISHED_RUN_STATES or not result_tasks:
         return {"state": state}
-    results = {}
+    results, read = {}, xcoms.read_masked_json if masked else xcoms.read_json
     for task_id in result_tasks:
         wanted = XComFilter(RunFilter(ids=(run,)), task_id, key="return_value")
         if entries := xcoms.list_xcoms(store, wanted).items:
-            values = [msgspec.Raw(xcoms.read_json(store, entry)) for entry in entries]
+            values = [msgspec.Raw(read(store, entry)) for entry in entries]
             results[task_id] = values if entries[0].map_index >= 0 else values[0]
     return {"state": state, "results": results}
 
@@ -252,6 +259,7 @@ def _progress(store: Store, run: int, result_tasks: tuple[str, ...]) -> dict[str
 @router.get("/{dag_run_id}/wait", Role.VIEWER, media_types=["application/x-ndjson"])
 def wait_dag_run_until_finished(
     store: CurrentStore,
+    is_viewer: IsViewer,
     run: RunAt,
     interval: Annotated[float, Meta(gt=0, le=3600, description="Seconds between lines.")],
     result: Annotated[Several[Name], Meta(description="Tasks to return from.")] = (),
@@ -261,7 +269,7 @@ def wait_dag_run_until_finished(
     async def lines() -> AsyncIterator[bytes]:
         while True:
             try:
-                progress = await run_in_threadpool(_progress, store, run.id, result)
+                progress = await run_in_threadpool(_progress, store, run.id, result, is_viewer)
             except NotFound:
                 return  # it was deleted
             yield msgspec.json.encode(progress) + b"\n"

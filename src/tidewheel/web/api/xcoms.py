@@ -13,7 +13,7 @@ from tidewheel.model.records import UNMAPPED
 from tidewheel.service import Store, tasks, versions, xcoms
 from tidewheel.service.xcoms import XComEntry
 from tidewheel.web.api.paging import Paged, RunDates
-from tidewheel.web.api.routing import Actor, CurrentStore, Router
+from tidewheel.web.api.routing import Actor, CurrentStore, IsViewer, Router
 from tidewheel.web.api.run_shapes import TASK_PATH, RunAt, TaskAt, runs_at
 from tidewheel.web.api.shapes import ANY, Body, MapIndex, Name, Pattern
 
@@ -70,8 +70,10 @@ def _describe(entry: XComEntry, display_name: Callable[[str], str]) -> XComRespo
     return convert(entry._asdict() | names, XComResponse)
 
 
-def _with_value(store: Store, entry: XComEntry, *, stringify: bool = False) -> XComResponseNative:
-    data = xcoms.read_json(store, entry)
+def _with_value(
+    store: Store, entry: XComEntry, *, stringify: bool = False, masked: bool = False
+) -> XComResponseNative:
+    data = (xcoms.read_masked_json if masked else xcoms.read_json)(store, entry)
     # The stored JSON is passed on unparsed, since it may be very large.
     value = data.decode() if stringify and not data.startswith(b'"') else Raw(data)
     described = _describe(entry, versions.display_namer(store))
@@ -120,9 +122,10 @@ def create_xcom_entry(
 
 @router.get("/{xcom_key:path}", Role.VIEWER)
 def get_xcom_entry(
-    store: CurrentStore, view: TaskAt, xcom_key: str, stringify: bool = False
+    store: CurrentStore, is_viewer: IsViewer, view: TaskAt, xcom_key: str, stringify: bool = False
 ) -> XComResponseNative:
-    return _with_value(store, xcoms.get_xcom(store, view, xcom_key), stringify=stringify)
+    entry = xcoms.get_xcom(store, view, xcom_key)
+    return _with_value(store, entry, stringify=stringify, masked=is_viewer)
 
 
 @router.patch("/{xcom_key:path}", Role.OPERATOR)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
@@ -66,8 +66,9 @@ class Visit:
     def cut(self, items: list[T]) -> Listing[T]:
         return self.page().cut(items)
 
-    def masked(self, value: Any) -> Any:
-        return masks.mask(value, self.store.settings.sensitive_names)
+    @cached_property
+    def masked(self) -> masks.Mask:
+        return masks.for_data(self.store, numbers=True)
 
     def stamp(self, dag_id: str | None = None) -> str:
         """Take it before reading what the page shows, so that no change falls between the two."""

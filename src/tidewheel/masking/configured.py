@@ -1,0 +1,55 @@
+"""The secrets in the settings and the environment. They are masked even if no task reads them."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from urllib.parse import unquote
+
+from tidewheel import settings
+from tidewheel.masking.names import is_sensitive, secrets_in
+from tidewheel.masking.values import is_distinctive
+from tidewheel.model.connection_text import from_text
+from tidewheel.settings.sources import config_file, environment
+from tidewheel.settings.withheld import SECRET_OPTIONS, SECRET_SETTINGS, SECRET_VARIABLES
+
+_URL_PASSWORD = re.compile(r"://[^/:@]*:(.*)@|[?&]password=([^&]*)")
+_SECRET_ENDINGS = ("password", "passphrase", "secret", "token", "api_key", "secret_key")
+
+
+def is_secret_option(section: str, key: str) -> bool:
+    """Stricter than `is_sensitive`, which would take `enable_proxy_fix`."""
+    return f"{section}.{key}".lower() in SECRET_OPTIONS or key.lower().endswith(_SECRET_ENDINGS)
+
+
+def secrets_of_setting(text: str) -> list[str]:
+    """The value of a secret setting, with its URL's password or its JSON's secrets."""
+    passwords = [one for found in _URL_PASSWORD.findall(text) for one in found]
+    found = (*secrets_in(text, is_secret=True), *passwords, *map(unquote, passwords))
+    return list(filter(is_distinctive, found))
+
+
+def configured_secrets() -> set[str]:
+    found = {secret for text in _secret_settings() for secret in secrets_of_setting(text)}
+    for name, text in environment().items():
+        if name.startswith("AIRFLOW_VAR_"):
+            found.update(secrets_in(text, is_sensitive(name.removeprefix("AIRFLOW_VAR_"))))
+        elif name.startswith("AIRFLOW_CONN_"):
+            found.update(one for both in _URL_PASSWORD.findall(text) for one in both)
+            with suppress(ValueError):
+                connection = from_text(name, text)
+                found.update([connection.password or "", *secrets_in(connection.extra)])
+    return set(filter(is_distinctive, found))
+
+
+def _secret_settings() -> Iterator[str]:
+    current = settings.current()
+    yield from (getattr(current, name) for name in SECRET_SETTINGS)
+    yield from map(str.strip, current.fernet_key.split(","))
+    for name, text in environment().items():
+        section, _, key = name.removeprefix("AIRFLOW__").partition("__")
+        if name in SECRET_VARIABLES or (
+            name.startswith("AIRFLOW__") and is_secret_option(section, key)
+        ):
+            yield text
+    for section, options in config_file().items():
+        yield from (text for key, text in options.items() if is_secret_option(section, key))
