@@ -77,7 +77,13 @@ class Simulation(World):
             assert key not in self.succeeded, "a recorded success ran again"
             assert self.fits(message.run.dag_id, message.task.task_id), "a limit was exceeded"
             self.used[message.attempt] = self.spec_of(message.run.dag_id, message.task.task_id)
+            self.check_upstream(message.run, self.used[message.attempt])
         super().receive(message)
+
+    def check_upstream(self, run, spec):
+        if spec.trigger_rule == "all_success" and not spec.mapped_group and not run.only_tasks:
+            parents = (t for t in self.tasks(run.id).values() if t.task_id in spec.upstream)
+            assert {t.state for t in parents} <= {"success", "removed"}, "it ran before upstream"
 
     def spec_of(self, dag_id, task_id):
         return next(each for each in self.specs[dag_id].tasks if each.task_id == task_id)
@@ -112,7 +118,8 @@ class Simulation(World):
             for each in self.tasks(run.id).values():
                 assert each.reason or each.state in (*FINISHED_TASK_STATES, "running")
                 is_selected = run.only_tasks is None or each.task_id in run.only_tasks
-                if each.state == "scheduled" and key_of(each) not in live and is_selected:
+                is_ready = each.state == "scheduled" and each.reason != "upstream"
+                if is_ready and key_of(each) not in live and is_selected:
                     assert not self.fits(run.dag_id, each.task_id), "a slot is idle"
 
     # What may happen

@@ -13,6 +13,8 @@ from tidewheel.model.records import Callback, DagFile, Deferral, Run, TaskInstan
 from tidewheel.model.requests import Request
 from tidewheel.model.spec import AssetSpec, DagSpec, Generation, Interval
 
+UNCHOSEN = "*"  # among the skips of a branch: any child that is added later
+
 
 class Message(Struct, tag=True, omit_defaults=True):
     pass

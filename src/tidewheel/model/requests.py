@@ -46,6 +46,7 @@ class GetXComs(BaseRequest[list[XComPart]], frozen=True):
     latest_only: bool = False  # just the value that was written last
     offset: int = 0
     limit: int | None = None
+    until: datetime | None = None  # where prior dates end, if the DAG has no run of that id
 
 
 class GetXComPart(BaseRequest[bytes], frozen=True):

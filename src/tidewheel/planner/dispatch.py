@@ -5,12 +5,11 @@ from math import inf
 from tidewheel.model.messages import StartTry
 from tidewheel.model.reasons import Reason
 from tidewheel.model.records import Attempt
-from tidewheel.model.requests import DeleteXCom
 from tidewheel.model.states import TaskState
 from tidewheel.planner.live import LiveTask, LiveTry, Node
 from tidewheel.planner.slots import Claims, Limit
 from tidewheel.planner.state import State
-from tidewheel.planner.tasks import transitions, waiting
+from tidewheel.planner.tasks import decide, transitions, waiting
 
 
 def claims_of(state: State, node: Node) -> Claims:
@@ -45,6 +44,8 @@ def dispatch(state: State) -> None:
             task.ticket = None
             state.hold_task(task, Reason.STOPPING)
             continue
+        if not decide.may_start(state, task):
+            continue
         claims = claims_of(state, task.node)
         if full := next(((limit, need) for limit, need in claims if not limit.fits(need)), None):
             slots.park(task, *full)
@@ -64,13 +65,13 @@ def _why_parked(limit: Limit, need: int) -> tuple[Reason, str]:
 
 def _start(state: State, task: LiveTask, claims: Claims) -> None:
     record, spec, now = task.record, task.node.spec, state.now
+    if not record.deferral:
+        transitions.drop_values(state, record)
     if not (record.deferral or record.reschedules):  # those go on with the same try
         record.attempt = state.next_id("attempt")
         record.try_number += 1
         record.start_date = now
         record.first_start_date = record.first_start_date or now
-    if (record.try_number > 1 or record.reschedules) and not record.deferral:
-        state.changes.xcom_edits.append(DeleteXCom(record.run, record.task_id, record.map_index))
     assert record.attempt is not None and record.start_date
     record.end_date = None
 

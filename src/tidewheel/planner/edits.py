@@ -61,6 +61,7 @@ def clear(state: State, facts: Facts, selection: Selection, parent_run: int | No
     if backfill and backfill.state is not BackfillState.RUNNING:  # it would never get its turn
         lifecycle.disown(state, run)
         lanes.join(state, run)
+    structure.clear_retired(state, run, _named(run.retired, selection))
     if selection.tasks is None:
         lifecycle.select_tasks(state, run, None)
         lifecycle.reset_tasks(state, run, failed_only=False)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from tidewheel.model.changes import Previous
 from tidewheel.model.cleaned import CleanedSpan
 from tidewheel.model.messages import DagRef
-from tidewheel.model.records import Attempt, Backfill, Dag, Run, TaskInstance, TaskKey
+from tidewheel.model.records import Attempt, Backfill, Dag, Run, TaskInstance
 from tidewheel.model.spec import DagSpec, Interval, TaskSpec
 from tidewheel.model.states import TaskState
 from tidewheel.planner.graph import Graph
@@ -31,7 +31,8 @@ class Node:
     spec: TaskSpec
     is_selected: bool
     instances: dict[int, LiveTask] = field(default_factory=dict)
-    undecided: dict[int, LiveTask] = field(default_factory=dict)  # those with no state
+    # Those that go on only if upstream lets them: with no state yet, or between two processes
+    undecided: dict[int, LiveTask] = field(default_factory=dict)
     own: Tally = field(default_factory=new_tally)
     upstream: Tally = field(default_factory=new_tally)  # of parents outside its mapped group
     outputs: int | None = None  # how many instances returned a value, once that is counted
@@ -72,7 +73,7 @@ class LiveRun:
     turn: int | None = None  # set while it is admitted; earlier turns get slots first
     queue_entry: QueueEntry | None = None
     unfinished: int = 0
-    skipped_by: dict[TaskKey, str] = field(default_factory=dict)
+    skippers: dict[str, dict[Node, None]] = field(default_factory=dict)  # by whom they may skip
     previous: Previous | None = None
     wants_previous: bool = False
     waiting_on_past: set[Node] = field(default_factory=set)

@@ -56,7 +56,7 @@ def try_ended(state: State, attempt_id: int, outcome: Outcome) -> None:
         return
     if live.is_stopping:  # its state was settled when it was marked or cleared
         if task.record.state is TaskState.RESTARTING:
-            transitions.move(state, task, None, Reason.UPSTREAM)
+            transitions.start_over(state, task)
         elif task.record.state is TaskState.SCHEDULED:
             waiting.schedule(state, task)
         return
@@ -67,10 +67,13 @@ def try_ended(state: State, attempt_id: int, outcome: Outcome) -> None:
         SetXComPart(record.run, record.task_id, record.map_index, key, 0, 1, data)
         for key, data in outcome.xcoms.items()
     )
+    if outcome.skips:
+        transitions.set_skips(state, task, outcome.skips)
+    crashes = record.crashes
     attempt.state = _apply(state, task, outcome)
     if attempt.state is TaskState.FAILED and outcome.result == "interrupted":
         attempt.error = outcome.error or "tidewheel stopped while this try was running"
-    kind = _CALLBACKS.get(record.state) if record.state else None
+    kind = _CALLBACKS.get(record.state) if record.state and record.crashes == crashes else None
     if kind in task.node.spec.callbacks and not outcome.callbacks_ran:
         callbacks.owe(state, task.node.run.record, kind, record, attempt.error or "")
     if record.state is TaskState.FAILED and task.node.run.dag.spec.fail_fast:
@@ -91,8 +94,6 @@ def _apply(state: State, task: LiveTask, outcome: Outcome) -> TaskState:
     if outcome.result in ("success", "skipped"):
         final = TaskState(outcome.result)
         record.output_length = outcome.output_length
-        if outcome.skips:
-            transitions.set_skips(state, task, outcome.skips)
         transitions.move(state, task, final)
         for update in outcome.assets if final is TaskState.SUCCESS else ():
             assets.record(state, update, task)
@@ -102,7 +103,7 @@ def _apply(state: State, task: LiveTask, outcome: Outcome) -> TaskState:
     if was_cut_off and spec.rerun_after_crash and record.crashes < MAX_CRASH_RERUNS:
         record.crashes += 1
         record.max_tries += 1
-        waiting.schedule(state, task)
+        _wait(state, task, TaskState.UP_FOR_RETRY, Reason.CRASHED)
     elif _may_retry(record, spec, outcome):
         delay = retry_delay(spec, record, state.config.max_retry_delay)
         record.wake_at = outcome.wake_at or state.now + timedelta(seconds=delay)
@@ -123,6 +124,8 @@ def _may_retry(record: TaskInstance, spec: TaskSpec, outcome: Outcome) -> bool:
 def _wait(
     state: State, task: LiveTask, new: TaskState, reason: Reason, cause: str | None = None
 ) -> TaskState:
+    if new is TaskState.UP_FOR_RETRY and task.node.run.dag.spec.generation == 3:
+        transitions.drop_values(state, task.record)
     transitions.move(state, task, new, reason, cause)
     waiting.arm(state, task)
     return new

@@ -79,6 +79,7 @@ class _Try:
                 self._stop_watching(handlers)
         except BaseException as error:
             outcome = self._outcome_of(error)
+        outcome.skips = self.ti.skips
         reporting.report_ending(self.start.attempt, self.ti, self.context)
         return outcome
 

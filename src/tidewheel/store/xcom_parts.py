@@ -9,7 +9,7 @@ from msgspec import Raw
 from sqlalchemy import Connection, bindparam, select
 
 from tidewheel.model.errors import NotFound
-from tidewheel.model.records import TASK_STATE_SUFFIX, UNMAPPED
+from tidewheel.model.records import CLEAR_TARGET_KEY, TASK_STATE_SUFFIX, UNMAPPED
 from tidewheel.model.requests import (
     DeleteXCom,
     GetXComItem,
@@ -23,8 +23,9 @@ from tidewheel.store.tables import run, xcom
 
 OF_A_TASK = ~xcom.c.task_id.endswith(TASK_STATE_SUFFIX)  # and not of its state store
 _OF_TASK = [xcom.c[name] == bindparam(name) for name in ("run", "task_id", "map_index")]
-_DELETE_ALL = xcom.delete().where(*_OF_TASK)
-_DELETE_KEY = _DELETE_ALL.where(xcom.c.key == bindparam("key"))
+# A marker that has been cleared must still pass on the next clear.
+_DELETE_ALL = xcom.delete().where(*_OF_TASK, xcom.c.key != CLEAR_TARGET_KEY)
+_DELETE_KEY = xcom.delete().where(*_OF_TASK, xcom.c.key == bindparam("key"))
 _OF_VALUE = [*_OF_TASK, xcom.c.key == bindparam("key")]
 _WRITTEN_AT = select(xcom.c.timestamp).where(*_OF_VALUE, xcom.c.part == 0)
 _ALL_PARTS = select(xcom.c.data).where(*_OF_VALUE).order_by(xcom.c.part)
@@ -55,16 +56,19 @@ def first_parts(db: Connection, request: GetXComs) -> list[XComPart]:
     named = select(run.c.id, run.c.sort_date).where(
         run.c.dag_id == request.dag_id, run.c.run_id == request.run_id
     )
-    if not (own := db.execute(named).first()):
+    own = db.execute(named).first()
+    if not (until := own.sort_date if own else request.until):
         return []
     query = select(*(xcom.c[name] for name in XComPart.__struct_fields__)).where(xcom.c.part == 0)
     if request.include_prior_dates:
         query = query.join(run, run.c.id == xcom.c.run).where(
-            run.c.dag_id == request.dag_id, run.c.sort_date <= own.sort_date
+            run.c.dag_id == request.dag_id, run.c.sort_date <= until
         )
         query = query.order_by(run.c.sort_date.desc(), run.c.id.desc())
-    else:
+    elif own:
         query = query.where(xcom.c.run == own.id)
+    else:
+        return []
     tasks = request.task_ids
     query = query.where(OF_A_TASK if tasks is None else xcom.c.task_id.in_(tasks))
     if request.map_indexes is not None:

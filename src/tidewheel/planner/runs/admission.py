@@ -2,7 +2,7 @@
 
 from tidewheel.model.reasons import Reason
 from tidewheel.model.states import BackfillState, RunType
-from tidewheel.planner.live import Lane, LiveDag
+from tidewheel.planner.live import Lane, LiveDag, Node
 from tidewheel.planner.runs import alerts, assets, catchup, lanes, lifecycle
 from tidewheel.planner.state import Scope, State
 
@@ -55,9 +55,13 @@ def _yield_to_the_past(state: State, dag: LiveDag) -> None:
             lanes.own_limit(earlier.lane) or lanes.own_limit(run.lane)
         ):
             continue  # they do not compete for a turn
-        if all(node.own[None] == len(node.undecided) for node in run.nodes.values()):
+        if all(map(_can_only_wait, run.nodes.values())):
             lanes.requeue(state, run)
             lifecycle.admit(state, earlier)
+
+
+def _can_only_wait(node: Node) -> bool:
+    return node.own[None] == sum(not task.record.wake_at for task in node.undecided.values())
 
 
 def _admit_one(state: State, dag: LiveDag, lane: Lane) -> bool:

@@ -1,4 +1,4 @@
-"""Deciding a task that has no state yet: it runs, is skipped, cannot run, or goes on waiting."""
+"""Deciding a task before each of its processes: it runs, is skipped, cannot run, or waits."""
 
 from collections.abc import Iterable
 
@@ -7,7 +7,7 @@ from tidewheel.model.records import UNMAPPED
 from tidewheel.model.states import FAILED_TASK_STATES, TaskState, TriggerRule
 from tidewheel.planner.live import LiveTask, Node
 from tidewheel.planner.state import State
-from tidewheel.planner.tasks import mapping, past, rules, transitions, waiting
+from tidewheel.planner.tasks import mapping, past, rules, skips, transitions, waiting
 from tidewheel.planner.tasks.rules import FAIL, RUN, SKIP, Tally, Verdict
 
 _CULPRITS_NAMED = 3
@@ -24,11 +24,26 @@ def decide(state: State, node: Node, index: int | None) -> None:
         return
 
     shared = None if node.spec.mapped_group else _verdict(node, UNMAPPED)
-    if not node.spec.mapped_group and shared is None and not run.skipped_by:
+    may_be_skipped = node.spec.task_id in run.skippers
+    if not node.spec.mapped_group and shared is None and index is None and not may_be_skipped:
         return
     for each in list(node.undecided) if index is None else (index,):
         if task := node.undecided.get(each):
             _apply(state, task, _verdict(node, each) if node.spec.mapped_group else shared)
+
+
+def may_start(state: State, task: LiveTask) -> bool:
+    """A last look for a scheduled task, since upstream may have been cleared or marked meanwhile.
+
+    Airflow 3 does not wait for an upstream task that is only running again.
+    """
+    verdict = _verdict(task.node, task.record.map_index)
+    if verdict is RUN or (verdict is None and task.node.run.dag.spec.generation == 3):
+        return True
+    task.ticket = None
+    task.node.undecided[task.record.map_index] = task
+    state.nodes_to_decide.append((task.node, task.record.map_index))
+    return False
 
 
 def _paired(node: Node) -> list[Node]:
@@ -80,21 +95,24 @@ def _verdict(node: Node, index: int) -> Verdict:
 
 def _apply(state: State, task: LiveTask, verdict: Verdict) -> None:
     node, record = task.node, task.record
-    skipped_by = node.run.skipped_by
-    skipper = skipped_by and (
-        skipped_by.get((record.task_id, record.map_index))
-        or skipped_by.get((record.task_id, UNMAPPED))
-    )
+    is_retry = record.state is TaskState.UP_FOR_RETRY
+    if record.wake_at and is_retry and node.run.dag.spec.generation == 3:
+        return  # Airflow 3 looks only once the delay is over
+    skipper = skips.skipper_of(task)
     if skipper or verdict is SKIP:
         if node.spec.wait_for_past_depends_before_skipping and not past.allows(state, task):
             return
         if skipper:
             transitions.conclude(state, task, TaskState.SKIPPED, Reason.SKIPPED_BY, skipper)
             return
-    if verdict is RUN:
-        _let_run(state, task)
-    elif verdict:
+    if verdict and verdict is not RUN:
         transitions.conclude(state, task, verdict, Reason.TRIGGER_RULE, _culprits(task, verdict))
+    elif record.wake_at:
+        return
+    elif verdict is RUN:
+        _let_run(state, task)
+    elif record.state:
+        state.hold_task(task, Reason.UPSTREAM)
 
 
 def _culprits(task: LiveTask, verdict: TaskState) -> str:

@@ -32,10 +32,8 @@ def _output_length(source: Node) -> int:
     single = source.instances.get(UNMAPPED)
     if single is None:  # itself mapped: its output is the list of what its instances returned
         if source.outputs is None:
-            records = (task.record for task in source.instances.values())
-            source.outputs = sum(
-                each.state is TaskState.SUCCESS and bool(each.output_length) for each in records
-            )
+            tasks = source.instances.values()
+            source.outputs = sum(bool(task.record.output_length) for task in tasks)
         return source.outputs
     if single.record.state is TaskState.SKIPPED:
         raise _Unmappable(TaskState.SKIPPED, f"{name} was skipped")
@@ -55,7 +53,7 @@ def _length(run: LiveRun, length: MapLength) -> int:
 def _checked_length(node: Node) -> int:
     assert node.spec.map_length
     count = _length(node.run, node.spec.map_length)
-    if count == 0:
+    if count == 0 and UNMAPPED in node.instances:
         raise _Unmappable(TaskState.SKIPPED, "", Reason.EMPTY_MAP)
     if count > MAX_MAP_LENGTH:
         too_many = f"it has {count:,} items, and the limit is {MAX_MAP_LENGTH:,}; map over batches"
@@ -75,7 +73,7 @@ def expand(state: State, node: Node) -> bool:
         return False
     if UNMAPPED in node.instances or node.size != count:
         _resize(state, node, count)
-    return True
+    return count > 0
 
 
 def _resize(state: State, node: Node, count: int) -> None:

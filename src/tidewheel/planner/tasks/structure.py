@@ -6,7 +6,7 @@ from tidewheel.model.states import FINISHED_TASK_STATES, RunType, TaskState
 from tidewheel.planner.graph import map_sources
 from tidewheel.planner.live import LiveRun, Node
 from tidewheel.planner.state import State
-from tidewheel.planner.tasks import mapping, past, transitions, waiting
+from tidewheel.planner.tasks import mapping, past, skips, transitions, waiting
 
 
 def load(state: State, run: LiveRun, stored: list[TaskInstance]) -> None:
@@ -22,7 +22,7 @@ def load(state: State, run: LiveRun, stored: list[TaskInstance]) -> None:
         for task_id, spec in dag.graph.tasks.items()
     }
     run.is_loaded, run.is_new, run.unfinished = True, False, 0
-    run.retired, run.skipped_by, run.waiting_on_past = [], {}, set()
+    run.retired, run.skippers, run.waiting_on_past = [], {}, set()
     structure_changed = record.version != dag.record.version
     if structure_changed:
         record.version = dag.record.version
@@ -68,8 +68,8 @@ def wake(state: State, run: LiveRun) -> None:
         if not (node.is_selected and node.own[None]):
             continue
         state.nodes_to_decide.append((node, None))
-        if len(node.undecided) < node.own[None]:
-            for task in node.instances.values():
+        for task in node.instances.values():
+            if task.record.state:
                 waiting.arm(state, task)
     state.runs_to_finish[run] = None
 
@@ -78,8 +78,17 @@ def _retire(state: State, run: LiveRun, instance: TaskInstance) -> None:
     run.retired.append(instance)
     if instance.state is not TaskState.REMOVED:
         transitions.abandon_try(state, instance, TaskState.REMOVED, "its task left the DAG file")
+        if transitions.awaits_rerun(instance):
+            transitions.drop_values(state, instance)
         instance.state, instance.reason, instance.cause = TaskState.REMOVED, None, None
         instance.wake_at = instance.deferral = None
+        state.save_task(run, instance)
+
+
+def clear_retired(state: State, run: LiveRun, instances: list[TaskInstance]) -> None:
+    """They cannot run again, so all that clearing does is to drop their values."""
+    for instance in instances:
+        transitions.drop_values(state, instance)
         state.save_task(run, instance)
 
 
@@ -93,6 +102,7 @@ def _is_outside_dates(node: Node) -> bool:
 
 def _add(state: State, node: Node) -> None:
     task = transitions.create_instance(state, node)
+    skips.include_new_child(state, node)
     length = node.spec.map_length
     if _is_outside_dates(node):
         transitions.move(state, task, TaskState.REMOVED, Reason.OUTSIDE_DATES)

@@ -7,8 +7,10 @@ from tidewheel.model.requests import DeleteXCom
 from tidewheel.model.states import FINISHED_TASK_STATES, TaskState
 from tidewheel.planner.live import LiveTask, LiveTry, Node
 from tidewheel.planner.state import State
-from tidewheel.planner.tasks import past, triggers
+from tidewheel.planner.tasks import past, skips, triggers
 from tidewheel.planner.tasks.rules import bucket
+
+_UNDECIDED = (None, TaskState.UP_FOR_RETRY, TaskState.UP_FOR_RESCHEDULE)
 
 
 def share_mapped_group(one: Node, other: Node) -> bool:
@@ -55,10 +57,11 @@ def notify_dependants(state: State, node: Node, index: int | None = None) -> Non
 
 def add_instance(node: Node, record: TaskInstance) -> LiveTask:
     task = node.instances[record.map_index] = LiveTask(record, node)
-    if record.state is None:
+    if record.state in _UNDECIDED:
         node.undecided[record.map_index] = task
     _count(task, bucket(record.state), +1)
-    _index_skips(task)
+    if record.skips:
+        skips.remember(task)
     return task
 
 
@@ -81,34 +84,32 @@ def delete_instance(state: State, task: LiveTask) -> None:
     _count(task, bucket(record.state), -1)
     del node.instances[record.map_index]
     node.undecided.pop(record.map_index, None)
+    drop_values(state, record)
     state.changes.tasks.discard(record)
     state.changes.deleted_tasks.append(record)
 
 
-def _skip_keys(task: LiveTask) -> list[tuple[str, int]]:
-    nodes = task.node.run.nodes
-    return [
-        (each, task.record.map_index if share_mapped_group(task.node, nodes[each]) else UNMAPPED)
-        for each in task.record.skips or ()
-        if each in nodes
-    ]
+def set_skips(state: State, task: LiveTask, task_ids: list[str]) -> None:
+    """Carry out the choice of a branch or a short circuit."""
+    record = task.record
+    record.skips = task_ids
+    for other in skips.skipped_at_once(task):
+        conclude(state, other, TaskState.SKIPPED, Reason.SKIPPED_BY, record.task_id)
+    index = None if record.map_index == UNMAPPED else record.map_index
+    state.nodes_to_decide.extend((node, index) for node in skips.remember(task))
 
 
-def _index_skips(task: LiveTask) -> None:
-    if task.record.skips:
-        task.node.run.skipped_by |= dict.fromkeys(_skip_keys(task), task.record.task_id)
+def drop_values(state: State, record: TaskInstance) -> None:
+    """Forget what its tries left for other tasks: XComs, a length to map over, and skips."""
+    record.output_length = record.skips = record.map_label = None
+    if record.try_number:
+        state.changes.xcom_edits.append(DeleteXCom(record.run, record.task_id, record.map_index))
 
 
-def set_skips(state: State, task: LiveTask, skips: list[str] | None) -> None:
-    """Record whom a branch skips. The choice stands until the branch itself is cleared."""
-    run = task.node.run
-    for key in _skip_keys(task):
-        if run.skipped_by.get(key) == task.record.task_id:
-            del run.skipped_by[key]
-    task.record.skips = skips
-    _index_skips(task)
-    for task_id, index in _skip_keys(task):
-        state.nodes_to_decide.append((run.nodes[task_id], None if index == UNMAPPED else index))
+def awaits_rerun(record: TaskInstance) -> bool:
+    """Whether it has been cleared, and has not started since."""
+    is_unstarted = record.first_start_date is None and record.state not in FINISHED_TASK_STATES
+    return is_unstarted and record.try_number > 0
 
 
 def stop_waiting(state: State, task: LiveTask) -> None:
@@ -135,7 +136,7 @@ def move(
     record.state, record.reason, record.cause = new, reason, cause
     state.save_task(run, record)
 
-    if new is None:
+    if new in _UNDECIDED:
         node.undecided[record.map_index] = task
         state.nodes_to_decide.append((node, record.map_index))
     else:
@@ -162,10 +163,19 @@ def conclude(
     """Finish a task without a result of its own, ending any try that it has under way."""
     record = task.record
     abandon_try(state, record, final, f"its task was set to {final}")
+    if _has_stale_values(task, final):
+        drop_values(state, record)
     if record.state not in FINISHED_TASK_STATES:
         record.start_date = record.start_date or state.now
         record.end_date = state.now
     move(state, task, final, reason, cause)
+
+
+def _has_stale_values(task: LiveTask, final: TaskState) -> bool:
+    """In generation 2 a cleared task keeps its values while it waits, and if marked success."""
+    if task.node.run.dag.spec.generation == 3:
+        return task.record.state is TaskState.RESTARTING
+    return final is not TaskState.SUCCESS and awaits_rerun(task.record)
 
 
 def stop_try(state: State, live: LiveTry, as_state: TaskState, why: str) -> None:
@@ -199,14 +209,20 @@ def reset(state: State, task: LiveTask) -> None:
     """Clear a task: it gets its retries anew, and keeps counting its tries."""
     record = task.record
     is_stopping = abandon_try(state, record, TaskState.FAILED, "its task was cleared")
-    set_skips(state, task, None)
     if task.node.run.dag.spec.generation == 2:  # there, a cleared task always starts over
         drop_task_state(state, record)
     record.max_tries = record.try_number + task.node.spec.retries
     record.crashes = record.reschedules = 0
     record.start_date = record.end_date = record.first_start_date = record.wake_at = None
-    record.deferral = record.output_length = None
+    record.deferral = None
     if is_stopping:
         move(state, task, TaskState.RESTARTING, Reason.STOPPING)
     else:
-        move(state, task, None, Reason.UPSTREAM)
+        start_over(state, task)
+
+
+def start_over(state: State, task: LiveTask) -> None:
+    """Finish clearing a task, once it has no process that could read or write its values."""
+    if task.node.run.dag.spec.generation == 3:
+        drop_values(state, task.record)
+    move(state, task, None, Reason.UPSTREAM)

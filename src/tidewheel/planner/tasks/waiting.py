@@ -34,11 +34,17 @@ def arm(state: State, task: LiveTask) -> None:
     """Set up whatever ends the wait that the task's state stands for."""
     record, run = task.record, task.node.run
     if record.state is TaskState.SCHEDULED and run.turn is not None:
+        task.node.undecided.pop(record.map_index, None)
         state.slots.enqueue(task, run.dag.graph.priority[record.task_id], run.turn)
     elif record.wake_at:
-        state.timers.set(task, record.wake_at, partial(schedule, state, task))
+        state.timers.set(task, record.wake_at, partial(_wake, state, task))
     elif record.state is TaskState.DEFERRED and record.attempt not in state.deferred:
         _watch(state, task)
+
+
+def _wake(state: State, task: LiveTask) -> None:
+    task.record.wake_at = None
+    state.nodes_to_decide.append((task.node, task.record.map_index))
 
 
 def _watch(state: State, task: LiveTask) -> None:

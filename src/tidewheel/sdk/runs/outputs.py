@@ -44,7 +44,6 @@ def store_result(ti: TaskInstance, result: Any) -> Outcome:
 
 def complete(ti: TaskInstance, outcome: Outcome) -> Outcome:
     """Add what `post_execute` still had a say in."""
-    outcome.skips = ti.skips
     if vars(ti.task).get("outlets"):
         outcome.assets = ti.outlet_events.updates()
     return outcome

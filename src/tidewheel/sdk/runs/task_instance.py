@@ -322,6 +322,7 @@ class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
             None if map_indexes is NOTSET else xcom.as_tuple(map_indexes, int),
             bool(include_prior_dates),
             latest_only=task_ids is None,
+            until=self.dag_run.record.sort_date if include_prior_dates and not run_id else None,
         )
         is_one = is_one_task and (map_indexes is NOTSET or isinstance(map_indexes, int))
         return (xcom.pull_as_2 if is_2 else xcom.pull_as_3)(self.dag_run, request, is_one, default)

@@ -216,6 +216,9 @@ def _runs_to_read(
 ) -> list[DagRun]:
     if not (run_id or date):
         raise InvalidValue("Say which run's XComs to read: give run_id or execution_date.")
+    if or_earlier and dag_ids and not date:  # the run may be one of another DAG
+        named = DagRun.find(dag_ids, run_id) or DagRun.find(None, run_id)
+        date = max((run.record.sort_date for run in named), default=None)
     if not (date and or_earlier and dag_ids):
         return DagRun.find(dag_ids, run_id, date)
     latest = (FindRuns((one,), until=as_utc(date), newest_first=True, limit=1) for one in dag_ids)
@@ -318,10 +321,10 @@ class LazyXComSequence(Sequence[Any]):
         return list, (list(self),)
 
 
-def _newest(found: list[XComPart]) -> list[XComPart]:
-    """With prior dates included, only each task's latest run counts."""
-    latest: dict[str, int] = {}
-    return [one for one in found if latest.setdefault(one.task_id, one.run) == one.run]
+def _by_index(found: list[XComPart]) -> list[XComPart]:
+    """With prior dates included, an index has a value from each run, the oldest first."""
+    oldest_first = found[::-1]
+    return sorted(oldest_first, key=lambda one: one.map_index)
 
 
 def pull_as_2(run: DagRun, request: GetXComs, is_one: bool, default: Any) -> Any:
@@ -329,9 +332,10 @@ def pull_as_2(run: DagRun, request: GetXComs, is_one: bool, default: Any) -> Any
     found = run.ask(request)
     if not is_one:
         tasks, indexes = request.task_ids or (), request.map_indexes or ()
+        found.reverse()  # the oldest run first
         found.sort(
             key=lambda one: (
-                tasks.index(one.task_id) if tasks else 0,
+                tasks.index(one.task_id) if tasks else one.task_id,
                 indexes.index(one.map_index) if indexes else one.map_index,
             )
         )
@@ -341,20 +345,21 @@ def pull_as_2(run: DagRun, request: GetXComs, is_one: bool, default: Any) -> Any
     if request.map_indexes or found[0].map_index == UNMAPPED:
         return read(found[0])
     if request.latest_only:
-        found = run.ask(replace(request, task_ids=(found[0].task_id,), latest_only=False))
-    return [read(one) for one in _newest(found)]
+        found = run.ask(replace(request, latest_only=False))
+    return [read(one) for one in _by_index(found)]
 
 
 def pull_as_3(run: DagRun, request: GetXComs, is_one: bool, default: Any) -> Any:
     """Airflow 3 keeps a place for what is absent, and uses `default` only with `map_indexes`."""
-    by_task: dict[str, dict[int, XComPart]] = {task_id: {} for task_id in request.task_ids or ()}
-    for one in _newest(run.ask(request)):
-        by_task[one.task_id].setdefault(one.map_index, one)
+    by_task: dict[str, list[XComPart]] = {task_id: [] for task_id in request.task_ids or ()}
+    for one in _by_index(run.ask(request)):
+        by_task[one.task_id].append(one)
     values: list[Any] = []
     for task_id in request.task_ids or ():
         found = by_task[task_id]
         if request.map_indexes is None:
-            values += map(read, found.values()) if found else [None]
+            values += map(read, found) if found else [None]
         else:
-            values += [read(found[i]) if i in found else default for i in request.map_indexes]
+            newest = {one.map_index: one for one in found}
+            values += [read(newest[i]) if i in newest else default for i in request.map_indexes]
     return values[0] if is_one and len(values) == 1 else values

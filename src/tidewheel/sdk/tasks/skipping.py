@@ -1,18 +1,32 @@
 """How a task skips some of those that follow it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
-from tidewheel.sdk import notices
-from tidewheel.sdk.exceptions import AirflowException
+from tidewheel.model.messages import UNCHOSEN
+from tidewheel.sdk import channel, notices
+from tidewheel.sdk.exceptions import AirflowException, DownstreamTasksSkipped
 from tidewheel.sdk.logs import LoggingMixin
 from tidewheel.sdk.runs.context import get_current_context
+from tidewheel.sdk.tasks.arguments import is_generation_3
 from tidewheel.sdk.tasks.operator import BaseOperator
+
+XCOM_SKIPMIXIN_KEY = "skipmixin_key"
+XCOM_SKIPMIXIN_SKIPPED = "skipped"
+XCOM_SKIPMIXIN_FOLLOWED = "followed"
 
 
 def record_skips(ti: Any, task_ids: Iterable[str]) -> None:
-    """They take effect when the task succeeds."""
+    """They take effect when the try's process ends, however it does."""
     ti.skips = sorted({*(vars(ti).get("skips") or ()), *task_ids})
+
+
+def _choose(ti: Any, skipped: Collection[str], shown: dict[str, list[str]]) -> None:
+    """In Airflow 3, an unmapped task that skips others ends there, and so returns nothing."""
+    record_skips(ti, skipped)
+    ti.xcom_push(key=XCOM_SKIPMIXIN_KEY, value=shown)
+    if skipped and channel.is_connected() and ti.map_index < 0 and is_generation_3(ti.task.dag):
+        raise DownstreamTasksSkipped(tasks=list(skipped))
 
 
 class SkipMixin(LoggingMixin):
@@ -23,7 +37,8 @@ class SkipMixin(LoggingMixin):
         skipped = [task.task_id for task in tasks if not task.is_teardown]
         self.log.info("Skipping %s", ", ".join(sorted(skipped)) or "nothing")
         ti = where.get("ti") or next((one for one in args[:1] if hasattr(one, "task_id")), None)
-        record_skips(ti or get_current_context()["ti"], skipped)
+        if skipped:
+            _choose(ti or get_current_context()["ti"], skipped, {XCOM_SKIPMIXIN_SKIPPED: skipped})
 
     def skip_all_except(self, ti: Any, branch_task_ids: str | Iterable[str] | None) -> None:
         """Skip the tasks right after this one, but for those chosen and all that follow them."""
@@ -35,7 +50,10 @@ class SkipMixin(LoggingMixin):
         skipped = task.downstream_task_ids - followed
         self.log.info("Following %s", ", ".join(sorted(chosen)) or "no branch")
         self.log.info("Skipping %s", ", ".join(sorted(skipped)) or "nothing")
-        record_skips(ti, skipped)
+        if task.downstream_task_ids:
+            record_skips(ti, [UNCHOSEN])
+            children = sorted(task.downstream_task_ids & followed)
+            _choose(ti, skipped, {XCOM_SKIPMIXIN_FOLLOWED: children})
 
 
 def _task_ids(dag: Any, chosen: Any) -> set[str]:

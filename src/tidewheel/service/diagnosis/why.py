@@ -217,7 +217,7 @@ def explain_run(store: Store, run: Run) -> Explanation:
 
 def explain_task(store: Store, view: TaskView) -> Explanation:
     task = view.task
-    if task.state is None and not task.cause and task.reason in (None, Reason.UPSTREAM):
+    if not task.cause and (task.reason is Reason.UPSTREAM or not (task.reason or task.state)):
         task = _naming_unfinished_upstream(store, view)
     dag = dags.get_dag(store, view.run.dag_id)
     return of_task(dag, view.run, task, view.spec, scheduler_status(store)[0])
