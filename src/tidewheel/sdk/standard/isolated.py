@@ -5,12 +5,14 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable, Collection, Container, Mapping, Sequence
-from datetime import datetime
+from contextlib import suppress
+from datetime import datetime, timedelta
 from pathlib import Path
 from types import FunctionType, SimpleNamespace
 from typing import Any, cast
 
 from tidewheel import settings
+from tidewheel.sdk.assets.definitions import Asset
 from tidewheel.sdk.dates import as_utc
 from tidewheel.sdk.exceptions import (
     AirflowException,
@@ -23,11 +25,13 @@ from tidewheel.sdk.standard.decorators import decorator_for
 from tidewheel.sdk.standard.environments import cached_environment, prepare_virtualenv
 from tidewheel.sdk.standard.package_index import PackageIndexHook
 from tidewheel.sdk.standard.script import SERIALIZERS, write_python_script
+from tidewheel.sdk.standard.store_server import serving
 from tidewheel.sdk.standard.subprocess_hook import SubprocessHook, describe_exit, exit_codes
 from tidewheel.sdk.tasks.callables import as_list, parameters_of
 from tidewheel.sdk.tasks.decorators import DecoratedOperator, PythonDecoratedOperator
 from tidewheel.sdk.tasks.python import PythonOperator
 from tidewheel.sdk.tasks.skipping import BaseBranchOperator
+from tidewheel.settings.options import config_file, config_path
 
 _PICKLE_PROTOCOL = 4  # the other Python may be an older one
 _RUN_FIELDS = (
@@ -41,11 +45,21 @@ _RUN_FIELDS = (
     "data_interval_end",
     "start_date",
 )
+_DAG_FIELDS = (
+    *("dag_id", "description", "start_date", "end_date", "catchup", "default_args", "tags"),
+    *("fileloc", "folder", "owner", "task_ids", "schedule_interval", "max_active_runs"),
+)
+_TASK_FIELDS = (
+    *("task_id", "dag_id", "owner", "email", "retries", "retry_delay", "execution_timeout"),
+    *("start_date", "end_date", "pool", "queue", "upstream_task_ids", "downstream_task_ids"),
+)
+# Context values that the other Python takes from its own Airflow: a module, and a name in it.
+_IMPORTED = {"macros": ("airflow.macros", ""), "conf": ("airflow.configuration", "conf")}
 
 
 def _plain(value: Any) -> Any:
     """A context value in types that every Python has. Raises TypeError if it has no such form."""
-    if value is None or isinstance(value, bool | int | float):
+    if value is None or isinstance(value, bool | int | float) or type(value) is timedelta:
         return value
     if isinstance(value, str):
         return str(value)
@@ -53,12 +67,24 @@ def _plain(value: Any) -> Any:
         return as_utc(value)
     if type(value) is dict:
         return {key: _plain(item) for key, item in value.items()}
-    if type(value) in (list, tuple):
+    if isinstance(value, Asset):
+        return _plain_copy(value, ("name", "uri", "extra"))
+    if type(value) in (list, tuple, set):
         return type(value)(map(_plain, value))
     raise TypeError
 
 
+def _plain_copy(value: Any, fields: Sequence[str]) -> SimpleNamespace:
+    copied = SimpleNamespace()
+    for field in fields:
+        with suppress(TypeError):
+            setattr(copied, field, _plain(getattr(value, field)))
+    return copied
+
+
 def _portable(name: str, value: Any) -> Any:
+    if name in ("dag", "task"):
+        return _plain_copy(value, _DAG_FIELDS if name == "dag" else _TASK_FIELDS)
     if name == "dag_run":
         fields = {field: _plain(getattr(value, field)) for field in _RUN_FIELDS}
         return SimpleNamespace(**fields, execution_date=fields["logical_date"])
@@ -94,17 +120,23 @@ class _BasePythonVirtualenvOperator(PythonOperator):
         self.env_vars = env_vars
         self.inherit_env = inherit_env
         self._date_names: list[str] = []
+        self._imported: list[tuple[str, ...]] = []
 
     def get_python_source(self) -> str:
         return DecoratedOperator.get_python_source(cast(DecoratedOperator, self))
 
     def determine_kwargs(self, context: Mapping[str, Any]) -> Mapping[str, Any]:
         """The task's own arguments as they are, and a plain copy of each context value."""
-        required = parameters_of(self.python_callable).required
+        parameters = parameters_of(self.python_callable)
+        required, named = parameters.required, parameters.names
         kwargs = {}
         for name, value in super().determine_kwargs(context).items():
             if name in self.op_kwargs or name == "templates_dict":
                 kwargs[name] = value
+                continue
+            if name in _IMPORTED and name in named:
+                kwargs[name] = None
+                self._imported.append((name, *_IMPORTED[name]))
                 continue
             try:
                 kwargs[name] = _portable(name, value)
@@ -119,10 +151,10 @@ class _BasePythonVirtualenvOperator(PythonOperator):
         return kwargs
 
     def _call_in(self, python: str) -> Any:
-        with tempfile.TemporaryDirectory(prefix="venv-call") as folder:
+        with tempfile.TemporaryDirectory(prefix="venv-call") as folder, serving() as store:
             names = ("script.py", "call", "result", "string_args", "error")
             script, call, result, string_args, error = files = [Path(folder, n) for n in names]
-            self._write_call(script, call)
+            self._write_call(script, call, store)
             string_args.write_text("\n".join(map(str, self.string_args)))
             command = [python, *map(str, files)]
             code, _ = SubprocessHook().run_command(command, self._environment(), cwd=os.getcwd())
@@ -135,13 +167,15 @@ class _BasePythonVirtualenvOperator(PythonOperator):
                 )
             return self._read_result(result.read_bytes() if result.exists() else b"")
 
-    def _write_call(self, script: Path, call: Path) -> None:
+    def _write_call(self, script: Path, call: Path, store_address: str) -> None:
         arguments = {"args": self.op_args, "kwargs": self.op_kwargs, "dates": self._date_names}
+        arguments["imported"] = self._imported
         call.write_bytes(SERIALIZERS[self.serializer].dumps(arguments, _PICKLE_PROTOCOL))
         details = {
             "op_args": self.op_args,
             "op_kwargs": self.op_kwargs,
             "pickling_library": self.serializer,
+            "store_address": store_address,
             "python_callable": self.python_callable.__name__,
             "python_callable_source": self.get_python_source(),
         }
@@ -149,6 +183,8 @@ class _BasePythonVirtualenvOperator(PythonOperator):
 
     def _environment(self) -> dict[str, str]:
         env = {**(os.environ if self.inherit_env else {}), **(self.env_vars or {})}
+        if self.inherit_env and config_file():
+            env.setdefault("AIRFLOW_CONFIG", str(config_path()))
         folders = (env.get("PYTHONPATH"), str(settings.current().dags_folder))
         return {
             "PYTHONUNBUFFERED": "1",

@@ -33,7 +33,7 @@ import sys
 import {serializer}
 
 virtualenv_string_args = []
-
+{store}
 {source}
 
 
@@ -50,6 +50,9 @@ def _tidewheel_call(function):
             call["kwargs"][name] = __import__("pendulum").instance(call["kwargs"][name])
     except ImportError:
         pass
+    for name, module, attribute in call.get("imported", ()):
+        found = __import__("importlib").import_module(module)
+        call["kwargs"][name] = getattr(found, attribute) if attribute else found
     try:
         result = function(*call["args"], **call["kwargs"])
     except Exception as error:
@@ -63,6 +66,18 @@ def _tidewheel_call(function):
 
 _tidewheel_call({name})
 """
+_STORE = """
+_tidewheel_store = {{"__name__": "tidewheel_store_client"}}
+exec(compile({source!r}, "<tidewheel>", "exec"), _tidewheel_store)
+_tidewheel_store["install"]({address!r})
+"""
+
+
+def _store_client(address: str | None) -> str:
+    if address is None:
+        return ""
+    source = Path(__file__).with_name("store_client.py").read_text(encoding="utf-8")
+    return _STORE.format(source=source, address=address)
 
 
 def write_python_script(
@@ -70,6 +85,7 @@ def write_python_script(
 ) -> None:
     script = _SCRIPT.format(
         serializer=jinja_context["pickling_library"],
+        store=_store_client(jinja_context.get("store_address")),
         source=jinja_context["python_callable_source"],
         name=jinja_context["python_callable"],
         has_arguments=bool(jinja_context.get("op_args") or jinja_context.get("op_kwargs")),
