@@ -62,6 +62,7 @@ def read_generation(dag: DAG, schedule: Any, start: Any, others: Collection[str]
     signs = generation.Signs(dag._is_of_asset, new_arguments, lacks_start)
     choice = generation.choose(dag.dag_id, signs)
     dag.tidewheel.generation, dag.tidewheel.generation_choice = choice.generation, choice
+    dag.params.generation = choice.generation
 
 
 def _is_given(schedule: Any) -> bool:

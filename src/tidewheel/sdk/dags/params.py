@@ -7,6 +7,8 @@ from collections.abc import ItemsView, Iterator, Mapping, MutableMapping, Values
 from typing import TYPE_CHECKING, Any
 
 from tidewheel import settings
+from tidewheel.model.params import BadSchema, problem_with, schema_for_default
+from tidewheel.model.spec import Generation
 from tidewheel.sdk.exceptions import ParamValidationError
 from tidewheel.sdk.markers import NOTSET
 from tidewheel.sdk.templating import Resolvable
@@ -54,25 +56,16 @@ class Param:
 def _problem_with(value: Any, schema: dict[str, Any]) -> str | None:
     if value is NOTSET:
         return "it has no default, and no value was given"
-    if not schema:
-        return None
-    import jsonschema
-    from referencing import Registry
-
     try:
-        # An empty registry keeps a `$ref` from fetching a URL.
-        jsonschema.validate(
-            value, schema, format_checker=jsonschema.FormatChecker(), registry=Registry()
-        )
-    except jsonschema.ValidationError as error:
-        return error.message
-    except jsonschema.SchemaError as error:
-        return f"its schema is not valid JSON Schema: {error.message}"
-    return None
+        return problem_with(value, schema)
+    except BadSchema as error:
+        return f"its schema is not valid JSON Schema: {error}"
 
 
 class ParamsDict(MutableMapping[str, Any]):
     """Looking up a name gives its value; `items()` and `values()` give `Param` objects."""
+
+    generation: Generation | None = None  # that of the DAG that has them
 
     def __init__(
         self, dict_obj: Mapping[str, Any] | None = None, suppress_exception: bool = False
@@ -83,9 +76,15 @@ class ParamsDict(MutableMapping[str, Any]):
         }
         self.suppress_exception = suppress_exception
 
+    def _as_checked(self, param: Param, value: Any = NOTSET) -> Param:
+        schema = schema_for_default(param.schema, self.generation)
+        if schema is not param.schema and (value is NOTSET or value == param.value):
+            return Param(param.value, schema=schema)
+        return param
+
     def _resolve(self, name: str, param: Param, value: Any = NOTSET) -> Any:
         try:
-            return param.resolve(value, self.suppress_exception)
+            return self._as_checked(param, value).resolve(value, self.suppress_exception)
         except ParamValidationError as error:
             raise ParamValidationError(f"Invalid input for param {name}: {error}") from None
 
@@ -128,7 +127,9 @@ class ParamsDict(MutableMapping[str, Any]):
         super().update(other._params if isinstance(other, ParamsDict) else other, **kwargs)
 
     def copy(self) -> ParamsDict:
-        return ParamsDict(self._params, self.suppress_exception)
+        made = ParamsDict(self._params, self.suppress_exception)
+        made.generation = self.generation
+        return made
 
     __copy__ = copy
 
@@ -136,7 +137,10 @@ class ParamsDict(MutableMapping[str, Any]):
         return self._params[key]
 
     def dump(self) -> dict[str, Any]:
-        return {name: param.resolve(suppress_exception=True) for name, param in self.items()}
+        return {
+            name: self._as_checked(param).resolve(suppress_exception=True)
+            for name, param in self.items()
+        }
 
     def validate(self) -> dict[str, Any]:
         return {name: self[name] for name in self}
@@ -145,15 +149,23 @@ class ParamsDict(MutableMapping[str, Any]):
 def process_params(
     dag: DAG | None, task: Any, conf: Mapping[str, Any] | None, suppress_exception: bool = False
 ) -> dict[str, Any]:
-    """The `params` of one try. Defaults are not checked again, which spares loading jsonschema."""
+    """The `params` of one try."""
     declared = ParamsDict(dag.params if dag else None, suppress_exception)
+    declared.generation = dag.tidewheel.generation if dag else None
+    # The DAG's defaults were checked at its parse or trigger, which spares a try jsonschema.
+    checked = [(one.value, one.schema) for one in declared.values() if one.schema]
     if task is not None:
         declared.update(ParamsDict(task.params))
     if conf and settings.current().dag_run_conf_overrides_params:
         declared.update(conf)
+
+    def is_checked(param: Param) -> bool:
+        return param.value is not NOTSET and (
+            not param.schema or (param.value, param.schema) in checked
+        )
+
     return {
-        name: declared[name] if param.value is NOTSET else param.value
-        for name, param in declared.items()
+        name: one.value if is_checked(one) else declared[name] for name, one in declared.items()
     }
 
 

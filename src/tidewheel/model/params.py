@@ -1,0 +1,67 @@
+"""Checking a param's value against its JSON Schema, the same way in a task and at a trigger."""
+
+import re
+from collections.abc import Mapping
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+from tidewheel.model.spec import Generation
+
+_AMOUNT = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
+_DURATION = (r"[-+]?P(?=.)(?:#W|(?:#Y)?(?:#M)?(?:#D)?)(?:T(?=.)(?:#H)?(?:#M)?(?:#S)?)?").replace(
+    "#", _AMOUNT
+)
+# Each Airflow installs the library that checks one of these, and lacks the other's.
+_UNCHECKED_FORMAT = {2: "duration", 3: "date-time"}
+
+
+class BadSchema(ValueError):
+    pass
+
+
+def _is_date_time(value: object) -> bool:
+    """RFC 3339, or as Airflow 2 also allows, any ISO 8601 date with a time."""
+    from pendulum.parsing import parse_iso8601
+
+    return not isinstance(value, str) or isinstance(parse_iso8601(value.upper()), datetime)
+
+
+def _is_duration(value: object) -> bool:
+    return not isinstance(value, str) or bool(re.fullmatch(_DURATION, value))
+
+
+@cache
+def _formats() -> Any:
+    import jsonschema
+
+    checker = jsonschema.FormatChecker()
+    checker.checks("date-time", ValueError)(_is_date_time)
+    checker.checks("duration")(_is_duration)
+    return checker
+
+
+def schema_for_default(
+    schema: Mapping[str, Any], generation: Generation | None
+) -> Mapping[str, Any]:
+    """A default that the DAG's own Airflow let through must not keep it from loading or running."""
+    if generation and schema.get("format") == _UNCHECKED_FORMAT[generation]:
+        return {keyword: rule for keyword, rule in schema.items() if keyword != "format"}
+    return schema
+
+
+def problem_with(value: Any, schema: Mapping[str, Any]) -> str | None:
+    if not schema:
+        return None
+    import jsonschema  # slow to import
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    try:
+        # An empty registry keeps a `$ref` from fetching a URL.
+        jsonschema.validate(value, schema, format_checker=_formats(), registry=Registry())
+    except jsonschema.ValidationError as error:
+        return error.message
+    except (jsonschema.SchemaError, Unresolvable) as error:
+        raise BadSchema(str(error).splitlines()[0]) from None
+    return None
