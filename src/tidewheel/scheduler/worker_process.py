@@ -15,14 +15,14 @@ from msgspec import msgpack
 from tidewheel import settings as settings_module
 from tidewheel.model.messages import FromWorker
 from tidewheel.model.wire import Wire
-from tidewheel.settings import Settings, withheld
+from tidewheel.settings import Settings, options, withheld
 
 _WORKER = "tidewheel.worker"
 
 
 def _environment(settings: Settings, held: ExitStack) -> dict[str, str]:
     places = {"TIDEWHEEL_PROJECT": str(settings.project), "TIDEWHEEL_HOME": str(settings.home)}
-    return places | held.enter_context(withheld.withholding())
+    return places | held.enter_context(withheld.withholding(options.command_results()))
 
 
 class WorkerProcess:

@@ -7,10 +7,13 @@ command work there. That keeps them from being printed or passed on by accident,
 import json
 import os
 import sys
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import IO
+
+from tidewheel.settings.errors import SettingsError
 
 FILE_VARIABLE = "TIDEWHEEL_SETTINGS_FILE"
 
@@ -27,7 +30,9 @@ SECRET_OPTIONS = (
     *("database.sql_alchemy_conn", "database.sql_alchemy_conn_async"),
     *("database.sql_alchemy_engine_args", "logging.remote_task_handler_kwargs"),
     *("secrets.backend_kwargs", "sentry.sentry_dsn", "smtp.smtp_password"),
-    *("webserver.secret_key", "workers.secrets_backend_kwargs"),
+    *("webserver.secret_key", "workers.secrets_backend_kwargs", "atlas.password"),
+    *("celery_result_backend_transport_options.sentinel_kwargs", "opensearch.password"),
+    "keycloak_auth_manager.client_secret",
 )
 SECRET_VARIABLES = frozenset(
     {f"TIDEWHEEL_{name.upper()}" for name in SECRET_SETTINGS}
@@ -53,11 +58,22 @@ def withheld() -> Mapping[str, str]:
     return read_file(path) if path else {}
 
 
+def environment() -> Mapping[str, str]:
+    """Read settings from this: under a worker, `os.environ` lacks the secret ones."""
+    try:
+        return ChainMap(os.environ, dict(withheld()))
+    except (OSError, ValueError):
+        raise SettingsError(
+            f"{FILE_VARIABLE} names the settings of a worker that has ended, or that belongs to "
+            "another user. Unset it, and give this process any secret settings that it needs."
+        ) from None
+
+
 @contextmanager
-def withholding() -> Iterator[dict[str, str]]:
-    """Keep the secret variables in a file meanwhile. Gives the variable that names it."""
+def withholding(more: Mapping[str, str]) -> Iterator[dict[str, str]]:
+    """Keep the secret variables and `more` in a file meanwhile. Gives the variable naming it."""
     given = {name: os.environ[name] for name in SECRET_VARIABLES if name in os.environ}
-    if not (variables := {**withheld(), **given}):
+    if not (variables := {**withheld(), **given, **more}):
         yield {}
         return
     file, path = _private_file()

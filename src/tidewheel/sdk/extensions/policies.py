@@ -17,10 +17,14 @@ if TYPE_CHECKING:
     from tidewheel.sdk.dags.dag import DAG
 
 _MODULE = "airflow_local_settings"
+_NOT_RUN = {
+    "task_instance_mutation_hook": "Set a task's queue or pool in task_policy.",
+    "get_dagbag_import_timeout": "Every file gets [core] dagbag_import_timeout.",
+}
 _HOOKS = (
     "dag_policy",
     "task_policy",
-    "task_instance_mutation_hook",
+    *_NOT_RUN,
     "get_airflow_context_vars",
 )
 _found: dict[str, list[Callable[..., Any]]] = {}
@@ -66,12 +70,10 @@ def apply(dag: DAG) -> None:
     for task_policy in _found.get("task_policy", ()):
         for task in dag.tasks:
             task_policy(task)
-    for hook in _found.get("task_instance_mutation_hook", ()):
-        message = (
-            "task_instance_mutation_hook is not run. Set a task's queue or pool in task_policy."
-        )
-        code = hook.__code__
-        notices.note(message, dag=dag, place=(code.co_filename, code.co_firstlineno))
+    for name, remedy in _NOT_RUN.items():
+        for hook in _found.get(name, ()):
+            place = hook.__code__.co_filename, hook.__code__.co_firstlineno
+            notices.note(f"{name} is not run. {remedy}", dag=dag, place=place)
 
 
 def extra_context_variables(context: Any) -> dict[str, str]:
