@@ -21,6 +21,7 @@ _WHOLE_NAMES = {"app_key", "certificate", "credential", "keytab", "kube_config",
 _WHOLE_NAMES |= {"routing_key", "thumbprint", "write_key"}
 _CAMEL_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _SEPARATOR = re.compile(r"\W+")
+_SCALARS = frozenset({str, int, float, bool, type(None)})
 _COLLECTIONS = (dict, list, tuple, set, frozenset)
 
 
@@ -60,6 +61,8 @@ def mask_by_name(
             }
             return item if all(copy[key] is one for key, one in item.items()) else copy
         if isinstance(item, _COLLECTIONS):
+            if not is_secret and _SCALARS.issuperset(map(type, item)):
+                return item
             items = [masked(one, is_secret) for one in item]
             if all(new is old for new, old in zip(items, item, strict=True)):
                 return item
@@ -69,7 +72,7 @@ def mask_by_name(
 
     try:
         return masked(value, is_sensitive(name))
-    except RecursionError:  # it contains itself
+    except Exception:  # it contains itself, or another thread is changing it
         return mask
 
 

@@ -1,7 +1,7 @@
 """Whether a Bash command evaluates text a second time, so that quotes do not keep it data."""
 
 import re
-from itertools import dropwhile
+from itertools import dropwhile, pairwise
 from os.path import basename
 
 from tidewheel.sdk.shell_lexer import Reading
@@ -20,35 +20,36 @@ _INTERPRETER = re.compile(
     r"(ba|da|z|k|a|c|tc|fi|pw)?sh|flock|(python|pypy|perl|ruby|node|php|lua|Rscript)[\d.]*"
 )
 _CODE_OPTION = re.compile(r"-[a-zA-Z]*c[a-zA-Z]*|--command|-Command|-s?|/dev/(stdin|fd/0)")
-_OTHER_CODE_OPTION = re.compile(r"-[a-zA-Z]*[eErp]|--eval|--print")  # not in shells or Python
+_MORE_OPTIONS = re.compile(r"-[a-zA-Z]*[eErp]|--eval|--print")  # not in shells or Python
+_OPTION = re.compile(r"(?!--version)[-+]")
 _TAKES_VALUE = re.compile(r"[-+][a-z]*o|-[OWXI]|--rcfile|flock")
-_COMPARES_NUMBERS = re.compile(r"\[\[ ((?!\]\]).)* -(eq|ne|lt|le|gt|ge|v) ", re.S)
+_COMPARES_NUMBERS = re.compile(r"\0\[\[(\0(?!\]\]\0)[^\0]*)*?\0-(eq|ne|lt|le|gt|ge|v)\0")
+_RUNS_NO_ARGUMENT = re.compile(r"echo|printf|cd|ls|mkdir|cp|mv|rm|cat|grep|which|test|\[\[?")
+_PATH = re.compile(r"[\w./~${}-]+")
 
 
 def evaluator_in(reading: Reading) -> str | None:
     """The name of what does so, if anything does."""
-    commands = [list(dropwhile(_BEFORE_PROGRAM.fullmatch, words)) for words in reading.commands]
-    all_words = " ".join(word for words in reading.commands for word in words)
+    all_words = "".join(f"\0{word}" for words in reading.commands for word in words)
     if reading.has_arithmetic or _COMPARES_NUMBERS.search(all_words):
         return "arithmetic"
-    written = set(map(basename, reading.redirected))
-    written.update(
-        basename(word) for words in commands if words[:1] == ["tee"] for word in words[1:]
-    )
+    commands = [list(dropwhile(_BEFORE_PROGRAM.fullmatch, words)) for words in reading.commands]
+    teed = [word for words in commands if words[:1] == ["tee"] for word in words[1:]]
+    written = set(map(basename, [*reading.redirected, *teed]))
     for words in filter(None, commands):
-        if _EVALUATING_COMMAND.match(" ".join([basename(words[0]), *words[1:]])):
-            return words[0]
-        if "/" in words[0] and basename(words[0]) in written:
-            return words[0]
+        program = basename(words[0])
+        runs_what_it_wrote = "/" in words[0] and program in written
+        if runs_what_it_wrote or _EVALUATING_COMMAND.match(" ".join([program, *words[1:]])):
+            return program
         # Any word may be a program, as after `timeout 5`, `xargs` or `docker exec box`.
-        for index, word in enumerate(() if words[0] in ("echo", "printf") else words):
-            name, arguments = basename(word), words[index + 1 :]
+        for index, word in enumerate(() if _RUNS_NO_ARGUMENT.fullmatch(program) else words):
+            name = basename(word) if _PATH.fullmatch(word) else ""
             is_options_value = index > 0 and re.fullmatch(r"--[\w-]+", words[index - 1])
             if _EVALUATING_PROGRAM.fullmatch(name) and not is_options_value:
                 return name
             may_interpret = index == 0 and (name in ("source", ".") or name.startswith("$"))
             if may_interpret or _INTERPRETER.fullmatch(name):
-                script = _script_of(name, arguments)
+                script = _script_of(name, words[index + 1 :])
                 if script in written or script == "-" or not (script or is_options_value):
                     return name
     return None
@@ -56,14 +57,10 @@ def evaluator_in(reading: Reading) -> str | None:
 
 def _script_of(interpreter: str, arguments: list[str]) -> str:
     """The file that it runs; "-" if an option gives it code; empty if it names nothing."""
-    has_other_options = not re.match(r"\w*sh$|py|\$", interpreter)
-    for before, word in zip([interpreter, *arguments], arguments, strict=False):
-        if _CODE_OPTION.fullmatch(word) or (
-            has_other_options and _OTHER_CODE_OPTION.fullmatch(word)
-        ):
+    has_more_options = not re.match(r"\w*sh$|py|\$", interpreter)
+    for before, word in pairwise([interpreter, *arguments]):
+        if _CODE_OPTION.fullmatch(word) or (has_more_options and _MORE_OPTIONS.fullmatch(word)):
             return "-"
-        if word == "--version" or not (
-            word.startswith(("-", "+")) or _TAKES_VALUE.fullmatch(before)
-        ):
+        if not (_OPTION.match(word) or _TAKES_VALUE.fullmatch(before)):
             return basename(word)
     return ""

@@ -147,7 +147,8 @@ def _occurrences(value: str, text: str, offset: int = 0) -> Iterator[tuple[int, 
     trimmed = [value.strip()] if _NOT_PLAIN.search(value.strip()) else []
     if forms := [form for form in (*quoted, value, *trimmed) if form.lower() in text.lower()]:
         for found in re.finditer("|".join(map(re.escape, forms)), text, re.IGNORECASE):
-            special = set(_NOT_PLAIN.findall(value)) if found[0] in quoted else None
+            is_quoted = found[0].lower() in map(str.lower, quoted)
+            special = set(_NOT_PLAIN.findall(value)) if is_quoted else None
             yield offset + found.start(), offset + found.end(), special
 
 

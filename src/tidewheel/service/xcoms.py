@@ -61,8 +61,8 @@ def read_masked_json(store: Store, entry: XComEntry) -> bytes:
         return msgspec.json.encode(f"{MASK} (too large to mask; an operator can read it)")
     data = read_json(store, entry)
     value = json.loads(data)
-    masked = masks.for_data(store)({entry.key: value})
-    return data if masked == {entry.key: value} else msgspec.json.encode(masked.popitem()[1])
+    masked = masks.for_data(store)(value, entry.key)
+    return data if masked is value else msgspec.json.encode(masked)
 
 
 def set_xcom(

@@ -1,10 +1,10 @@
 """Hiding secrets in what is shown, and keeping them when an edited copy comes back."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, Protocol
 
 from tidewheel.masking import (
     MASK,
@@ -19,7 +19,10 @@ from tidewheel.model.errors import UserError
 from tidewheel.store import secrets
 from tidewheel.store.database import Store
 
-Mask = Callable[[Any], Any]
+
+class Mask(Protocol):
+    def __call__(self, value: Any, name: str | None = None) -> Any:
+        """`value` without its secrets. If it has none, the very same object."""
 
 
 def for_data(store: Store, *, numbers: bool = False) -> Mask:
@@ -34,7 +37,10 @@ def for_data(store: Store, *, numbers: bool = False) -> Mask:
             sealed = secrets.all_sealed(db)
         return _masker_of(store, sealed)
 
-    return lambda value: value and masker().value(mask_by_name(value, numbers=numbers))
+    def mask(value: Any, name: str | None = None) -> Any:
+        return value and masker().value(mask_by_name(value, name, numbers=numbers))
+
+    return mask
 
 
 @lru_cache(1)

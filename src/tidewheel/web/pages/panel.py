@@ -103,5 +103,5 @@ def _xcoms(visit: Visit, view: TaskView) -> dict[str, str | None]:
         found[entry.key] = None
         if entry.parts == 1:
             value = json.loads(xcoms.read_json(visit.store, entry))
-            found[entry.key] = pretty(visit.masked({entry.key: value})[entry.key])
+            found[entry.key] = pretty(visit.masked(value, entry.key))
     return found
