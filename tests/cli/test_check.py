@@ -27,6 +27,28 @@ def test_a_sound_folder_passes_and_leaves_no_state(cli, project):
     assert not (project.folder / ".tidewheel").exists()
 
 
+def test_check_and_why_name_the_line_that_hides_a_file(cli, project):
+    for name in ("latest_prices", "test_sales", "gone"):
+        project.write(f"{name}.py", GOOD.replace("good", name))
+    cli("dags list")
+    (project.dags / ".airflowignore").write_text("# scratch\ntest_*\ngone*\n")
+    said = cli("check --strict", code=1).out
+    assert "latest_prices.py: loads" in said
+    assert "test_sales.py: hidden by .airflowignore:2 (test_*" in said
+    assert re.search(r".airflowignore.*2.*latest_prices.py is loaded.*IGNORE_FILE_SYNTAX", said)
+    assert "hidden by .airflowignore:3 (gone*)" in cli("why gone").out
+    project.write("test_new.py", GOOD)
+    assert "test_new.py is hidden by .airflowignore:2" in cli("why good").out
+
+    project.env["TIDEWHEEL_IGNORE_FILE_SYNTAX"] = "regexp"
+    (project.dags / ".airflowignore").write_text("*.py\ntest_*\n")
+    report = cli.json("check")["ignore"]
+    assert report["hidden"][0]["file"] == "latest_prices.py"
+    assert [(one["code"], one["line"]) for one in report["warnings"]] == [
+        ("unusable-ignore-line", 1)
+    ]
+
+
 def test_catchup_that_is_only_implied_is_a_warning(cli, project):
     project.write("good.py", GOOD.replace("catchup=True,", ""))
     (report,) = cli.json("check")["files"]

@@ -3,11 +3,14 @@
 The `of_` functions only put records into words; the `explain_` ones look the records up.
 """
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from pathlib import Path
 
+from tidewheel.ignore_files import Search
 from tidewheel.model.reasons import Reason
 from tidewheel.model.records import Dag, Run, TaskInstance
 from tidewheel.model.spec import TaskSpec
@@ -168,18 +171,41 @@ def explain_dag(store: Store, dag_id: str) -> Explanation:
     if found.reason is Reason.IMPORT_ERROR:
         error = dags.describe_import_error(dags.get_file(store, dag_id))
         return replace(found, summary=f"{found.summary} {error}.")
+    if found.reason is Reason.FILE_GONE:
+        return _hidden(store, lambda file: file == dag.file) or found
     if found.reason is Reason.PAUSED and (owed := schedules.runs_owed(store, dag_id)):
         return replace(found, summary=f"{found.summary} It owes {words.count(owed, 'run')}.")
     return found
 
 
 def explain_unknown_dag(store: Store, dag_id: str) -> Explanation | None:
-    """For a DAG that has never loaded, if a file with an import error seems to be its own."""
+    """For a DAG that has never loaded, if a broken or ignored file seems to be its own."""
     with store.read() as db:
         for file in broken_files_that_mention(db, dag_id):
             found = _worded(Reason.IMPORT_ERROR, None, file=file.file)
             return replace(found, summary=f"{found.summary} {dags.describe_import_error(file)}.")
+    return _hidden(store, lambda file: _may_define(store.settings.dags_folder / file, dag_id))
+
+
+def _hidden(store: Store, is_its_file: Callable[[str], bool]) -> Explanation | None:
+    for found in Search(store.settings.dags_folder, hidden_too=True):
+        if (rule := found.hidden_by) and is_its_file(found.path):
+            summary = f"The file {found.path} is hidden by {rule.line}, read as {rule.syntax}."
+            remedy = "Change that line, or set TIDEWHEEL_IGNORE_FILE_SYNTAX to glob or regexp."
+            return Explanation("ignored", summary, remedy)
     return None
+
+
+def _may_define(path: Path, dag_id: str) -> bool:
+    if path.suffix != ".py" or path.stem == dag_id:
+        return path.stem == dag_id
+    name = re.escape(dag_id)
+    try:
+        return bool(
+            re.search(rf"""["']{name}["']|def {name}\(""", path.read_text(errors="replace"))
+        )
+    except OSError:
+        return False
 
 
 def explain_missing_run(store: Store, dag_id: str, date: datetime) -> Explanation:
