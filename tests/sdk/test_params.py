@@ -39,7 +39,8 @@ def test_a_default_is_checked_as_the_dags_own_airflow_checks_it(load, module, fo
     loaded = load(f"""
         from {module} import DAG
         from airflow.models.param import Param
-        d = DAG("d", schedule="@daily", start_date=START, params={{"p": Param("x", format={format!r})}})
+        params = {{"p": Param("x", format={format!r})}}
+        d = DAG("d", schedule="@daily", start_date=START, params=params)
     """)
     assert [dag.params.dump() for dag in loaded.dags.values()] == [{"p": "x"}] * loads
     assert ["is not a" in str(error) for error in loaded.errors] == [True] * (not loads)

@@ -9,8 +9,13 @@ from tidewheel import settings
 from tidewheel.masking.names import is_sensitive, secrets_in
 from tidewheel.masking.values import is_distinctive
 from tidewheel.model.connection_text import from_text
-from tidewheel.settings.sources import config_file, environment
-from tidewheel.settings.withheld import SECRET_OPTIONS, SECRET_SETTINGS, SECRET_VARIABLES
+from tidewheel.settings.options import config_file
+from tidewheel.settings.withheld import (
+    SECRET_OPTIONS,
+    SECRET_SETTINGS,
+    SECRET_VARIABLES,
+    environment,
+)
 
 _URL_PASSWORD = re.compile(r"://[^/:@]*:(.*)@|[?&]password=([^&]*)")
 _SECRET_ENDINGS = ("password", "passphrase", "secret", "token", "api_key", "secret_key")
@@ -51,5 +56,10 @@ def _secret_settings() -> Iterator[str]:
             name.startswith("AIRFLOW__") and is_secret_option(section, key)
         ):
             yield text
+    written = [(section, key) for section, options in config_file().items() for key in options]
+    for section, key in (*written, *(name.split(".") for name in SECRET_OPTIONS)):
+        with suppress(settings.SettingsError):  # as it is read: expanded, or from its command
+            if is_secret_option(section, key) and (text := settings.airflow_option(section, key)):
+                yield text.strip()
     for section, options in config_file().items():
         yield from (text for key, text in options.items() if is_secret_option(section, key))

@@ -60,6 +60,7 @@ def _parser() -> "ConfigParser | None":
     import configparser
 
     parser = configparser.ConfigParser(strict=False)
+    parser.optionxform = str  # type: ignore[method-assign,assignment]  # Airflow keeps the case
     try:
         parser.read_string(path.read_text("utf-8-sig"), path.name)
     except OSError as error:
@@ -87,7 +88,7 @@ def airflow_variable(section: str, key: str) -> str:
     return f"AIRFLOW__{section.replace('.', '_')}__{key}".upper()
 
 
-def _in_file(section: str, key: str) -> Given | None:
+def in_file(section: str, key: str) -> Given | None:
     if (text := config_file().get(section, {}).get(key)) is None:
         return None
     source = f"[{section}] {key} in {config_path()}"
@@ -121,11 +122,11 @@ def _candidates(section: str, key: str, changed: Mapping[str, str]) -> Iterator[
     for name in names:
         if (text := changed.get(".".join(name))) is not None:
             yield Given("conf.set()", expand(str(text), "conf.set()"))
-        if found := _in_file(*name):
+        if found := in_file(*name):
             yield Given(found.source, expand(found.value, found.source))
     for suffix, read in indirect.items():
         for its_section, its_key in names:
-            found = _in_file(its_section, its_key + suffix)
+            found = in_file(its_section, its_key + suffix)
             if found and (value := read(found.value, found.source)):
                 yield Given(found.source, value, True)
 

@@ -2,20 +2,25 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import fields
+from datetime import timedelta
+from enum import Enum
 from pathlib import Path
 from typing import Any
 
 from tidewheel import settings
 from tidewheel.masking import MASK, is_sensitive
-from tidewheel.masking.configured import is_secret_option, secrets_of_setting
+from tidewheel.masking.configured import is_secret_option
 from tidewheel.sdk import notices
 from tidewheel.sdk.exceptions import AirflowConfigException
 from tidewheel.sdk.imports import import_string
 from tidewheel.sdk.markers import NOTSET
 from tidewheel.sdk.runtime import provider_info
-from tidewheel.sdk.runtime.masking import mask_secret
-from tidewheel.settings.sources import airflow_variable, config_file, config_path, environment
+from tidewheel.settings import generation, options
+from tidewheel.settings.option_names import airflow_defaults, present_name, spellings
+from tidewheel.settings.options import airflow_variable, config_file, config_path
+from tidewheel.settings.withheld import environment
 
 _SETTING_NAMES = {
     option: setting.name
@@ -23,59 +28,21 @@ _SETTING_NAMES = {
     for option in setting.metadata.get("airflow", ())
 }
 
-# Options that code commonly reads, and that no setting of ours stands for.
+# Where the truth here is not Airflow's default, or the option is a provider's or Airflow 1.10's.
 _DEFAULTS = {
-    "celery.broker_url": "",
-    "celery.worker_concurrency": "16",
-    "core.dagbag_import_timeout": "30",
-    "core.default_task_weight_rule": "downstream",
-    "core.enable_xcom_pickling": "False",
-    "core.executor": "LocalExecutor",
-    "core.fernet_key": "",
-    "core.hide_sensitive_var_conn_fields": "True",
     "core.load_examples": "False",
-    "core.multi_team": "False",
-    "core.remote_base_log_folder": "",
-    "core.remote_log_conn_id": "",
-    "core.remote_logging": "False",
-    "core.security": "",
-    "core.sql_alchemy_conn": "",
-    "core.unit_test_mode": "False",
     "database.sql_alchemy_conn": "",
-    "email.default_email_on_failure": "True",
-    "email.default_email_on_retry": "True",
     "email.email_backend": "tidewheel.sdk.runtime.email.send_email_smtp",
-    "email.email_conn_id": "smtp_default",
-    "email.ssl_context": "default",
-    "kerberos.ccache": "/tmp/airflow_krb5_ccache",
-    "kubernetes.in_cluster": "True",
-    "kubernetes.namespace": "default",
+    "kubernetes_executor.in_cluster": "True",
     "kubernetes_executor.namespace": "default",
     "logging.log_format": "[%(asctime)s] %(levelname)s - %(message)s",
-    "logging.logging_config_class": "",
-    "logging.remote_base_log_folder": "",
-    "logging.remote_log_conn_id": "",
-    "logging.remote_logging": "False",
-    "metrics.statsd_on": "False",
-    "operators.default_queue": "default",
-    "scheduler.catchup_by_default": "False",
-    "scheduler.dag_dir_list_interval": "300",
-    "secrets.backend": "",
-    "sensors.default_timeout": "604800",
-    "smtp.smtp_retry_limit": "5",
-    "webserver.dag_default_view": "grid",
-    "webserver.dag_orientation": "LR",
-    "webserver.default_ui_timezone": "UTC",
-    "webserver.expose_config": "False",
     "webserver.rbac": "True",
-    "webserver.web_server_port": "8080",
 }
 _LOG_FOLDERS = (
     "logging.base_log_folder",
     "core.base_log_folder",
     "scheduler.child_process_log_directory",
 )
-_BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 
 
 def _own_value(option: str) -> Any:
@@ -91,22 +58,43 @@ def _own_value(option: str) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
+def _default(section: str, key: str) -> str | None:
+    for name in map(".".join, spellings(section, key)):
+        if name in _DEFAULTS:
+            return _DEFAULTS[name]
+    # The name that was asked for comes first, since a renamed option may have changed its default.
+    for name in (f"{section}.{key}", *map(".".join, spellings(section, key))):
+        in_2, in_3 = airflow_defaults().get(name, (None, None))
+        text = in_2 if in_2 != in_3 and generation.of_project() == 2 else in_3
+        if text is not None:
+            return text.replace("{AIRFLOW_HOME}", get_airflow_home())
+    return None
+
+
+def _typed(text: str) -> Any:
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return {"t": True, "true": True, "f": False, "false": False}.get(text.lower(), text)
+
+
 class AirflowConfigParser:
     def __init__(self) -> None:
         self._changed: dict[str, str] = {}
 
     def _find(self, section: str, key: str) -> str | None:
-        option = f"{section}.{key}".lower()
-        if option in self._changed:
-            return self._changed[option]
+        section, key = section.lower(), key.lower()
+        option = present_name(section, key)
         own = _own_value(option)
-        is_resolved_path = isinstance(own, Path) and option in _SETTING_NAMES
-        given = None if is_resolved_path else settings.airflow_option(section, key)
-        if given and is_secret_option(section, key):  # its command may answer anew each time
-            mask_secret(secrets_of_setting(given))
+        if isinstance(own, Path) and option in _SETTING_NAMES and option not in self._changed:
+            return str(own)
+        try:
+            given = options.find_option(section, key, self._changed)
+        except settings.SettingsError as error:
+            raise AirflowConfigException(str(error)) from None
         if given is not None:
-            return given
-        return _DEFAULTS.get(option) if own is None else str(own)
+            return given.value
+        return _default(section, key) if own is None else str(own)
 
     def get(self, section: str, key: str, fallback: Any = NOTSET, **kwargs: Any) -> Any:
         if (value := self._find(section, key)) is not None:
@@ -119,7 +107,7 @@ class AirflowConfigParser:
                 f"The option [{section}] {key} is not set. "
                 f"Set {airflow_variable(section, key)}, or add it to {config_path()}."
             )
-        return fallback
+        return options.expand(fallback, "The fallback") if type(fallback) is str else fallback
 
     get_mandatory_value = get
 
@@ -137,12 +125,14 @@ class AirflowConfigParser:
 
     def getboolean(self, section: str, key: str, fallback: Any = NOTSET, **kwargs: Any) -> Any:
         def convert(text: str) -> bool:
-            return _BOOLEANS[text.partition("#")[0].strip().lower()]
+            if (found := options.as_boolean(text)) is None:
+                raise ValueError(text)
+            return found
 
         return self._convert(section, key, fallback, convert, "True or False")
 
     def getint(self, section: str, key: str, fallback: Any = NOTSET, **kwargs: Any) -> Any:
-        return self._convert(section, key, fallback, int, "a whole number")
+        return self._convert(section, key, fallback, options.as_integer, "a whole number")
 
     def getfloat(self, section: str, key: str, fallback: Any = NOTSET, **kwargs: Any) -> Any:
         return self._convert(section, key, fallback, float, "a number")
@@ -163,9 +153,28 @@ class AirflowConfigParser:
         self, section: str, key: str, delimiter: str = ",", fallback: Any = NOTSET, **kwargs: Any
     ) -> Any:
         def convert(text: str) -> list[str]:
-            return [item.strip() for item in text.split(delimiter) if item.strip()]
+            return [item.strip() for item in text.split(delimiter)] if text else []
 
         return self._convert(section, key, fallback, convert, "a list")
+
+    get_mandatory_list_value = getlist
+
+    def gettimedelta(self, section: str, key: str, fallback: Any = None, **kwargs: Any) -> Any:
+        def convert(text: str) -> Any:
+            return timedelta(seconds=int(text)) if text else fallback
+
+        found = self._convert(section, key, fallback, convert, "a whole number of seconds")
+        return timedelta(seconds=found) if type(found) is int and found else found
+
+    def getenum(
+        self, section: str, key: str, enum_class: type[Enum], fallback: Any = NOTSET, **kwargs: Any
+    ) -> Any:
+        members = enum_class.__members__
+
+        def convert(text: str) -> Enum:
+            return members[text if text in members else fallback]
+
+        return self._convert(section, key, fallback, convert, f"one of {', '.join(members)}")
 
     def has_option(self, section: str, option: str, **kwargs: Any) -> bool:
         return self._find(section, option) is not None
@@ -175,7 +184,7 @@ class AirflowConfigParser:
 
     def set(self, section: str, option: str, value: str) -> None:
         """Change what this object answers, in this process."""
-        name = f"{section}.{option}".lower()
+        name = present_name(section.lower(), option.lower())
         self._changed[name] = value
         if name in _SETTING_NAMES:
             variable = airflow_variable(section, option)
@@ -196,13 +205,23 @@ class AirflowConfigParser:
         return found
 
     def sections(self) -> list[str]:
-        return list(self.as_dict())
+        return list(dict.fromkeys(section for section, _ in self._options()))
 
-    def getsection(self, section: str) -> dict[str, str] | None:
-        return self.as_dict(display_sensitive=True).get(section.lower())
+    def _section(self, section: str) -> dict[str, str]:
+        keys = (key for its, key in self._options() if its == section.lower())
+        found = {key: self._find(section, key) for key in keys}
+        for key in found:  # `get` cannot reach a key with capitals, in Airflow either
+            if key != key.lower() and (written := options.in_file(section, key)):
+                found[key] = written.value
+        return {key: value for key, value in found.items() if value is not None}
+
+    def getsection(self, section: str, **kwargs: Any) -> dict[str, Any] | None:
+        return {key: _typed(text) for key, text in self._section(section).items()} or None
 
     def __getitem__(self, section: str) -> dict[str, str]:
-        return self.as_dict(display_sensitive=True)[section.lower()]
+        if not (found := self._section(section)):
+            raise KeyError(section)
+        return found
 
     def items(self, section: str, **kwargs: Any) -> list[tuple[str, str]]:
         return list(self[section].items())
@@ -217,14 +236,14 @@ class AirflowConfigParser:
         self.set("core", "unit_test_mode", "True")
 
     def _options(self) -> list[tuple[str, str]]:
-        options = {*_SETTING_NAMES, *_DEFAULTS, *_LOG_FOLDERS, *self._changed}
-        options.update(f"{name}.{key}" for name, keys in config_file().items() for key in keys)
-        options.update(
+        names = {*_SETTING_NAMES, *_DEFAULTS, *_LOG_FOLDERS, *airflow_defaults(), *self._changed}
+        names.update(f"{name}.{key}" for name, keys in config_file().items() for key in keys)
+        names.update(
             name.removeprefix("AIRFLOW__").replace("__", ".", 1).lower()
             for name in environment()
             if name.startswith("AIRFLOW__")
         )
-        return sorted(option.rpartition(".")[::2] for option in options)
+        return sorted(option.rpartition(".")[::2] for option in names)
 
 
 conf = AirflowConfigParser()
