@@ -21,9 +21,6 @@ RECORDED = json.loads((Path(__file__).parents[1] / "vectors/context.json").read_
 CASES = [(version, name) for version in RECORDED for name in RECORDED[version]["runs"]]
 PLAIN_TYPES = ("str", "NoneType", "bool", "int", "list", "pendulum.datetime.DateTime")
 ABSENT = {"templates_dict"}  # set by the operator as it runs
-# Airflow 3 prints these enums by their Python names.
-ENUMS = {"TaskInstanceState.RUNNING": "running"}
-ENUMS |= {f"DagRunType.{kind.upper()}": kind.value for kind in RunType}
 
 
 def moment(text):
@@ -81,7 +78,7 @@ def test_templates_render_as_in_airflow(version, name, monkeypatch):
     context = ti.get_template_context()
     for source, recorded in (case["renders"] | case["whitespace"]).items():
         if "value" in recorded:
-            wanted = ENUMS.get(recorded["value"], recorded["value"])
+            wanted = recorded["value"]
             assert (source, ti.task.render_template(source, context)) == (source, wanted)
         elif not source.startswith(("{{ dag.", "{{ dag_run.")):  # both versions' names work here
             with pytest.raises((UndefinedError, KeyError, TypeError)):

@@ -42,7 +42,7 @@ def test_a_task_reads_other_instances_and_its_dags_record():
             [tag.name for tag in model.tags],
         ]
 
-    assert seen_by_a_task(look) == [[("first", "success")], [], "success", ["sales"]]
+    assert seen_by_a_task(look) == [[["first", "success"]], [], "success", ["sales"]]
 
 
 def test_xcoms_are_set_listed_and_cleared_through_their_class():

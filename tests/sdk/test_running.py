@@ -83,7 +83,7 @@ def test_values_flow_through_mapping_of_every_kind():
     assert output(run, "chained") == [12, 22, 13, 23]
     assert output(run, "joined") == [1, 2, -1, -2]
     assert output(run, "collect") == [1101, 1102]
-    assert output(run, "zipped") == [(1, 1), (2, 2)]
+    assert output(run, "zipped") == [[1, 1], [2, 2]]  # as Airflow 2 stores them
     assert run.get_task_instance("joined", map_index=3).rendered_map_index == "-2"
 
 
@@ -257,7 +257,7 @@ def test_a_deferred_task_goes_on_as_its_trigger_says():
             Waiting(task_id=name, value=value)
     run = dag.test()
     assert states(run) == {"fires": "success", "skips": "skipped", "breaks": "failed"}
-    assert output(run, "fires") == [MAY, (1, 2)]
+    assert output(run, "fires") == [MAY, [1, 2]]
 
 
 def test_a_retry_policy_decides_by_exception():

@@ -17,9 +17,9 @@ from tidewheel.sdk.assets.definitions import AssetAlias as AssetAlias
 from tidewheel.sdk.assets.definitions import AssetAll as AssetAll
 from tidewheel.sdk.assets.definitions import AssetAny as AssetAny
 from tidewheel.sdk.assets.definitions import AssetWatcher as AssetWatcher
-from tidewheel.model.states import RunState as _DagRunState
+from tidewheel.sdk.runs.views import SdkRunState as _DagRunState
 DagRunState = _DagRunState
-from tidewheel.model.states import TaskState as _TaskInstanceState
+from tidewheel.sdk.runs.views import SdkTaskState as _TaskInstanceState
 TaskInstanceState = _TaskInstanceState
 from tidewheel.model.states import TriggerRule as TriggerRule
 from tidewheel.sdk.markers import WeightRule as WeightRule

@@ -55,6 +55,11 @@ def as_pendulum(moment: datetime | None) -> pendulum.DateTime | None:
     )
 
 
+def as_stored(moment: datetime) -> datetime:
+    """As Airflow 2 reads it from its database: a plain `datetime`, in pendulum's UTC."""
+    return as_utc(moment).replace(tzinfo=pendulum.UTC)
+
+
 def as_utc(moment: datetime) -> datetime:
     """A plain `datetime` in UTC, which is what messages carry."""
     # Unlike `make_aware`, Airflow takes the first occurrence here, as pendulum does.

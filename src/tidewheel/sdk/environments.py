@@ -32,7 +32,9 @@ FILTERS: dict[str, Callable[[Any], str | None]] = {
     "ds_nodash": _formatter("%Y%m%d"),
     "ts": lambda value: None if value is None else value.isoformat(),
     "ts_nodash": _formatter("%Y%m%dT%H%M%S"),
-    "ts_nodash_with_tz": _formatter("%Y%m%dT%H%M%S%z"),
+    "ts_nodash_with_tz": lambda value: (
+        None if value is None else re.sub("[-:]", "", value.isoformat())
+    ),
 }
 
 

@@ -84,6 +84,18 @@ class TaskDeferred(BaseException):
         self.question = question
 
 
+class TaskAwaitingInput(BaseException):
+    """Frees the task's slot until a person answers what `upsert_hitl_detail` asked."""
+
+    def __init__(
+        self, *, method_name: str, kwargs: dict[str, Any] | None = None, timeout: Any = None
+    ) -> None:
+        super().__init__()
+        self.method_name = method_name
+        self.kwargs = kwargs
+        self.timeout = timeout
+
+
 class TaskDeferralError(AirflowException):
     """The trigger that a task waited for broke."""
 

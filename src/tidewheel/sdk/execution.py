@@ -22,7 +22,7 @@ from tidewheel.sdk.exceptions import (
     AirflowTaskTimeout,
     DownstreamTasksSkipped,
 )
-from tidewheel.sdk.runs import endings, outputs, reporting
+from tidewheel.sdk.runs import endings, outputs, questions, reporting
 from tidewheel.sdk.runs.callbacks import call_each, log, task_callbacks
 from tidewheel.sdk.runs.callbacks import run_callback as run_callback
 from tidewheel.sdk.runs.context import Context, context_to_airflow_vars, set_current_context
@@ -147,6 +147,10 @@ class _Try:
         return None
 
     def _resume(self, task: BaseOperator, deferral: Deferral) -> Any:
+        if deferral.question is not None and questions.AWAITS_INPUT in deferral.question:
+            event = {"event": questions.event_of(deferral, self._event)}
+            kwargs = serde.loads(deferral.kwargs) | event
+            return task.resume_execution(deferral.method, kwargs, self.context)
         if deferral.question is not None and deferral.method == "execute":
             return task.execute(self.context)  # it asked from inside, and finds the answer itself
         if deferral.timed_out or deferral.error:
@@ -237,6 +241,8 @@ class _Try:
             return []  # only the scheduler knows whether being stopped counts as a failure
         self.ti.record.state, kind = _ENDINGS[result]
         self.ti.record.end_date = now()
+        if self.dag.tidewheel.generation == 3 and "exception" not in self.context:
+            self.context["exception"] = None
         return task_callbacks(self.ti.task, kind)
 
 

@@ -1,4 +1,4 @@
-"""The `with` blocks that are open while a DAG file runs."""
+"""The `with` blocks that are open while a DAG file, or a task, runs."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tidewheel.model.spec import Generation
     from tidewheel.sdk.dags.dag import DAG
     from tidewheel.sdk.tasks.task_group import TaskGroup
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 dags: list[DAG] = []
 groups: list[TaskGroup] = []
 setup_blocks: list[Any] = []
+contexts: list[Any] = []
 
 # The DAGs that registered themselves, while a file is being loaded.
 registered: list[DAG] | None = None
@@ -46,6 +48,16 @@ def nothing_open(beside: DAG | None = None) -> Iterator[None]:
 
 def current_dag() -> DAG | None:
     return dags[-1] if dags else None
+
+
+def running_instance() -> Any:
+    """The `ti` of the task or callback that is running, if any."""
+    return getattr(contexts[-1], "ti", None) if contexts else None
+
+
+def running_generation() -> Generation:
+    dag = getattr(getattr(running_instance(), "dag_run", None), "dag", None)
+    return 3 if dag is not None and dag.tidewheel.generation == 3 else 2
 
 
 def current_group(dag: DAG | None) -> TaskGroup | None:

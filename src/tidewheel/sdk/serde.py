@@ -73,6 +73,8 @@ def _serialize_object(o: Any) -> Any:
         return _tagged(name, serialize(o.serialize()), version)
     if hasattr(kind, "model_dump"):
         return _tagged(name, o.model_dump(mode="json", by_alias=True), version)
+    if dataclasses.is_dataclass(kind):  # as in Airflow, those inside it become dicts
+        return _tagged(name, serialize(dataclasses.asdict(o)), version)
     if (fields := _fields_of(kind)) is not None:
         return _tagged(name, {field: serialize(getattr(o, field)) for field in fields}, version)
     if kind.__module__ == "numpy":

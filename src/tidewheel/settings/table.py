@@ -209,6 +209,9 @@ class Settings:
     smtp_ssl: bool = setting(False, "Connect with TLS.", "smtp.smtp_ssl")
     smtp_user: str = setting("", "The login, unless `smtp_default` has one.", "smtp.smtp_user")
     smtp_password: str = setting("", "Its password.", "smtp.smtp_password")
+    smtp_retry_limit: int = setting(
+        5, "Tries at a server that hangs up at once.", "smtp.smtp_retry_limit", minimum=1
+    )
     smtp_timeout: float = setting(30, "Seconds to wait for the server.", "smtp.smtp_timeout")
     smtp_mail_from: str = setting(
         "airflow@example.com", "The sender.", "email.from_email", "smtp.smtp_mail_from"

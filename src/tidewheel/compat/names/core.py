@@ -2,7 +2,7 @@
 
 CHAINS = "chain chain_linear cross_downstream"
 _ASSETS = "Asset AssetAlias AssetAll AssetAny AssetWatcher"
-_STATES = "DagRunState TaskInstanceState TriggerRule WeightRule"
+_STATES = "DagRunState=SdkRunState TaskInstanceState=SdkTaskState TriggerRule WeightRule"
 _RETRY_POLICIES = """RetryPolicy RetryRule RetryAction RetryDecision ExceptionRetryPolicy
     ChainRetryPolicy"""
 _SDK = f"""DAG dag task task_group setup teardown result asset {CHAINS} {_ASSETS}
@@ -52,7 +52,8 @@ CORE = {
     "models.baseoperatorlink sdk.bases.operatorlink": "BaseOperatorLink",
     "models.taskmixin sdk.definitions._internal.mixins sdk.definitions._internal.node": """DAGNode
         DependencyMixin TaskMixin""",
-    "models.skipmixin sdk.bases.skipmixin providers.standard.utils.skipmixin": "SkipMixin",
+    "models.skipmixin sdk.bases.skipmixin providers.standard.utils.skipmixin": """SkipMixin
+        XCOM_SKIPMIXIN_KEY XCOM_SKIPMIXIN_SKIPPED XCOM_SKIPMIXIN_FOLLOWED""",
     "models.xcom_arg sdk.definitions.xcom_arg": """XComArg PlainXComArg MapXComArg ZipXComArg
         ConcatXComArg""",
     "sensors.base sensors.base_sensor_operator sdk.bases.sensor": """BaseSensorOperator
@@ -99,7 +100,8 @@ CORE = {
     "utils.context sdk.definitions.context": """Context context_merge get_current_context
         get_parsing_context OutletEventAccessor OutletEventAccessors KNOWN_CONTEXT_KEYS""",
     "utils.operator_helpers sdk.execution_time.context": """context_to_airflow_vars
-        AIRFLOW_VAR_NAME_FORMAT_MAPPING""",
+        AIRFLOW_VAR_NAME_FORMAT_MAPPING DEFAULT_FORMAT_PREFIX ENV_VAR_FORMAT_PREFIX""",
+    "sdk.execution_time.hitl": "upsert_hitl_detail HITLUser",
     "utils.operator_helpers": "KeywordParameters determine_kwargs make_kwargs_callable",
     "sdk.execution_time.context": """OutletEventAccessor OutletEventAccessors InletEventsAccessors
         TriggeringAssetEventsAccessor=TriggeringEvents set_current_context NEVER_EXPIRE
@@ -117,7 +119,8 @@ CORE = {
         XCOM_RETURN_KEY MAX_XCOM_SIZE LazyXComAccess=LazyXComSequence
         LazyXComSelectSequence=LazyXComSequence""",
     "sdk.execution_time.lazy_sequence": "LazyXComSequence",
-    "serialization.serde sdk.serde": "serialize deserialize",
+    "serialization.serde sdk.serde": """serialize deserialize iter_pydantic_models
+        SUPPORTS_OPERATOR_DESERIALIZATION_WALKER=YES""",
     "utils.json": "XComEncoder XComDecoder WebEncoder AirflowJsonEncoder=WebEncoder",
     "utils.template sdk.definitions.template": "literal",
     "template.templater templates sdk.definitions._internal.templater": """Templater LiteralValue
@@ -125,7 +128,7 @@ CORE = {
     # States and constants
     "utils.state": """State DagRunState TaskInstanceState JobState
         TerminalTIState=TaskState IntermediateTIState=TaskState""",
-    "sdk.api.datamodels._generated": f"{_STATES} DagRunType",
+    "sdk.api.datamodels._generated": f"{_STATES} DagRunType=SdkRunType",
     "utils.trigger_rule task.trigger_rule": "TriggerRule",
     "utils.weight_rule task.weight_rule": "WeightRule",
     "utils.types": "DagRunType DagRunTriggeredByType NOTSET ArgNotSet",

@@ -21,7 +21,8 @@ HOMES = {
     "sdk.tasks.callables": """KeywordParameters context_merge determine_kwargs is_async_callable
         make_kwargs_callable""",
     "sdk.runs.context": """Context get_current_context set_current_context context_to_airflow_vars
-        AIRFLOW_VAR_NAME_FORMAT_MAPPING KNOWN_CONTEXT_KEYS""",
+        AIRFLOW_VAR_NAME_FORMAT_MAPPING KNOWN_CONTEXT_KEYS DEFAULT_FORMAT_PREFIX
+        ENV_VAR_FORMAT_PREFIX""",
     "sdk.dags.dag": "DAG",
     "sdk.dags.decorator": "dag",
     "sdk.runs.dag_run": "DagRun get_last_dagrun",
@@ -47,6 +48,8 @@ HOMES = {
     "sdk.tasks.mapped": "MappedOperator OperatorPartial",
     "sdk.markers": """NOTSET ArgNotSet is_arg_set SET_DURING_EXECUTION XCOM_RETURN_KEY WeightRule
         validate_key validate_group_key""",
+    "sdk.runs.questions": "upsert_hitl_detail HITLUser",
+    "sdk.runs.views": "SdkRunState SdkRunType SdkTaskState",
     "sdk.runs.notifiers": "BaseNotifier",
     "sdk.tasks.operator": "BaseOperator BaseAsyncOperator BaseOperatorMeta apply_defaults",
     "sdk.dags.params": "Param ParamsDict DagParam process_params",
@@ -58,7 +61,8 @@ HOMES = {
     "sdk.scope": "DagContext TaskGroupContext",
     "sdk.serde": "serialize deserialize XComEncoder XComDecoder",
     "sdk.tasks.setup_teardown": "SetupTeardownContext context_wrapper",
-    "sdk.tasks.skipping": "SkipMixin BranchMixIn BaseBranchOperator",
+    "sdk.tasks.skipping": """SkipMixin BranchMixIn BaseBranchOperator XCOM_SKIPMIXIN_KEY
+        XCOM_SKIPMIXIN_SKIPPED XCOM_SKIPMIXIN_FOLLOWED""",
     "sdk.tasks.task_group": "TaskGroup MappedTaskGroup",
     "sdk.runs.task_instance": "TaskInstance TaskInstanceKey",
     "sdk.runs.task_state": "NEVER_EXPIRE TaskStateStore",
@@ -78,7 +82,8 @@ HOMES = {
     "sdk.runtime.helpers": """is_container as_tuple chunks reduce_in_chunks as_flattened_list
         convert_camel_to_snake merge_dicts partition exactly_one at_most_one prune_dict
         parse_template_string to_boolean get_random_string iter_namespace is_valid_dotpath
-        add_deprecated_classes md5 render_template_to_string render_template_as_native log""",
+        add_deprecated_classes md5 render_template_to_string render_template_as_native log
+        iter_pydantic_models""",
     "sdk.runtime.hooks": "BaseHook",
     "sdk.runtime.inert": """AUTO File Table Column User Tag Resources PriorityWeightStrategy
         Executor LOCAL_EXECUTOR CELERY_EXECUTOR KUBERNETES_EXECUTOR Stats
@@ -95,7 +100,7 @@ HOMES = {
         CONN_ENV_PREFIX VAR_ENV_PREFIX""",
     "sdk.runtime.secret_files": "LocalFilesystemBackend",
     "sdk.runtime.system": """get_hostname get_host_ip_address patch_environ execute_in_subprocess
-        timeout mkdirs""",
+        timeout mkdirs open_maybe_zipped correct_maybe_zipped""",
     "sdk.runtime.timezone": "coerce_datetime make_aware parse_timezone utcnow",
     "sdk.runtime.variables": "Variable",
     "sdk.runtime.web_json": "WebEncoder",

@@ -27,7 +27,8 @@ INTERNALS = {
     "api_fastapi.auth.managers.models.resource_details": "AssetDetails AssetAliasDetails",
     "lineage.hook sdk.lineage": """HookLineage HookLineageReader HookLineageCollector
         NoOpCollector AssetLineageInfo""",
-    "listeners.listener": "get_listener_manager",
+    "listeners.listener sdk.listener": "get_listener_manager",
+    "providers.standard.triggers.hitl": "HITLTrigger",  # of Airflow 3.1 and 3.2
     "security.kerberos": "renew_from_kt get_kerberos_principal",
     "models.asset": """expand_alias_to_assets AssetActive AssetAliasModel AssetDagRunQueue
         DagScheduleAssetReference TaskOutletAssetReference""",
@@ -56,7 +57,7 @@ INTERNALS = {
     "utils.cli": "get_dag get_dags",
     "utils.db": "initdb resetdb upgradedb create_default_connections",
     "utils.dot_renderer": "render_dag",
-    "utils.file": "list_py_file_paths open_maybe_zipped correct_maybe_zipped",
+    "utils.file": "list_py_file_paths",
     "utils.log.logging_mixin": "StreamLogWriter RedirectStdHandler ExternalLoggingMixin",
     "utils.sqlalchemy": "UtcDateTime",
     "api.common.experimental.get_dag_run_state": "get_dag_run_state",

@@ -4,7 +4,8 @@ from tidewheel.compat.names.core import CHAINS
 
 # These are another module under a second name, so patching either patches both.
 MIRRORS = {
-    "exceptions sdk.exceptions providers.standard.exceptions": "tidewheel.sdk.exceptions",
+    "exceptions sdk.exceptions providers.standard.exceptions "
+    "sdk._shared.configuration.exceptions": "tidewheel.sdk.exceptions",
     "configuration sdk.configuration": "tidewheel.sdk.runtime.configuration",
     "settings": "tidewheel.sdk.runtime.legacy_settings",
     "macros sdk.execution_time.macros": "tidewheel.sdk.macros",
@@ -30,7 +31,7 @@ UTILITIES = {
     "utils.net": "get_hostname getfqdn get_host_ip_address",
     "utils.process_utils": "patch_environ execute_in_subprocess",
     "utils.timeout sdk.execution_time.timeout": "timeout",
-    "utils.file": "TemporaryDirectory mkdirs",
+    "utils.file": "TemporaryDirectory mkdirs open_maybe_zipped correct_maybe_zipped",
     "typing_compat": "Literal ParamSpec Protocol Self TypedDict TypeGuard runtime_checkable",
     "compat.functools": "cache cached_property",
     "stats sdk.observability.stats observability.stats": "Stats",

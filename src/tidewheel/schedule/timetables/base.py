@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import pendulum
@@ -61,6 +62,11 @@ class Timetable:
     run_ordering: Sequence[str] = ("data_interval_end", "logical_date")
     active_runs_limit: int | None = None
     partitioned: bool = False
+    partitioned_at_runtime: bool = False
+    asset_condition: Any = None
+    dataset_condition: Any = None
+    asset_gated = False
+    asset_triggered: Any = cached_property(lambda self: self.asset_condition is not None)
 
     def next_dagrun_info(
         self, *, last_automated_data_interval: DataInterval | None, restriction: TimeRestriction

@@ -78,6 +78,10 @@ class CronMixin(TickMixin):
         self._expression = PRESETS.get(cron, cron)
         self._timezone = to_pendulum_zone(timezone)
 
+    # Public in Airflow 3, and free for a subclass's own use in Airflow 2
+    expression: Any = cached_property(lambda self: self._expression)
+    timezone: Any = cached_property(lambda self: self._timezone)
+
     @property
     def summary(self) -> str:
         return self._expression
@@ -104,6 +108,7 @@ class CronMixin(TickMixin):
 
 class DeltaMixin(TickMixin):
     description: Any = cached_property(lambda self: delta_in_words(self._delta))
+    delta: Any = cached_property(lambda self: self._delta)
 
     def __init__(self, delta: Delta) -> None:
         self._delta = checked_delta(delta, "delta")

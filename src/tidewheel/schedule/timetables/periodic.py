@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from datetime import timedelta
+from functools import cached_property
 from typing import Any
 
 from tidewheel.schedule.cron import PRESETS, read_cron
@@ -53,7 +54,14 @@ class DeltaDataIntervalTimetable(DeltaMixin, BuiltInTimetable):
         return IntervalRule(OverridableTicks(self))
 
 
-class CronTriggerTimetable(CronMixin, BuiltInTimetable):
+class _TriggerOptions:
+    """Public in Airflow 3, and free for a subclass's own use in Airflow 2."""
+
+    interval: Any = cached_property(lambda self: self._interval)
+    run_immediately: Any = cached_property(lambda self: getattr(self, "_run_immediately", False))
+
+
+class CronTriggerTimetable(CronMixin, _TriggerOptions, BuiltInTimetable):
     """A run starts at each cron time, and covers the `interval` that leads up to it."""
 
     _kind = "CronTriggerTimetable"
@@ -81,7 +89,7 @@ class CronTriggerTimetable(CronMixin, BuiltInTimetable):
         return TickRule(OverridableTicks(self), self._interval, self._run_immediately)
 
 
-class DeltaTriggerTimetable(DeltaMixin, BuiltInTimetable):
+class DeltaTriggerTimetable(DeltaMixin, _TriggerOptions, BuiltInTimetable):
     """A run starts every `delta`, and covers the `interval` that leads up to it."""
 
     _kind = "DeltaTriggerTimetable"
@@ -101,7 +109,7 @@ class DeltaTriggerTimetable(DeltaMixin, BuiltInTimetable):
         return TickRule(OverridableTicks(self), self._interval, leeway=True)
 
 
-class MultipleCronTriggerTimetable(BuiltInTimetable):
+class MultipleCronTriggerTimetable(_TriggerOptions, BuiltInTimetable):
     """A run starts at each time that any of the expressions names."""
 
     _kind = "MultipleCronTriggerTimetable"

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from tidewheel.model.spec import AssetCondition, AssetSpec
-from tidewheel.sdk import notices, serde
+from tidewheel.sdk import machinery, notices, serde
 from tidewheel.sdk.exceptions import InvalidArguments, InvalidValue
 
 
+@machinery.refusing("Asset", "iter_dag_dependencies")
 class BaseAsset:
     """An asset, or a condition on several that is built with `&` and `|`."""
 
@@ -31,6 +33,20 @@ class BaseAsset:
     def iter_assets(self) -> Iterator[tuple[str, BaseAsset]]:
         spec = self.as_spec()
         yield spec.uri or spec.name, self
+
+    def iter_datasets(self) -> Iterator[tuple[str, BaseAsset]]:
+        return ((uri, one) for uri, one in self.iter_assets() if isinstance(one, Asset))
+
+    def iter_dataset_aliases(self) -> Iterator[BaseAsset]:
+        return (one for _, one in self.iter_assets() if isinstance(one, AssetAlias))
+
+    def as_expression(self) -> Any:
+        spec = self.as_spec()
+        return {"alias": spec.name} if spec.is_alias else spec.uri or spec.name
+
+    def evaluate(self, statuses: dict[str, bool]) -> bool:
+        """Whether the condition is met, given which uris have been updated."""
+        return statuses.get(self.as_spec().uri, False)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, BaseAsset) and self.as_condition() == other.as_condition()
@@ -64,6 +80,7 @@ def _normalized(uri: str) -> str:
 
 class Asset(BaseAsset):
     asset_type = "asset"
+    requires_batching = False
 
     def __init__(
         self,
@@ -86,6 +103,7 @@ class Asset(BaseAsset):
         self.group = group or self.asset_type
         self.extra = extra or {}
         self.watchers = watchers or []
+        self.access_control = access_control
         if watchers:
             notices.note(
                 f"The watchers of asset {self.name!r} are not run. Record its updates from a "
@@ -94,10 +112,21 @@ class Asset(BaseAsset):
         if access_control:
             notices.note(f"access_control of asset {self.name!r} is not supported.")
 
+    @property
+    def normalized_uri(self) -> str | None:
+        """As the provider for its scheme spells it. None if there is none, or it objects."""
+        from tidewheel.sdk.runtime.providers import uri_normalizer
+
+        parts = urlsplit(self.uri)
+        normalize = uri_normalizer(parts.scheme)
+        with suppress(ValueError):
+            return normalize(parts).geturl() if normalize else None
+        return None
+
     @staticmethod
     def ref(*, name: str | None = None, uri: str | None = None) -> AssetRef:
         """Refer to an asset that is defined elsewhere."""
-        if (name is None) == (uri is None):
+        if bool(name) == bool(uri):
             raise InvalidArguments("Asset.ref() takes either name or uri.")
         return AssetNameRef(name) if name else AssetUriRef(_checked("uri", uri))
 
@@ -178,6 +207,12 @@ class _Combination(BaseAsset):
     def iter_assets(self) -> Iterator[tuple[str, BaseAsset]]:
         for one in self.objects:
             yield from one.iter_assets()
+
+    def as_expression(self) -> Any:
+        return {self.needs: [one.as_expression() for one in self.objects]}
+
+    def evaluate(self, statuses: dict[str, bool]) -> bool:
+        return (all if self.needs == "all" else any)(one.evaluate(statuses) for one in self.objects)
 
     def as_condition(self) -> AssetCondition:
         assets: list[AssetSpec] = []

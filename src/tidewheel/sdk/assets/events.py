@@ -5,16 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, TypeVar
 
 from tidewheel.model import records
 from tidewheel.model.messages import AssetUpdate
 from tidewheel.model.requests import FindAssetEvents
 from tidewheel.model.spec import AssetSpec
 from tidewheel.sdk import channel, serde
-from tidewheel.sdk.assets.definitions import Asset, AssetAlias, BaseAsset, Metadata
-from tidewheel.sdk.dates import as_datetime, as_pendulum
+from tidewheel.sdk.assets.definitions import Asset, AssetAlias, BaseAsset, Dataset, Metadata
+from tidewheel.sdk.dates import as_datetime, as_pendulum, as_stored
 from tidewheel.sdk.runs.dag_run import DagRun
+
+Found = TypeVar("Found")
 
 
 def _spec_of(key: Any) -> AssetSpec:
@@ -31,7 +34,7 @@ class AssetEvent:
         self.asset = self.dataset = Asset(record.name, record.uri or record.name)
         self.uri = self.asset.uri
         self.extra = record.extra
-        self.timestamp = as_pendulum(record.timestamp)
+        self.timestamp = as_stored(record.timestamp)
         self.source_aliases = [AssetAlias(name) for name in record.aliases]
         self.source_dag_id = record.source_dag_id
         self.source_run_id = record.source_run_id
@@ -79,7 +82,15 @@ def _moment(given: Any) -> Any:
     return as_pendulum(as_datetime("The date", given))
 
 
-class InletEventsAccessors(Mapping[Any, EventList]):
+class _ByAsset(Mapping[Any, Found]):
+    def for_asset(self, *, name: str | None = None, uri: str | None = None) -> Found:
+        return self[Asset.ref(name=name) if uri is None else Asset(name, uri)]
+
+    def for_asset_alias(self, *, name: str) -> Found:
+        return self[AssetAlias(name)]
+
+
+class InletEventsAccessors(_ByAsset[EventList]):
     """Every past update of an inlet, looked up by the inlet, its uri or its position."""
 
     def __init__(self, inlets: list[Any]) -> None:
@@ -100,7 +111,7 @@ class InletEventsAccessors(Mapping[Any, EventList]):
         return EventList(map(AssetEvent, channel.ask(request)))
 
 
-class TriggeringEvents(Mapping[Any, list[AssetEvent]]):
+class TriggeringEvents(_ByAsset[list[AssetEvent]]):
     """The updates that started a run. Airflow 2 lists them by uri, and Airflow 3 by asset."""
 
     def __init__(self, event_ids: Iterable[int] | None, by_uri: bool) -> None:
@@ -138,18 +149,47 @@ class OutletEventAccessor:
     key: AssetSpec
     extra: dict[str, Any] = field(default_factory=dict)
     added: list[AssetUpdate] = field(default_factory=list)
+    partition_keys: set[str] = field(default_factory=set)
 
-    def add(self, asset: Any, extra: dict[str, Any] | None = None) -> None:
-        """Record an update of `asset` under this alias."""
+    def add(
+        self, asset: Any = None, extra: dict[str, Any] | None = None, *, dataset: Any = None
+    ) -> None:
+        """Record an update of `asset`, which Airflow 2 calls `dataset`, under this alias."""
         if self.key.is_alias:
-            self.added.append(AssetUpdate(_spec_of(asset), _plain(extra), (self.key.name,)))
+            spec = _spec_of(asset or dataset)
+            self.added.append(AssetUpdate(spec, _plain(extra), (self.key.name,)))
+
+    def add_partitions(self, keys: Any) -> None:
+        raise NotImplementedError("tidewheel lacks asset partitions. Put the keys in `extra`.")
+
+    @property
+    def raw_key(self) -> BaseAsset:
+        key = self.key
+        return AssetAlias(key.name) if key.is_alias else Dataset(key.uri or key.name)
+
+    @property
+    def asset_alias_events(self) -> list[SimpleNamespace]:
+        return [
+            SimpleNamespace(
+                source_alias_name=self.key.name,
+                dest_asset_key=update.asset,
+                dest_asset_extra=update.asset.extra,
+                extra=update.extra,
+            )
+            for update in self.added
+        ]
+
+    @property
+    def dataset_alias_events(self) -> list[dict[str, Any]]:
+        alias = {"source_alias_name": self.key.name}
+        return [alias | {"dest_dataset_uri": u.asset.uri, "extra": u.extra} for u in self.added]
 
 
 def _plain(extra: Mapping[str, Any] | None) -> dict[str, Any]:
     return {str(key): serde.serialize(value) for key, value in (extra or {}).items()}
 
 
-class OutletEventAccessors(Mapping[Any, OutletEventAccessor]):
+class OutletEventAccessors(_ByAsset[OutletEventAccessor]):
     """What a task wants to say about the outlets that it updates."""
 
     def __init__(self, outlets: Iterable[Any] = ()) -> None:
@@ -173,12 +213,6 @@ class OutletEventAccessors(Mapping[Any, OutletEventAccessor]):
                 return accessor
         self._accessors.append(OutletEventAccessor(spec))
         return self._accessors[-1]
-
-    def for_asset(self, *, name: str | None = None, uri: str | None = None) -> OutletEventAccessor:
-        return self[Asset.ref(name=name) if uri is None else Asset(name, uri)]
-
-    def for_asset_alias(self, *, name: str) -> OutletEventAccessor:
-        return self[AssetAlias(name)]
 
     def record(self, metadata: Metadata) -> None:
         asset = metadata.asset or metadata.target

@@ -66,6 +66,11 @@ class DagGraph:
     def teardowns(self) -> list[AbstractOperator]:
         return [task for task in self.tasks if task.is_teardown]
 
+    @overridable
+    def tasks_upstream_of_teardowns(self) -> list[AbstractOperator]:
+        before = (task for teardown in self.teardowns for task in teardown.upstream_list)
+        return [task for task in before if not task.is_teardown]
+
     @property
     def owner(self) -> str:
         return ", ".join(sorted({str(task.owner) for task in self.tasks}))

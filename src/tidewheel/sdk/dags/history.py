@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, cast
 
 from tidewheel.model.commands import TriggerRun
-from tidewheel.model.requests import GetDag, Submit
+from tidewheel.model.requests import FindTasks, GetDag, Submit
 from tidewheel.model.spec import Interval
 from tidewheel.model.states import RunState, RunType
 from tidewheel.schedule.timetables import (
     CronDataIntervalTimetable,
+    CronMixin,
     DagRunInfo,
     DataInterval,
     DeltaDataIntervalTimetable,
     TimeRestriction,
     Timetable,
 )
-from tidewheel.sdk import channel
+from tidewheel.sdk import channel, machinery
 from tidewheel.sdk.attributes import overridable
 from tidewheel.sdk.dates import as_pendulum, as_utc, now
 from tidewheel.sdk.runs.dag_run import DagRun, get_last_dagrun
@@ -29,6 +30,13 @@ if TYPE_CHECKING:
     from tidewheel.sdk.tasks.abstract_operator import AbstractOperator
 
 
+@machinery.refusing(
+    "DAG",
+    """bulk_sync_to_db bulk_write_to_db clear clear_dags deactivate_stale_dags pickle pickle_info
+    deactivate_unknown_dags execute_callback fetch_callback get_next_data_interval handle_callback
+    get_serialized_fields run set_dag_runs_state set_task_group_state set_task_instance_state
+    iter_invalid_owner_links sync_to_db""",
+)
 class DagHistory:
     dag_id: str
     catchup: bool
@@ -115,7 +123,25 @@ class DagHistory:
         return DataInterval.exact(start)
 
     def get_run_data_interval(self, run: DagRun) -> DataInterval:
-        return DataInterval(run.data_interval_start, run.data_interval_end)
+        return DataInterval(
+            as_pendulum(run.data_interval_start), as_pendulum(run.data_interval_end)
+        )
+
+    def next_dagrun_after_date(self, date_last_automated_dagrun: datetime | None) -> Any:
+        info = self.next_dagrun_info(date_last_automated_dagrun)
+        return info and info.run_after
+
+    def normalize_schedule(self, dttm: datetime) -> datetime:
+        """`dttm` if the schedule falls on it, or else the next time that it does."""
+        following = self.following_schedule(dttm)
+        return following if following and self.previous_schedule(following) != dttm else dttm
+
+    def is_fixed_time_schedule(self) -> bool:
+        if not isinstance(self.timetable, CronMixin):
+            return True
+        first = self.timetable._get_next(as_pendulum(now()))
+        ticks = first, self.timetable._get_next(first)
+        return len({tick.in_timezone(self.timetable._timezone).time() for tick in ticks}) == 1
 
     def create_dagrun(
         self,
@@ -146,11 +172,28 @@ class DagHistory:
 
     is_paused = overridable(get_is_paused)
 
-    def get_dagrun(
-        self, execution_date: datetime | None = None, run_id: str | None = None, **kwargs: Any
+    def get_is_active(self, session: Any = None) -> bool | None:
+        found = channel.ask(GetDag(self.dag_id))
+        return found and not found[0].is_stale
+
+    @staticmethod
+    def fetch_dagrun(
+        dag_id: str,
+        execution_date: datetime | None = None,
+        run_id: str | None = None,
+        session: Any = None,
     ) -> DagRun | None:
-        date = execution_date or kwargs.get("logical_date")
-        return next(iter(DagRun.find(self.dag_id, run_id, date)), None)
+        return next(iter(DagRun.find(dag_id, run_id, execution_date)), None)
+
+    def get_dagrun(
+        self,
+        execution_date: datetime | None = None,
+        run_id: str | None = None,
+        session: Any = None,
+        *,
+        logical_date: datetime | None = None,
+    ) -> DagRun | None:
+        return self.fetch_dagrun(self.dag_id, execution_date or logical_date, run_id)
 
     def get_last_dagrun(
         self, session: Any = None, include_externally_triggered: bool = False
@@ -169,8 +212,37 @@ class DagHistory:
     def get_active_runs(self) -> list[datetime | None]:
         return [run.logical_date for run in DagRun.find(self.dag_id, state=RunState.RUNNING)]
 
-    def get_num_active_runs(self, **kwargs: Any) -> int:
-        return len(self.get_active_runs())
+    def get_num_active_runs(
+        self, external_trigger: bool | None = None, only_running: bool = True, session: Any = None
+    ) -> int:
+        states = [RunState.RUNNING] if only_running else [RunState.RUNNING, RunState.QUEUED]
+        return len(DagRun.find(self.dag_id, state=states, external_trigger=external_trigger))
+
+    @staticmethod
+    def get_num_task_instances(
+        dag_id: str,
+        run_id: str | None = None,
+        task_ids: Any = None,
+        states: Any = None,
+        session: Any = None,
+    ) -> int:
+        runs = tuple(run.id for run in DagRun.find(dag_id, run_id or None))
+        found = channel.ask(FindTasks(runs, tuple(task_ids) if task_ids else None))
+        return sum(not states or task.state in states for task in found)
+
+    def get_concurrency_reached(self, session: Any = None) -> bool:
+        runs = DagRun.find(self.dag_id, state=RunState.RUNNING)
+        running = sum(len(run.get_task_instances("running")) for run in runs)
+        return running >= cast("DAG", self).max_active_tasks
+
+    concurrency_reached = overridable(get_concurrency_reached)
+
+    def get_task_instances_before(
+        self, base_date: datetime, num: int, *, session: Any = None
+    ) -> list[Any]:
+        """Those of the last `num` runs up to `base_date`."""
+        runs = self.get_dagruns_between(None, base_date)[::-1][:num]
+        return [ti for run in reversed(runs) for ti in run.get_task_instances()]
 
     def get_dagruns_between(
         self, start_date: datetime | None, end_date: datetime | None, session: Any = None
@@ -187,7 +259,9 @@ class DagHistory:
         state: Any = None,
         session: Any = None,
     ) -> list[Any]:
-        runs = self.get_dagruns_between(start_date, end_date)
+        """Without a `start_date`, of the last 30 days."""
+        month_ago = as_pendulum(now() - timedelta(30)).start_of("day")
+        runs = self.get_dagruns_between(start_date or month_ago, end_date or now())
         return [ti for run in runs for ti in run.get_task_instances(state)]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -19,21 +19,37 @@ def subset(
     downstream: bool,
     upstream: bool,
     direct_upstream: bool,
+    depth: int | None = None,
 ) -> DAG:
-    if isinstance(wanted, str | re.Pattern):
+    if isinstance(wanted, str) and dag.tidewheel.generation == 3:
+        wanted = [task_id for task_id in dag.task_dict if wanted in task_id]
+    elif isinstance(wanted, str | re.Pattern):
         wanted = [task_id for task_id in dag.task_dict if re.search(wanted, task_id)]
     matched = [dag.task_dict[task_id] for task_id in dag.task_dict.keys() & wanted]
-    kept = {task.task_id for task in matched}
-    for task in matched:
-        kept |= task.get_flat_relative_ids() if downstream else set()
+    related = (
+        one for task in matched for one in _with_relatives(task, downstream, upstream, depth)
+    )
+    kept = {task.task_id for task in related}
     if direct_upstream:
         kept = kept.union(*(dag.task_dict[task_id].upstream_task_ids for task_id in kept))
-    for task in matched:
-        kept |= task.get_flat_relative_ids(upstream=True) if upstream else set()
     shared = (dag.user_defined_macros, dag.user_defined_filters, dag.params)
     twin = copy.deepcopy(dag, {id(one): one for one in shared})
     _relabel(twin, {task_id: task_id for task_id in kept})
     return twin
+
+
+def _with_relatives(
+    task: AbstractOperator, downstream: bool, upstream: bool, depth: int | None
+) -> Iterator[AbstractOperator]:
+    """Whatever is asked for, a task that does work comes with its setups and teardowns."""
+    for one in (task, *(task.get_flat_relatives(depth=depth) if downstream else ())):
+        yield one
+        if not (one.is_setup or one.is_teardown or (upstream and one is task)):
+            yield from one.get_upstreams_only_setups_and_teardowns()
+    if upstream:
+        yield from task.get_upstreams_follow_setups(depth)
+    if task.is_setup and not downstream:
+        yield from (one for one in task.downstream_list if one.is_teardown)
 
 
 def follow_renames(dag: DAG) -> None:

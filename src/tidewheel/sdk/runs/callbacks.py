@@ -12,7 +12,7 @@ import msgspec
 
 from tidewheel import settings
 from tidewheel.model import records
-from tidewheel.model.states import CallbackKind, TaskState
+from tidewheel.model.states import CallbackKind, RunState, TaskState
 from tidewheel.sdk.dags.dag import DAG
 from tidewheel.sdk.dags.dag_arguments import watched_deadlines
 from tidewheel.sdk.dates import now
@@ -112,14 +112,14 @@ def _reason(callback: records.Callback) -> str:
 
 
 def _telling_instance(dag: DAG, run: DagRun) -> TaskInstance:
-    """The `ti` of a DAG's own callback: a task that failed, or else the last to end."""
+    """The `ti` of a DAG's own callback: the last task to end as the run did, or else to end."""
     known = [ti for ti in run.get_task_instances() if ti.task] if run.record.id else []
     if not known:
         last_task = next(reversed(dag.task_dict), "")
         return TaskInstance.of(records.TaskInstance(run.record.id, last_task), run)
+    ending = TaskState.SUCCESS if run.record.state is RunState.SUCCESS else TaskState.FAILED
     return max(
-        known,
-        key=lambda ti: (ti.state is TaskState.FAILED, ti.end_date is not None, ti.end_date or 0),
+        known, key=lambda ti: (ti.record.state is ending, ti.end_date is not None, ti.end_date or 0)
     )
 
 

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from datetime import timedelta
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from tidewheel.model import records
-from tidewheel.sdk import macros
+from tidewheel.sdk import macros, scope
+from tidewheel.sdk.assets.definitions import BaseAsset
 from tidewheel.sdk.assets.events import InletEventsAccessors, TriggeringEvents
 from tidewheel.sdk.dags.params import process_params
+from tidewheel.sdk.dates import as_pendulum
 from tidewheel.sdk.environments import FILTERS
 from tidewheel.sdk.exceptions import AirflowException, AirflowNotFoundException
 from tidewheel.sdk.extensions import policies
@@ -93,9 +95,10 @@ class _Variables:
 class _Connections:
     """`conn.name`."""
 
-    def get(self, conn_id: str, default_conn: Any = None) -> Any:
+    def get(self, key: str = "", default_conn: Any = None, *, conn_id: str = "") -> Any:
+        """Airflow 2 calls it `key`, and Airflow 3 `conn_id`."""
         try:
-            return getattr(self, conn_id)
+            return self.__getattr__(key or conn_id)
         except AirflowNotFoundException:
             return default_conn
 
@@ -103,6 +106,25 @@ class _Connections:
         if conn_id.startswith("__"):
             raise AttributeError(conn_id)
         return import_module("tidewheel.sdk.runtime.connections").Connection.get(conn_id)
+
+
+class _NoAssetStateStore:
+    """It is given where Airflow 3 has a store, as a task would take None for an empty one."""
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise NotImplementedError(
+            "tidewheel lacks the asset state store. Keep the value in a Variable, or in the "
+            "`extra` of the asset's update."
+        )
+
+    __getitem__ = get = set = delete = clear = aget = aset = adelete = aclear = _refuse
+
+
+def _asset_state_store(context: Context) -> Any:
+    has_assets = any(
+        isinstance(one, BaseAsset) for one in (*context["inlets"], *context["outlets"])
+    )
+    return _NoAssetStateStore() if has_assets and context.ti.generation == 3 else None
 
 
 def _formatted(key: str, style: str, days: int = 0) -> Source:
@@ -114,7 +136,16 @@ def _formatted(key: str, style: str, days: int = 0) -> Source:
 
 
 def _of_last_success(name: str) -> Source:
-    return lambda context: getattr(context.ti.previous_successful_run, name, None)
+    def source(context: Context) -> Any:
+        run = context.ti.previous_successful_run
+        return run and as_pendulum(getattr(run.record, name))
+
+    return source
+
+
+def _of_run(name: str) -> Source:
+    """The context's dates are pendulum's, though those of `dag_run` are not."""
+    return lambda context: as_pendulum(getattr(context.ti.dag_run.record, name))
 
 
 def _neighbour(step: str) -> Source:
@@ -123,10 +154,10 @@ def _neighbour(step: str) -> Source:
     def source(context: Context) -> Any:
         run = context.ti.dag_run
         if run.external_trigger or run.dag is None:
-            return run.logical_date
+            return as_pendulum(run.logical_date)
         found = getattr(run.dag, step)(run.logical_date)
         if found is None and step == "following_schedule" and run.dag.timetable.periodic:
-            return run.data_interval_end
+            return as_pendulum(run.data_interval_end)
         return found
 
     return source
@@ -156,6 +187,7 @@ _ALWAYS: dict[str, Source] = {
     "expanded_ti_count": lambda c: c.ti.expanded_count,
     "map_index_template": lambda c: getattr(c.ti.task, "map_index_template", None),
     "task_state_store": lambda c: TaskStateStore(c.ti),
+    "asset_state_store": _asset_state_store,
     "partition_key": lambda c: None,
     "partition_date": lambda c: None,
     "inlets": lambda c: getattr(c.ti.task, "inlets", []),
@@ -172,10 +204,10 @@ _ALWAYS: dict[str, Source] = {
     "prev_end_date_success": _of_last_success("end_date"),
 }
 _DATED: dict[str, Source] = {
-    "logical_date": lambda c: c.ti.logical_date,
-    "execution_date": lambda c: c.ti.logical_date,
-    "data_interval_start": lambda c: c.ti.dag_run.data_interval_start,
-    "data_interval_end": lambda c: c.ti.dag_run.data_interval_end,
+    "logical_date": _of_run("logical_date"),
+    "execution_date": _of_run("logical_date"),
+    "data_interval_start": _of_run("data_interval_start"),
+    "data_interval_end": _of_run("data_interval_end"),
     **{style: _formatted("logical_date", style) for style in FILTERS},
     "prev_data_interval_start_success": _of_last_success("data_interval_start"),
     "prev_data_interval_end_success": _of_last_success("data_interval_end"),
@@ -195,7 +227,7 @@ _WHY_UNDATED = " (this run has no logical date: trigger it with one, or use dag_
 
 KNOWN_CONTEXT_KEYS = frozenset({*_SOURCES, "templates_dict", "exception", "reason", "try_number"})
 
-_current: list[Context] = []
+_current: list[Context] = scope.contexts
 
 
 def get_current_context() -> Context:
@@ -232,6 +264,8 @@ _EXPORTED = (
     "try_number",
     "dag_run_id",
 )
+DEFAULT_FORMAT_PREFIX = "airflow.ctx."
+ENV_VAR_FORMAT_PREFIX = "AIRFLOW_CTX_"
 AIRFLOW_VAR_NAME_FORMAT_MAPPING = {
     f"AIRFLOW_CONTEXT_{name.upper()}": {
         "default": f"airflow.ctx.{name}",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,14 +11,15 @@ from urllib.parse import quote
 from tidewheel import settings
 from tidewheel.model import records
 from tidewheel.model.commands import MarkRuns
-from tidewheel.model.requests import Answer, BaseRequest, FindRuns, FindTasks, Submit
-from tidewheel.model.spec import Generation
+from tidewheel.model.requests import Answer, BaseRequest, FindRuns, FindTasks, GetDag, Submit
+from tidewheel.model.spec import DagSpec, Generation
 from tidewheel.model.states import RunState, RunType
 from tidewheel.schedule import run_id_for
-from tidewheel.sdk import channel
-from tidewheel.sdk.dates import as_pendulum, as_utc, now
+from tidewheel.sdk import channel, machinery, scope
+from tidewheel.sdk.dates import as_utc, now
 from tidewheel.sdk.exceptions import DagNotFound
 from tidewheel.sdk.logs import LoggingMixin
+from tidewheel.sdk.runs.views import FromRecord
 from tidewheel.sdk.runtime.orm import Queryable
 from tidewheel.sdk.tasks.callables import as_list
 
@@ -25,18 +27,6 @@ if TYPE_CHECKING:
     from tidewheel.sdk.assets.events import AssetEvent
     from tidewheel.sdk.dags.dag import DAG
     from tidewheel.sdk.runs.task_instance import TaskInstance
-
-
-class FromRecord:
-    """Gives a record's fields as attributes, with its dates as pendulum's."""
-
-    record: Any
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "record" or name not in self.record.__struct_fields__:
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        value = getattr(self.record, name)
-        return as_pendulum(value) if isinstance(value, datetime) else value
 
 
 def find_runs(request: FindRuns, dag: DAG | None = None) -> list[DagRun]:
@@ -78,9 +68,21 @@ def _several(given: Any, read: Any = str) -> tuple[Any, ...] | None:
     return None if given is None else tuple(map(read, as_list(given)))
 
 
+@machinery.refusing(
+    "DagRun",
+    """get_db_log_template get_log_filename_template get_log_template next_dagruns_to_examine
+    notify_dagrun_state_changed schedule_tis task_instance_scheduling_decisions update_state
+    validate_run_id verify_integrity""",
+)
 class DagRun(FromRecord, LoggingMixin, metaclass=Queryable):
     AUTOMATED_TYPES = tuple(kind for kind in RunType if kind is not RunType.MANUAL)
-    partition_key = partition_date = None
+    _constants = dict.fromkeys(("partition_key", "partition_date", "team_name", "creating_job_id"))
+    _dumped = (
+        *("dag_id", "run_id", "logical_date", "data_interval_start", "data_interval_end"),
+        *("run_after", "start_date", "end_date", "clear_number", "run_type", "state", "conf"),
+        *("triggering_user_name", "consumed_asset_events", "partition_key", "partition_date"),
+        *("note", "team_name"),
+    )
 
     def __init__(
         self,
@@ -95,7 +97,34 @@ class DagRun(FromRecord, LoggingMixin, metaclass=Queryable):
         self._generation = generation  # of a DAG that is not loaded here
 
     def __repr__(self) -> str:
-        return f"<DagRun {self.dag_id} @ {self.logical_date}: {self.run_id}, state:{self.state}>"
+        run = self.record
+        return f"<DagRun {run.dag_id} @ {run.logical_date}: {run.run_id}, state:{run.state}>"
+
+    @property
+    def generation(self) -> Generation:
+        if self.dag is not None:
+            return self.dag.tidewheel.generation
+        return self._generation or scope.running_generation()
+
+    @cached_property
+    def spec(self) -> DagSpec | None:
+        """What the scheduler knows of a DAG that is not loaded here."""
+        found = channel.ask(GetDag(self.dag_id)) if channel.is_connected() else None
+        return found and found[1]
+
+    @property
+    def dag_hash(self) -> str:
+        return self.record.version
+
+    @property
+    def updated_at(self) -> Any:
+        return self.end_date or self.start_date or self.queued_at
+
+    last_scheduling_decision = updated_at
+
+    @property
+    def stats_tags(self) -> dict[str, str]:
+        return {"dag_id": self.dag_id, "run_type": self.record.run_type.value}
 
     @property
     def execution_date(self) -> Any:
@@ -197,10 +226,60 @@ class DagRun(FromRecord, LoggingMixin, metaclass=Queryable):
         return find_runs(request)
 
     def get_previous_dagrun(self, state: Any = None, session: Any = None) -> DagRun | None:
+        if isinstance(state, DagRun):  # Airflow 2.11 has it on the class, and gives it the run
+            return state.get_previous_dagrun(session if isinstance(session, str) else None)
         return self._previous(states=_several(state, RunState))
 
+    @staticmethod
+    def find_duplicate(
+        dag_id: str, run_id: str, execution_date: datetime | None = None, session: Any = None
+    ) -> DagRun | None:
+        same_date = DagRun.find(dag_id, None, execution_date) if execution_date else []
+        return next(iter(DagRun.find(dag_id, run_id) or same_date), None)
+
+    @staticmethod
+    def get_run(session: Any, dag_id: str, execution_date: datetime) -> DagRun | None:
+        return next(iter(DagRun.find(dag_id, None, execution_date, external_trigger=False)), None)
+
+    @staticmethod
+    def get_latest_runs(session: Any = None) -> list[DagRun]:
+        return list({run.dag_id: run for run in DagRun.find()}.values())
+
+    @staticmethod
+    def active_runs_of_dags(
+        dag_ids: Any = None, only_running: bool = False, session: Any = None
+    ) -> dict[str, int]:
+        states = [RunState.RUNNING] if only_running else [RunState.RUNNING, RunState.QUEUED]
+        wanted = None if dag_ids is None else list(dag_ids)
+        return dict(Counter(run.dag_id for run in DagRun.find(wanted, state=states)))
+
+    @staticmethod
+    def fetch_task_instances(
+        dag_id: str | None = None,
+        run_id: str | None = None,
+        task_ids: Any = None,
+        state: Any = None,
+        session: Any = None,
+    ) -> list[TaskInstance]:
+        runs = DagRun.find(dag_id, run_id) if dag_id and run_id else []
+        found = (ti for run in runs for ti in run.get_task_instances(state))
+        return [ti for ti in found if task_ids is None or ti.task_id in task_ids]
+
+    @staticmethod
+    def fetch_task_instance(
+        dag_id: str,
+        dag_run_id: str,
+        task_id: str,
+        session: Any = None,
+        map_index: int = records.UNMAPPED,
+    ) -> TaskInstance | None:
+        runs = DagRun.find(dag_id, dag_run_id)
+        return runs[0].get_task_instance(task_id, map_index=map_index) if runs else None
+
     def get_previous_scheduled_dagrun(self, session: Any = None) -> DagRun | None:
-        return self._previous(run_types=self.AUTOMATED_TYPES)
+        """Airflow 2.11 has it on the class, and gives it a run's `id` where we have `self`."""
+        run = self if isinstance(self, DagRun) else next(r for r in DagRun.find() if r.id == self)
+        return run._previous(run_types=DagRun.AUTOMATED_TYPES)
 
     def _previous(self, before: datetime | None = None, **filters: Any) -> DagRun | None:
         before = as_utc(before or self.record.sort_date)

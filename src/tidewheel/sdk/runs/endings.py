@@ -2,19 +2,23 @@
 
 from tidewheel.model.messages import Outcome
 from tidewheel.model.records import Deferral
+from tidewheel.model.spec import Generation
 from tidewheel.sdk import serde
 from tidewheel.sdk.dates import as_utc, now
 from tidewheel.sdk.exceptions import (
+    AirflowException,
     AirflowFailException,
     AirflowRescheduleException,
     AirflowSensorTimeout,
     AirflowSkipException,
+    TaskAwaitingInput,
     TaskDeferred,
 )
 from tidewheel.sdk.loading import one_line
 from tidewheel.sdk.runs.callbacks import log, log_error
 from tidewheel.sdk.runs.context import Context
 from tidewheel.sdk.runs.task_instance import TaskInstance
+from tidewheel.sdk.runs.triggers import dump_deferred
 from tidewheel.sdk.tasks.arguments import is_generation_3
 from tidewheel.sdk.tasks.operator import BaseOperator
 from tidewheel.sdk.tasks.retry_policies import RetryAction, RetryDecision, RetryPolicy
@@ -27,9 +31,10 @@ def outcome_of(error: BaseException, context: Context) -> Outcome:
     if isinstance(error, AirflowRescheduleException):
         log.info("Rescheduled for %s.", error.reschedule_date)
         return Outcome("rescheduled", wake_at=as_utc(error.reschedule_date))
-    if isinstance(error, TaskDeferred):
+    if isinstance(error, TaskDeferred | TaskAwaitingInput):
         try:
-            return Outcome("deferred", deferral=_describe(error))
+            deferred = error if isinstance(error, TaskDeferred) else _asking(error, context.ti)
+            return Outcome("deferred", deferral=_describe(deferred, context.ti.generation))
         except Exception as unfit:
             error = unfit
     log_error("The task failed.", error)
@@ -39,14 +44,20 @@ def outcome_of(error: BaseException, context: Context) -> Outcome:
     return _following(_decision(error, context), context.ti, one_line(error))
 
 
-def _describe(deferred: TaskDeferred) -> Deferral:
+def _asking(waiting: TaskAwaitingInput, ti: TaskInstance) -> TaskDeferred:
+    if ti.question is None:
+        raise AirflowException("Call upsert_hitl_detail() before raising TaskAwaitingInput.")
+    return TaskDeferred(trigger=None, question=ti.question, **vars(waiting))
+
+
+def _describe(deferred: TaskDeferred, generation: Generation) -> Deferral:
     name, arguments = deferred.trigger.serialize() if deferred.trigger else (None, {})
     log.info("Deferred until %s.", f"{name} fires" if name else "someone answers")
     return Deferral(
         method=deferred.method_name,
-        kwargs=serde.dumps(deferred.kwargs or {}).decode(),
+        kwargs=dump_deferred(deferred.kwargs or {}, generation),
         trigger_class=name,
-        trigger_kwargs=serde.dumps(arguments).decode(),
+        trigger_kwargs=dump_deferred(arguments, generation),
         question=deferred.question,
         timeout_at=None if deferred.timeout is None else as_utc(now() + deferred.timeout),
     )
@@ -56,15 +67,16 @@ def deferral_at_start(task: BaseOperator, context: Context) -> Deferral:
     """For `start_from_trigger`. Airflow 3 renders the arguments that are template fields."""
     given = task.start_trigger_args
     arguments = given.trigger_kwargs or {}
-    stored = serde.dumps(arguments).decode()  # before rendering changes any object in place
-    fields = task.template_fields if is_generation_3(task.get_dag()) else ()
+    generation = context.ti.generation
+    stored = dump_deferred(arguments, generation)  # before rendering changes any object in place
+    fields = task.template_fields if generation == 3 else ()
     rendered = {
         name: task.render_template(arguments[name], context) for name in fields if name in arguments
     }
     log.info("Deferred until %s fires.", given.trigger_cls)
     return Deferral(
         method=given.next_method,
-        kwargs=serde.dumps(given.next_kwargs or {}).decode(),
+        kwargs=dump_deferred(given.next_kwargs or {}, generation),
         trigger_class=given.trigger_cls,
         trigger_kwargs=stored,
         trigger_fields=serde.dumps(rendered).decode(),

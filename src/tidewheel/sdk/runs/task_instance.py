@@ -2,28 +2,33 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 from datetime import datetime
 from functools import cached_property
+from importlib import import_module
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote
 
 from tidewheel.model import records
-from tidewheel.model.commands import MarkTasks, Selection
+from tidewheel.model.commands import MarkTasks, Selection, SetNote
 from tidewheel.model.groups import tasks_in_group
 from tidewheel.model.requests import DeleteXCom, GetDag, GetXComs, Submit
-from tidewheel.model.states import RunState, TaskState
-from tidewheel.sdk import channel
+from tidewheel.model.states import FINISHED_TASK_STATES, RunState, TaskState
+from tidewheel.sdk import channel, machinery
 from tidewheel.sdk.assets.events import OutletEventAccessors
-from tidewheel.sdk.exceptions import AirflowSkipException, DagRunNotFound
+from tidewheel.sdk.dates import as_pendulum
+from tidewheel.sdk.exceptions import AirflowSkipException, DagNotFound, DagRunNotFound
 from tidewheel.sdk.logs import LoggingMixin
 from tidewheel.sdk.markers import NOTSET, XCOM_RETURN_KEY
 from tidewheel.sdk.runs import xcom
 from tidewheel.sdk.runs.context import Context, set_current_context
-from tidewheel.sdk.runs.dag_run import DagRun, FromRecord
+from tidewheel.sdk.runs.dag_run import DagRun
+from tidewheel.sdk.runs.instance_columns import InstanceColumns
 from tidewheel.sdk.runs.local_run import LocalRun
+from tidewheel.sdk.runs.views import SdkRunState
 from tidewheel.sdk.runtime.orm import Queryable
+from tidewheel.sdk.runtime.system import in_thread
 from tidewheel.sdk.tasks.arguments import is_generation_3
 from tidewheel.sdk.tasks.callables import as_list
 
@@ -46,16 +51,22 @@ class TaskInstanceKey(NamedTuple):
         return self._replace(try_number=try_number)
 
 
-_FROM_TASK = {"pool", "pool_slots", "queue", "priority_weight", "executor", "executor_config"}
-_FROM_TASK |= {"operator_name", "task_display_name", "run_as_user"}
-
-
-class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
+@machinery.refusing(
+    "TaskInstance",
+    """are_dependencies_met check_and_change_state_before_execution clear_db_references
+    clear_next_method_args command_as_list defer_task emit_state_change_metric ensure_dag
+    fetch_handle_failure_context filter_for_tis generate_command get_email_subject_content
+    get_failed_dep_statuses get_rendered_k8s_spec get_truncated_error_traceback handle_failure
+    init_on_load init_run_context insert_mapping render_k8s_pod_yaml save_to_db
+    schedule_downstream_tasks ti_selector_condition""",
+)
+class TaskInstance(InstanceColumns, LoggingMixin, metaclass=Queryable):
     dag_run: DagRun
     test_mode = False
     expanded_count: int | None = None
     # What the try has decided so far
     skips: list[str] | None = None
+    question: dict[str, Any] | None = None
 
     def __init__(
         self,
@@ -94,12 +105,10 @@ class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
         self.task_id: str = record.task_id
         self.map_index: int = record.map_index
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.task, name) if name in _FROM_TASK else super().__getattr__(name)
-
     def __repr__(self) -> str:
         index = f" map_index={self.map_index}" if self.map_index >= 0 else ""
-        return f"<TaskInstance: {self.dag_id}.{self.task_id} {self.run_id}{index} [{self.state}]>"
+        state = self.record.state
+        return f"<TaskInstance: {self.dag_id}.{self.task_id} {self.run_id}{index} [{state}]>"
 
     @property
     def key(self) -> TaskInstanceKey:
@@ -114,67 +123,12 @@ class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
         return uuid.uuid5(uuid.NAMESPACE_OID, repr(self.key))
 
     @property
-    def logical_date(self) -> Any:
-        return self.dag_run.logical_date
-
-    execution_date = logical_date
+    def expanded_ti_count(self) -> int | None:
+        return self.expanded_count
 
     @property
-    def duration(self) -> float | None:
-        start, end = self.record.start_date, self.record.end_date
-        return (end - start).total_seconds() if start and end else None
-
-    @property
-    def operator(self) -> str | None:
-        return self.task.task_type if self.task else None
-
-    @property
-    def hostname(self) -> str:
-        return os.uname().nodename
-
-    @property
-    def unixname(self) -> str:
-        import getpass
-
-        return getpass.getuser()
-
-    @property
-    def job_id(self) -> int | None:
-        return self.record.attempt
-
-    @property
-    def queued_dttm(self) -> Any:
-        return self.start_date  # a try is queued only as it starts
-
-    @property
-    def pid(self) -> int:
-        return os.getpid()
-
-    @property
-    def prev_attempted_tries(self) -> int:
-        return self.record.try_number
-
-    _try_number = prev_attempted_tries
-
-    @property
-    def next_try_number(self) -> int:
-        return self.record.try_number + 1
-
-    @property
-    def is_mapped(self) -> bool:
-        return self.map_index >= 0
-
-    @property
-    def custom_operator_name(self) -> str | None:
-        return getattr(self.task, "custom_operator_name", None)
-
-    @property
-    def stats_tags(self) -> dict[str, str]:
-        return {"dag_id": self.dag_id, "task_id": self.task_id}
-
-    @property
-    def rendered_map_index(self) -> str | None:
-        return self.record.map_label
+    def dag_model(self) -> Any:
+        return import_module("tidewheel.sdk.runtime.models").DagModel.get_current(self.dag_id)
 
     @property
     def log_url(self) -> str:
@@ -188,9 +142,6 @@ class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
     def outlet_events(self) -> OutletEventAccessors:
         return OutletEventAccessors(getattr(self.task, "outlets", ()))
 
-    def is_eligible_to_retry(self) -> bool:
-        return self.record.try_number <= self.record.max_tries
-
     def get_dagrun(self, session: Any = None) -> DagRun:
         return self.dag_run
 
@@ -200,6 +151,32 @@ class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
     def render_templates(self, context: Any = None, jinja_env: Any = None) -> Any:
         self.task.render_template_fields(context or self.get_template_context(), jinja_env)
         return self.task
+
+    def get_rendered_template_fields(self, session: Any = None) -> None:
+        self.task = self.task.prepare_for_execution()
+        self.render_templates()
+
+    def dry_run(self) -> None:
+        self.get_rendered_template_fields()
+        self.task.dry_run()
+
+    def refresh_from_task(self, task: AbstractOperator, pool_override: str | None = None) -> None:
+        self.task = task
+
+    def overwrite_params_with_dag_run_conf(self, params: Any, dag_run: DagRun) -> None:
+        params.update(dag_run.conf if dag_run else {})
+
+    def set_duration(self) -> None:
+        """`duration` always follows from the dates."""
+
+    def email_alert(self, exception: BaseException, task: Any) -> None:
+        context = self.get_template_context()
+        context["exception"] = exception
+        import_module("tidewheel.sdk.runs.callbacks").send_alert(context)
+
+    def update_dagrun_note(self, note: str | None) -> None:
+        if note is not None:
+            channel.ask(Submit(SetNote(self.dag_run.record.id, None, note or None)))
 
     def run(self, *, mark_success: bool = False, **options: Any) -> None:
         """Render and execute the task here and now, as unit tests written for Airflow 2 do."""
@@ -233,10 +210,19 @@ class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
             channel.ask(Submit(MarkTasks((selection,), TaskState(state))))
         self.record.state = TaskState(state)
 
+    def error(self, session: Any = None) -> None:
+        self.set_state(TaskState.FAILED)
+
     # Earlier runs
 
     def get_previous_dagrun(self, state: Any = None, session: Any = None) -> DagRun | None:
-        return self.dag_run.get_previous_dagrun(state)
+        """With catchup, Airflow 2 passes over manual runs, unless it is asked for a state."""
+        run, dag = self.dag_run, self.dag_run.dag
+        if self.generation == 3:
+            return run.get_previous_dagrun(state) if run.record.logical_date else None
+        if state is None and dag is not None and dag.catchup and dag.timetable.can_be_scheduled:
+            return run.get_previous_scheduled_dagrun()
+        return run.get_previous_dagrun(state)
 
     def get_previous_ti(
         self,
@@ -248,7 +234,7 @@ class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
         """In Airflow 2 `state` is that of the run, and in Airflow 3 that of the task."""
         if not is_generation_3(self.dag_run.dag):
             run = self.get_previous_dagrun(state)
-            return run.get_task_instance(self.task_id, map_index=self.map_index) if run else None
+            return run.get_task_instance(self.task_id) if run else None
         run = self.dag_run._previous(logical_date)
         while run is not None:
             found = run.get_task_instance(self.task_id, map_index=map_index)
@@ -258,10 +244,10 @@ class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
         return None
 
     def get_previous_execution_date(self, state: Any = None, session: Any = None) -> Any:
-        return getattr(self.get_previous_ti(state), "logical_date", None)
+        return as_pendulum(getattr(self.get_previous_ti(state), "logical_date", None))
 
     def get_previous_start_date(self, state: Any = None, session: Any = None) -> Any:
-        return getattr(self.get_previous_ti(state), "start_date", None)
+        return as_pendulum(getattr(self.get_previous_ti(state), "start_date", None))
 
     @property
     def previous_ti(self) -> TaskInstance | None:
@@ -285,7 +271,8 @@ class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
     # XCom
 
     def encode_xcom(self, key: str, value: Any) -> bytes:
-        return xcom.encode(value, key, self.dag_id, self.run_id, self.task_id, self.map_index)
+        where = self.dag_id, self.run_id, self.task_id, self.map_index
+        return xcom.encode(value, key, *where, self.generation)
 
     def xcom_push(
         self, key: str, value: Any, execution_date: Any = None, session: Any = None
@@ -327,6 +314,20 @@ class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
         is_one = is_one_task and (map_indexes is NOTSET or isinstance(map_indexes, int))
         return (xcom.pull_as_2 if is_2 else xcom.pull_as_3)(self.dag_run, request, is_one, default)
 
+    async def axcom_pull(self, *args: Any, **kwargs: Any) -> Any:
+        return await in_thread(self.xcom_pull, *args, **kwargs)
+
+    async def axcom_push(self, key: str, value: Any) -> None:
+        await in_thread(self.xcom_push, key, value)
+
+    def get_relevant_upstream_map_indexes(
+        self, upstream: AbstractOperator, ti_count: int | None, session: Any = None
+    ) -> int | None:
+        """Its own index, for a task of the same mapped group. None stands for all."""
+        group = upstream.get_closest_mapped_task_group()
+        is_beside = group is not None and group is self.task.get_closest_mapped_task_group()
+        return self.map_index if is_beside and ti_count else None
+
     def pull_output(self, source: AbstractOperator, key: str) -> Any:
         """What `source` gave this instance, or NOTSET. A mapped task gives a sequence."""
         indexes: tuple[int, ...] | None = (records.UNMAPPED,)
@@ -347,6 +348,38 @@ class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
 
     # Other runs and tasks
 
+    def are_dependents_done(self, session: Any = None) -> bool:
+        after = tuple(self.task.downstream_task_ids)
+        done = (TaskState.SUCCESS, TaskState.SKIPPED)
+        return sum(one.state in done for one in self.dag_run._task_records(after)) == len(after)
+
+    def get_num_running_task_instances(self, session: Any, same_dagrun: bool = False) -> int:
+        runs = [self.dag_run] if same_dagrun else DagRun.find(self.dag_id, state=RunState.RUNNING)
+        found = (one for run in runs for one in run._task_records((self.task_id,)))
+        return sum(one.state is TaskState.RUNNING for one in found)
+
+    @staticmethod
+    def get_dag(dag_id: str) -> Any:
+        if (found := channel.ask(GetDag(dag_id))) is None:
+            raise DagNotFound(f"There is no DAG {dag_id!r}. `tidewheel dags list` shows them all.")
+        dag = found[0]
+        return SimpleNamespace(
+            dag_id=dag_id,
+            is_paused=dag.is_paused,
+            bundle_name="dags-folder",
+            bundle_version=None,
+            relative_fileloc=dag.file,
+            owners=", ".join(dag.owners),
+            tags=sorted(dag.tags),
+            next_dagrun=dag.next_interval and dag.next_interval.start,
+        )
+
+    @staticmethod
+    def get_task_breadcrumbs(dag_id: str, run_id: str) -> list[dict[str, Any]]:
+        names = ("task_id", "map_index", "state", "operator", "duration")
+        ended = DagRun.fetch_task_instances(dag_id, run_id, state=list(FINISHED_TASK_STATES))
+        return [{name: getattr(ti, name) for name in names} for ti in ended]
+
     @staticmethod
     def get_task_instance(
         dag_id: str, run_id: str, task_id: str, map_index: int, **options: Any
@@ -361,10 +394,10 @@ class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
         return len(DagRun.find(dag_id, run_ids or None, logical_dates or None, states or None))
 
     @staticmethod
-    def get_dagrun_state(dag_id: str, run_id: str) -> RunState:
+    def get_dagrun_state(dag_id: str, run_id: str) -> Any:
         if not (found := DagRun.find(dag_id, run_id)):
             raise DagRunNotFound(f"DAG {dag_id!r} has no run {run_id!r}.")
-        return found[0].record.state
+        return SdkRunState(found[0].record.state)
 
     @staticmethod
     def get_task_states(
@@ -387,8 +420,17 @@ class TaskInstance(FromRecord, LoggingMixin, metaclass=Queryable):
         }
 
     @staticmethod
-    def get_ti_count(dag_id: str, *, states: Any = None, **filters: Any) -> int:
-        by_run = TaskInstance.get_task_states(dag_id, **filters).values()
+    def get_ti_count(
+        dag_id: str,
+        map_index: int | None = None,
+        task_ids: Any = None,
+        task_group_id: str | None = None,
+        logical_dates: Any = None,
+        run_ids: Any = None,
+        states: Any = None,
+    ) -> int:
+        filters = map_index, task_ids, task_group_id, logical_dates, run_ids
+        by_run = TaskInstance.get_task_states(dag_id, *filters).values()
         return sum(not states or state in states for run in by_run for state in run.values())
 
 
@@ -397,7 +439,7 @@ RuntimeTaskInstance = TaskInstance
 
 def _key(given: Any) -> Any:
     """Airflow 2's database turns a number, such as a loop's index, into text."""
-    return str(given) if isinstance(given, int) else given
+    return str(given) if isinstance(given, int | float) else given
 
 
 def _group_members(dag_id: str, group_id: str | None) -> set[str]:

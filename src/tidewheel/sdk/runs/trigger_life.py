@@ -4,17 +4,25 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
+from typing import Any
 
 from tidewheel import settings
 from tidewheel.masking import is_distinctive, secrets_in
 from tidewheel.model.messages import WatchTrigger
+from tidewheel.model.spec import Generation
 from tidewheel.sdk import serde
 from tidewheel.sdk.dates import now
 from tidewheel.sdk.exceptions import TaskDeferralError
 from tidewheel.sdk.imports import import_string
 from tidewheel.sdk.runs.dag_run import DagRun
 from tidewheel.sdk.runs.task_instance import TaskInstance
-from tidewheel.sdk.runs.triggers import ENDS_TASK, BaseTaskEndEvent, BaseTrigger, TriggerEvent
+from tidewheel.sdk.runs.triggers import (
+    ENDS_TASK,
+    BaseTaskEndEvent,
+    BaseTrigger,
+    TriggerEvent,
+    dump_deferred,
+)
 from tidewheel.sdk.runtime.masking import mask_secret
 
 # The message of the CancelledError when a task no longer wants its trigger. Providers test for it.
@@ -27,7 +35,7 @@ async def run_trigger(watch: WatchTrigger) -> str:
     """Wait for the trigger's first event, and give it as `Deferral.event`."""
     trigger, timeout_at = _build(watch), watch.deferral.timeout_at
     try:
-        return await _first_event(trigger)
+        return await _first_event(trigger, watch.dag.generation)
     except asyncio.CancelledError as cancelled:
         if cancelled.args == (ABANDONED,) and not (timeout_at and timeout_at <= now()):
             await _within_limit(trigger.on_kill)
@@ -63,7 +71,7 @@ def _build(watch: WatchTrigger) -> BaseTrigger:
     return trigger
 
 
-async def _first_event(trigger: BaseTrigger) -> str:
+async def _first_event(trigger: BaseTrigger, generation: Generation) -> str:
     events = aiter(trigger.run())
     try:
         event = await anext(events)
@@ -74,12 +82,21 @@ async def _first_event(trigger: BaseTrigger) -> str:
     try:
         if not isinstance(event, TriggerEvent):
             raise TaskDeferralError(f"A trigger yields a TriggerEvent, not {event!r:.80}.")
-        payload = event.payload
         if isinstance(event, BaseTaskEndEvent):
-            payload = {ENDS_TASK: event.task_instance_state, "xcoms": event.xcoms or {}}
-        return serde.dumps(payload).decode()
+            ending = {ENDS_TASK: event.task_instance_state, "xcoms": event.xcoms or {}}
+            return serde.dumps(ending).decode()
+        return dump_deferred(
+            event.payload if generation == 2 else _listed(event.payload), generation
+        )
     finally:
         await _run_on(events)
+
+
+def _listed(payload: Any) -> Any:
+    """Airflow 3 carries an event in a message that has no tuples."""
+    if type(payload) is dict:
+        return {key: _listed(item) for key, item in payload.items()}
+    return list(map(_listed, payload)) if type(payload) in (list, tuple) else payload
 
 
 async def _run_on(events: AsyncIterator[TriggerEvent]) -> None:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
+from tidewheel.model.spec import Generation
 from tidewheel.model.states import TaskState
+from tidewheel.sdk import as_airflow_2, serde
 from tidewheel.sdk.attributes import overridable
 from tidewheel.sdk.logs import LoggingMixin
 from tidewheel.sdk.templating import Templater
@@ -105,3 +107,8 @@ class StartTriggerArgs:
     trigger_kwargs: dict[str, Any] | None = None
     next_kwargs: dict[str, Any] | None = None
     timeout: timedelta | None = None
+
+
+def dump_deferred(value: Any, generation: Generation) -> str:
+    """What passes between a task and its trigger."""
+    return serde.dumps(as_airflow_2.deferred(value) if generation == 2 else value).decode()

@@ -22,7 +22,8 @@ from tidewheel.model.requests import (
     SetXComPart,
     XComPart,
 )
-from tidewheel.sdk import channel, serde
+from tidewheel.model.spec import Generation
+from tidewheel.sdk import as_airflow_2, channel, scope, serde
 from tidewheel.sdk.dates import as_utc
 from tidewheel.sdk.exceptions import DagRunNotFound, InvalidArguments, InvalidValue
 from tidewheel.sdk.imports import import_string
@@ -95,7 +96,7 @@ class BaseXCom(metaclass=Queryable):
 
     @staticmethod
     def serialize_value(value: Any, **identity: Any) -> Any:
-        return serde.serialize(value)
+        return serde.serialize(_as_stored(value, scope.running_generation()))
 
     @staticmethod
     def deserialize_value(result: Any) -> Any:
@@ -115,7 +116,7 @@ class BaseXCom(metaclass=Queryable):
         **others: Any,
     ) -> None:
         run = _find_run(dag_id, run_id, execution_date or others.get("logical_date"))
-        data = encode(value, key, dag_id, run.run_id, task_id, map_index)
+        data = encode(value, key, dag_id, run.run_id, task_id, map_index, run.generation)
         write(run, task_id, map_index, key, data)
 
     @classmethod
@@ -237,7 +238,19 @@ def _backend() -> Any:
     return None if backend is BaseXCom else backend
 
 
-def encode(value: Any, key: str, dag_id: str, run_id: str, task_id: str, map_index: int) -> bytes:
+def _as_stored(value: Any, generation: Generation) -> Any:
+    return as_airflow_2.xcom(value) if generation == 2 else value
+
+
+def encode(
+    value: Any,
+    key: str,
+    dag_id: str,
+    run_id: str,
+    task_id: str,
+    map_index: int,
+    generation: Generation,
+) -> bytes:
     if not isinstance(key, str) or not 0 < len(key) <= 2 * MAX_ID_LENGTH:
         raise InvalidValue(f"An XCom key is 1 to {2 * MAX_ID_LENGTH} characters, not {key!r:.80}.")
     if backend := _backend():
@@ -248,7 +261,7 @@ def encode(value: Any, key: str, dag_id: str, run_id: str, task_id: str, map_ind
         stored = backend.serialize_value(value, **offered)
         data = stored if isinstance(stored, bytes) else msgspec.json.encode(stored)
     else:
-        data = serde.dumps(value)
+        data = serde.dumps(_as_stored(value, generation))
     if len(data) > MAX_XCOM_BYTES:
         raise InvalidValue(
             f"XCom {key!r} takes {len(data) >> 20} MiB, and the limit is {MAX_XCOM_BYTES >> 20}. "

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, Self
 
 from tidewheel.model import connection_text, records
+from tidewheel.sdk import machinery
 from tidewheel.sdk.exceptions import AirflowException, AirflowNotFoundException
 from tidewheel.sdk.logs import LoggingMixin
 from tidewheel.sdk.runtime import providers
@@ -16,6 +17,7 @@ from tidewheel.sdk.runtime.system import in_thread
 _FIELDS = records.Connection.__struct_fields__
 
 
+@machinery.refusing("Connection", "on_db_load rotate_fernet_key")
 class Connection(LoggingMixin, metaclass=Queryable):
     EXTRA_KEY = connection_text.EXTRA_KEY
 
@@ -38,6 +40,8 @@ class Connection(LoggingMixin, metaclass=Queryable):
             parts = connection_text.from_uri(conn_id or "", uri)
             conn_type, host, port, schema = parts.conn_type, parts.host, parts.port, parts.schema
             login, password, extra = parts.login, parts.password, parts.extra
+        self.id = None
+        self.is_encrypted = self.is_extra_encrypted = False
         self.conn_id = conn_id
         self.conn_type = conn_type
         self.description = description
@@ -101,6 +105,21 @@ class Connection(LoggingMixin, metaclass=Queryable):
         fields = self.to_dict(prune_empty=True)
         fields.pop("conn_id", None)
         return json.dumps(fields)
+
+    def parse_from_uri(self, uri: str) -> None:
+        parsed = vars(Connection(self.conn_id, description=self.description, uri=uri))
+        vars(self).update(parsed)
+
+    def log_info(self) -> str:
+        return self._summary("XXXXXXXX" if self.extra_dejson else None)
+
+    def debug_info(self) -> str:
+        return self._summary(self.extra_dejson)
+
+    def _summary(self, extra: object) -> str:
+        shown = {name.title(): getattr(self, name) for name in ("host", "port", "schema", "login")}
+        shown |= {"Password": "XXXXXXXX" if self.password else None, "extra": extra}
+        return f"id: {self.conn_id}. " + ", ".join(f"{key}: {one}" for key, one in shown.items())
 
     def get_password(self) -> str | None:
         return self.password

@@ -4,6 +4,7 @@ import re
 import smtplib
 import ssl
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from email import policy
 from email.message import Message
@@ -124,6 +125,14 @@ def _tls_context() -> ssl.SSLContext | None:
 
 
 def _connect(server: _Server) -> smtplib.SMTP:
+    """A server that hangs up at once is tried again. Nothing has been sent by then."""
+    for _ in range(settings.current().smtp_retry_limit - 1):
+        with suppress(smtplib.SMTPServerDisconnected):
+            return _connect_once(server)
+    return _connect_once(server)
+
+
+def _connect_once(server: _Server) -> smtplib.SMTP:
     timeout = settings.current().smtp_timeout
     if server.uses_ssl:
         return smtplib.SMTP_SSL(server.host, server.port, timeout=timeout, context=_tls_context())

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import jinja2
 from jinja2.nativetypes import native_concat
@@ -147,3 +147,14 @@ def _forwarder(module: str, targets: Mapping[str, str]) -> Callable[[str], Any]:
         raise AttributeError(f"module {module!r} has no attribute {name!r}")
 
     return forward
+
+
+def iter_pydantic_models(annotation: Any) -> Iterator[type]:
+    """The models in a type, and in those models' fields."""
+    waiting, seen = [annotation], set()
+    for kind in waiting:
+        waiting += get_args(kind)
+        if isinstance(kind, type) and hasattr(kind, "model_fields") and kind not in seen:
+            seen.add(kind)
+            waiting += (field.annotation for field in kind.model_fields.values())
+            yield kind

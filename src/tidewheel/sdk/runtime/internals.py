@@ -1,8 +1,8 @@
 """Stand-ins for Airflow's internals: a file that imports one loads, and using one fails."""
 
 from functools import cache
-from typing import Any, NoReturn
 
+from tidewheel.sdk.machinery import refuse
 from tidewheel.sdk.runtime.orm import Queryable
 
 
@@ -12,10 +12,4 @@ def __getattr__(name: str) -> type:
     if name.startswith("_"):
         raise AttributeError(name)
 
-    def refuse(*args: Any, **kwargs: Any) -> NoReturn:
-        raise RuntimeError(
-            f"{name} is part of Airflow's own machinery, which tidewheel does not have. "
-            "The `tidewheel` command and the REST API act on DAGs, runs and tasks."
-        )
-
-    return Queryable(name, (), {"__new__": refuse})
+    return Queryable(name, (), {"__new__": lambda *args, **kwargs: refuse(name)})

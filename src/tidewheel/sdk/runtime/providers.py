@@ -83,6 +83,13 @@ def filesystem(protocol: str, conn_id: str | None, options: Mapping[str, Any]) -
     return fsspec.filesystem(protocol, **options)
 
 
+def uri_normalizer(scheme: str) -> Any:
+    for _, entry in (*declared("asset-uris"), *declared("dataset-uris")):
+        if scheme in entry.get("schemes", ()):
+            return import_string(entry["handler"]) if entry.get("handler") else lambda parts: parts
+    return None
+
+
 def _filesystem_modules(protocol: str) -> Iterator[Any]:
     """The likely one comes first, since importing the others takes seconds."""
     likely = provider_names.find(protocol)

@@ -6,7 +6,7 @@ import socket
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 from tidewheel.sdk.exceptions import AirflowTaskTimeout
 
@@ -30,6 +30,23 @@ def get_host_ip_address() -> str:
 
 def mkdirs(path: str, mode: int) -> None:
     os.makedirs(path, mode, exist_ok=True)
+
+
+def correct_maybe_zipped(fileloc: Any) -> Any:
+    """The zip archive that a path leads into, or else the path."""
+    import zipfile
+
+    archive, separator, _ = str(fileloc).rpartition(".zip/")
+    return f"{archive}.zip" if separator and zipfile.is_zipfile(f"{archive}.zip") else fileloc
+
+
+def open_maybe_zipped(fileloc: Any, mode: str = "r") -> IO[Any]:
+    """Open a file, which may be inside a zip archive. There it is always read as text."""
+    import zipfile
+
+    if (archive := correct_maybe_zipped(fileloc)) is fileloc:
+        return open(fileloc, mode)
+    return zipfile.Path(archive, str(fileloc).removeprefix(f"{archive}/")).open()
 
 
 @contextmanager

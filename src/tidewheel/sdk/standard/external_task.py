@@ -193,9 +193,9 @@ class ExternalTaskSensor(BaseSensorOperator):
             logical_dates=dates,
             external_task_ids=as_list(self.external_task_ids),
             external_task_group_id=self.external_task_group_id,
-            failed_states=[state and str(state) for state in self.failed_states],
-            skipped_states=[state and str(state) for state in self.skipped_states],
-            allowed_states=[state and str(state) for state in self.allowed_states],
+            failed_states=[state and str.__str__(state) for state in self.failed_states],
+            skipped_states=[state and str.__str__(state) for state in self.skipped_states],
+            allowed_states=[state and str.__str__(state) for state in self.allowed_states],
             poke_interval=self.poll_interval,
         )
 

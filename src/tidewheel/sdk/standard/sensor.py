@@ -54,7 +54,7 @@ class BaseSensorOperator(BaseOperator, SkipMixin):
     """Subclass it and write `poke`, which is called until it returns something true."""
 
     ui_color = "#e6f1f2"
-    valid_modes: Sequence[str] = ("poke", "reschedule")
+    valid_modes: Sequence[str] = ["poke", "reschedule"]
     _is_sensor = True
 
     def __init__(

@@ -141,7 +141,9 @@ class DagStateTrigger(BaseTrigger):
     poll_interval: float = 5.0
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
-        return qualname(DagStateTrigger), asdict(self) | {"states": list(map(str, self.states))}
+        return qualname(DagStateTrigger), asdict(self) | {
+            "states": list(map(RunState, self.states))
+        }
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
         reached = await poll(self._reached, self.poll_interval)

@@ -9,16 +9,18 @@ from typing import TYPE_CHECKING, Any, Self
 
 from tidewheel.model.spec import DEFAULT_POOL
 from tidewheel.model.states import TriggerRule
-from tidewheel.sdk import notices, scope
+from tidewheel.sdk import machinery, notices, scope
 from tidewheel.sdk.attributes import overridable
 from tidewheel.sdk.dags.params import ParamsDict
 from tidewheel.sdk.dates import now
 from tidewheel.sdk.exceptions import AirflowException, InvalidValue
+from tidewheel.sdk.extensions import plugins
 from tidewheel.sdk.logs import LoggingMixin
 from tidewheel.sdk.markers import NOTSET, WeightRule, validate_key
 from tidewheel.sdk.tasks import arguments
-from tidewheel.sdk.tasks.callables import as_list
+from tidewheel.sdk.tasks.callables import as_list, parameters_of
 from tidewheel.sdk.tasks.dependencies import DependencyMixin, linkables
+from tidewheel.sdk.tasks.relatives import Relatives
 from tidewheel.sdk.tasks.setup_teardown import SetupTeardownContext
 from tidewheel.sdk.tasks.xcom_arg import PlainXComArg, XComArg
 from tidewheel.sdk.templating import Templater
@@ -39,7 +41,16 @@ DEFAULT_WEIGHT_RULE = WeightRule.DOWNSTREAM
 DEFAULT_TASK_EXECUTION_TIMEOUT = None
 
 
-class AbstractOperator(arguments.Arguments, Templater, DependencyMixin, LoggingMixin):
+def _has(name: str) -> bool:
+    return overridable(lambda task: bool(getattr(task, name)))
+
+
+@machinery.refusing(
+    "BaseOperator",
+    """clear expand_mapped_task get_mapped_ti_count get_parse_time_mapped_ti_count
+    get_serialized_fields""",
+)
+class AbstractOperator(arguments.Arguments, Templater, DependencyMixin, Relatives, LoggingMixin):
     task_id: str
     upstream_task_ids: set[str]
     downstream_task_ids: set[str]
@@ -56,6 +67,22 @@ class AbstractOperator(arguments.Arguments, Templater, DependencyMixin, LoggingM
     is_teardown = False
     on_failure_fail_dagrun = False
     subdag: Any = None
+    start_from_trigger = False
+    start_trigger_args: Any = None
+    supports_lineage = False
+    deps: frozenset[Any] = frozenset()
+    is_async = False
+    is_stub = False
+    returns_dag_result = False
+    inherits_from_skipmixin: bool = overridable(
+        lambda task: hasattr(task.operator_class, "skip_all_except")
+    )
+    has_retry_policy = _has("retry_policy")
+    has_on_execute_callback = _has("on_execute_callback")
+    has_on_failure_callback = _has("on_failure_callback")
+    has_on_retry_callback = _has("on_retry_callback")
+    has_on_skipped_callback = _has("on_skipped_callback")
+    has_on_success_callback = _has("on_success_callback")
 
     # Where Airflow kept them until 2.3
     _upstream_task_ids: set[str] = overridable(lambda task: task.upstream_task_ids)
@@ -150,9 +177,41 @@ class AbstractOperator(arguments.Arguments, Templater, DependencyMixin, LoggingM
         """Depend on every task whose output is among the arguments."""
         raise NotImplementedError
 
+    def expand_start_from_trigger(self, *, context: Any, session: Any = None) -> bool:
+        return self.start_from_trigger
+
+    def expand_start_trigger_args(self, *, context: Any, session: Any = None) -> Any:
+        return self.start_trigger_args
+
+    @overridable
+    def operator_extra_link_dict(self) -> dict[str, Any]:
+        offered = (link for plugin in plugins.loaded for link in plugin.operator_extra_links)
+        added = (link for link in offered if self.operator_class in link.operators)
+        return {link.name: link for link in (*self.operator_extra_links, *added)}
+
+    @overridable
+    def global_operator_extra_link_dict(self) -> dict[str, Any]:
+        return {
+            link.name: link for one in plugins.loaded for link in one.global_operator_extra_links
+        }
+
     @overridable
     def extra_links(self) -> list[str]:
-        return sorted(link.name for link in self.operator_extra_links)
+        return sorted(self.global_operator_extra_link_dict | self.operator_extra_link_dict)
+
+    def get_extra_links(self, ti: Any, link_name: str) -> Any:
+        link = (self.global_operator_extra_link_dict | self.operator_extra_link_dict).get(link_name)
+        if link is None:
+            return None
+        if "ti_key" in parameters_of(link.get_link).names:
+            return link.get_link(self, ti_key=ti.key)
+        return link.get_link(self, ti.logical_date)
+
+    def get_inlet_defs(self) -> list[Any]:
+        return self.inlets
+
+    def get_outlet_defs(self) -> list[Any]:
+        return self.outlets
 
     def add_inlets(self, inlets: Collection[Any]) -> None:
         self.inlets.extend(inlets)
@@ -190,32 +249,6 @@ class AbstractOperator(arguments.Arguments, Templater, DependencyMixin, LoggingM
     def leaves(self) -> Sequence[AbstractOperator]:
         return [self]
 
-    @property
-    def upstream_list(self) -> list[AbstractOperator]:
-        return self.get_direct_relatives(upstream=True)
-
-    @property
-    def downstream_list(self) -> list[AbstractOperator]:
-        return self.get_direct_relatives()
-
-    def get_direct_relative_ids(self, upstream: bool = False) -> set[str]:
-        return self.upstream_task_ids if upstream else self.downstream_task_ids
-
-    def get_direct_relatives(self, upstream: bool = False) -> list[AbstractOperator]:
-        return [self.dag.task_dict[name] for name in sorted(self.get_direct_relative_ids(upstream))]
-
-    def get_flat_relative_ids(self, upstream: bool = False) -> set[str]:
-        found: set[str] = set()
-        waiting = list(self.get_direct_relative_ids(upstream))
-        while waiting:
-            if (task_id := waiting.pop()) not in found:
-                found.add(task_id)
-                waiting += self.dag.task_dict[task_id].get_direct_relative_ids(upstream)
-        return found
-
-    def get_flat_relatives(self, upstream: bool = False) -> list[AbstractOperator]:
-        return [self.dag.task_dict[name] for name in sorted(self.get_flat_relative_ids(upstream))]
-
     @overridable
     def priority_weight_total(self) -> int:
         if self.weight_rule == WeightRule.ABSOLUTE or self._dag is None:
@@ -225,6 +258,12 @@ class AbstractOperator(arguments.Arguments, Templater, DependencyMixin, LoggingM
 
     def iter_mapped_task_groups(self) -> Iterator[MappedTaskGroup]:
         return self.task_group.iter_mapped_task_groups() if self.task_group else iter(())
+
+    def iter_mapped_dependants(self) -> Iterator[Any]:
+        """The tasks and groups that map over its output."""
+        for node in (*self.downstream_list, *self.dag.task_group_dict.values()):
+            if self in getattr(node, "iter_mapped_dependencies", tuple)():
+                yield node
 
     def get_closest_mapped_task_group(self) -> MappedTaskGroup | None:
         return next(self.iter_mapped_task_groups(), None)
@@ -240,7 +279,7 @@ class AbstractOperator(arguments.Arguments, Templater, DependencyMixin, LoggingM
         self.is_setup = True
         return self
 
-    def as_teardown(self, *, setups: Any = NOTSET, on_failure_fail_dagrun: Any = NOTSET) -> Self:
+    def as_teardown(self, *, setups: Any = None, on_failure_fail_dagrun: Any = None) -> Self:
         if self.is_setup:
             raise InvalidValue(f"Task {self.task_id!r} is a setup, so it cannot be a teardown.")
         self.is_teardown = True

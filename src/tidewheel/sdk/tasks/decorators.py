@@ -175,6 +175,8 @@ class Task:
     is_setup = False
     is_teardown = False
     on_failure_fail_dagrun = False
+    returns_dag_result = False
+    decorator_name = "task"
 
     def __init__(
         self,
@@ -192,6 +194,10 @@ class Task:
             _returns_mapping(function) if multiple_outputs is None else multiple_outputs
         )
         self.kwargs = {"task_id": _name_of(function), **kwargs}
+
+    @property
+    def function_signature(self) -> Any:
+        return inspect.signature(self.function)
 
     def _operator_arguments(self) -> dict[str, Any]:
         given = {"python_callable": self.function, "multiple_outputs": self.multiple_outputs}

@@ -37,6 +37,12 @@ class DependencyMixin:
             link = _add_edge if self._is_task and other._is_task else _link
             link(other, self, edge_modifier)
 
+    def as_setup(self) -> Self:
+        raise NotImplementedError(f"A {type(self).__name__} cannot be a setup; mark its tasks.")
+
+    def as_teardown(self, *, setups: Any = None, on_failure_fail_dagrun: Any = None) -> Self:
+        raise NotImplementedError(f"A {type(self).__name__} cannot be a teardown; mark its tasks.")
+
     def update_relative(self, other: Any, upstream: bool = True, edge_modifier: Any = None) -> None:
         """Called on both ends of each new link, for those that remember their neighbours."""
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Self
 
 from tidewheel.sdk import notices, scope
 from tidewheel.sdk.exceptions import InvalidArguments
@@ -26,6 +26,9 @@ _COPIED_FROM_CLASS = (
     "operator_extra_links",
     "ui_color",
     "ui_fgcolor",
+    "start_from_trigger",
+    "start_trigger_args",
+    "supports_lineage",
 )
 # What an instance takes from its mapped task, since the author may have changed it since.
 _KEPT = arguments.STORED | {"_pre_execute_hook", "_post_execute_hook", "params"}
@@ -101,6 +104,18 @@ class MappedOperator(AbstractOperator):
     def set_xcomargs_dependencies(self) -> None:
         templated = [self.partial_kwargs.get(field) for field in self.template_fields]
         XComArg.apply_upstream_relationship(self, [self.expand_input.value, templated])
+
+    def iter_mapped_dependencies(self) -> Iterator[AbstractOperator]:
+        return (task for task, _ in XComArg.iter_xcom_references(self.expand_input.value))
+
+    def prepare_for_execution(self) -> Self:
+        return self
+
+    def render_template_fields(self, context: Any, jinja_env: Any = None) -> None:
+        """Put the instance's own operator, rendered, in `context`. This one does not change."""
+        mapped_arguments, data = self.expand_input.resolve(context)
+        task = context["task"] = context["ti"].task = self.unmap(mapped_arguments)
+        task._do_render_template_fields(task, task.template_fields, context, jinja_env, data)
 
     def get_needs_expansion(self) -> bool:
         return True

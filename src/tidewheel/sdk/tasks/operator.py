@@ -39,11 +39,12 @@ class BaseOperator(AbstractOperator):
     """Subclass it and write `execute`. `arguments.Arguments` lists what `__init__` takes."""
 
     shallow_copy_attrs: Sequence[str] = ()
-    start_from_trigger = False
-    start_trigger_args: Any = None
-    supports_lineage = False
+    deserialization_allowed_class_fields: Sequence[str] = ()
+    # Airflow 3 declares these arguments as attributes, and keeps nothing in them.
+    default_args: Any = None
+    logger_name: Any = None
+    task_concurrency: Any = None
     overwrite_rtif_after_execution = False
-    deps: frozenset[Any] = frozenset()
     __hidden_defaults: tuple[str, ...] = ()
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
@@ -108,6 +109,9 @@ class BaseOperator(AbstractOperator):
         vars(twin).update(vars(self))
         return twin
 
+    def unmap(self, resolve: Any) -> Self:
+        return self
+
     def render_template_fields(self, context: Any, jinja_env: Environment | None = None) -> None:
         self._do_render_template_fields(self, self.template_fields, context, jinja_env, set())
 
@@ -151,6 +155,7 @@ class BaseOperator(AbstractOperator):
         dag_id: str | None = None,
         key: str = XCOM_RETURN_KEY,
         include_prior_dates: bool | None = None,
+        session: Any = None,
     ) -> Any:
         return context["ti"].xcom_pull(
             key=key, task_ids=task_ids, dag_id=dag_id, include_prior_dates=include_prior_dates
@@ -189,9 +194,7 @@ BaseOperator.__init__.__signature__ = _full_signature()  # type: ignore[attr-def
 class BaseAsyncOperator(BaseOperator):
     """An operator whose work is a coroutine."""
 
-    @property
-    def is_async(self) -> bool:
-        return True
+    is_async = True
 
     async def aexecute(self, context: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define aexecute(self, context).")

@@ -5,10 +5,11 @@ from contextlib import suppress
 from typing import Any
 
 from tidewheel.masking import mask_by_name
+from tidewheel.sdk.attributes import overridable
 from tidewheel.sdk.exceptions import InvalidArguments
 from tidewheel.sdk.runtime.masking import masked_start
 from tidewheel.sdk.tasks.arguments import is_generation_3
-from tidewheel.sdk.tasks.callables import determine_kwargs, finish, parameters_of
+from tidewheel.sdk.tasks.callables import determine_kwargs, finish, is_async_callable, parameters_of
 from tidewheel.sdk.tasks.operator import BaseOperator
 
 _LONGEST_LOGGED = 2**16
@@ -17,7 +18,8 @@ _LONGEST_LOGGED = 2**16
 class PythonOperator(BaseOperator):
     template_fields: Sequence[str] = ("templates_dict", "op_args", "op_kwargs")
     template_fields_renderers = {"templates_dict": "json", "op_args": "py", "op_kwargs": "py"}  # noqa: RUF012
-    ui_color = "#ffefeb"
+    ui_color = BLUE = "#ffefeb"
+    is_async: bool = overridable(lambda task: is_async_callable(task.python_callable))
     shallow_copy_attrs: Sequence[str] = ("python_callable", "op_kwargs")
 
     def __init__(

@@ -14,8 +14,10 @@ from tidewheel.sdk.exceptions import (
     DuplicateTaskIdFound,
     TaskAlreadyInTaskGroup,
 )
+from tidewheel.sdk.logs import LoggingMixin
 from tidewheel.sdk.markers import validate_group_key
 from tidewheel.sdk.tasks.dependencies import DependencyMixin
+from tidewheel.sdk.tasks.relatives import Relatives
 from tidewheel.sdk.tasks.xcom_arg import XComArg
 
 if TYPE_CHECKING:
@@ -36,7 +38,7 @@ def _is_taken(node_id: str, dag: DAG) -> bool:
     return node_id in dag.task_dict or node_id in dag.task_group_dict
 
 
-class TaskGroup(DependencyMixin):
+class TaskGroup(DependencyMixin, Relatives, LoggingMixin):
     dag: DAG
     parent_group: TaskGroup | None = None
     group_id: str | None = None
@@ -61,6 +63,7 @@ class TaskGroup(DependencyMixin):
             raise AirflowException(f"Group {group_id!r} needs a DAG: use `with DAG(...)` or dag=.")
         self.dag = dag
         self.prefix_group_id = prefix_group_id
+        self.add_suffix_on_collision = add_suffix_on_collision
         self.default_args = dict(default_args or {})
         self.tooltip = tooltip
         self.ui_color = ui_color
@@ -169,7 +172,10 @@ class TaskGroup(DependencyMixin):
 
     @overridable
     def used_group_ids(self) -> set[str | None]:
-        return {None, *self.dag.task_dict, *self.dag.task_group_dict}
+        groups = self.dag.task_group_dict.values()
+        joins = (name for one in groups for name in (one.upstream_join_id, one.downstream_join_id))
+        root = [None] if self.dag.tidewheel.generation == 2 else []
+        return {*root, *self.dag.task_dict, *self.dag.task_group_dict, *joins}
 
     @property
     def upstream_join_id(self) -> str:
@@ -179,18 +185,14 @@ class TaskGroup(DependencyMixin):
     def downstream_join_id(self) -> str:
         return f"{self.group_id}.downstream_join_id"
 
-    @property
-    def upstream_list(self) -> list[AbstractOperator]:
-        return [self.dag.task_dict[task_id] for task_id in sorted(self.upstream_task_ids)]
+    def hierarchical_alphabetical_sort(self) -> list[Any]:
+        """Groups first."""
+        by_name = (child for _, child in sorted(self.children.items()))
+        return sorted(by_name, key=lambda child: not isinstance(child, TaskGroup))
 
-    @property
-    def downstream_list(self) -> list[AbstractOperator]:
-        return [self.dag.task_dict[task_id] for task_id in sorted(self.downstream_task_ids)]
-
-    def get_direct_relative_ids(self, upstream: bool = False) -> set[str]:
-        return self.upstream_task_ids if upstream else self.downstream_task_ids
-
-    def topological_sort(self) -> list[Any]:
+    def topological_sort(
+        self, _include_subdag_tasks: bool = False, *, group_dict: Any = None
+    ) -> list[Any]:
         """The group's own tasks and groups, each after those that it waits for."""
         holders = {
             task.task_id: name
@@ -266,6 +268,9 @@ class MappedTaskGroup(TaskGroup):
     def __init__(self, *, expand_input: ExpandInput, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.expand_input = expand_input
+
+    def iter_mapped_dependencies(self) -> Iterator[AbstractOperator]:
+        return (task for task, _ in XComArg.iter_xcom_references(self.expand_input.value))
 
     def __exit__(self, *error: object) -> None:
         XComArg.apply_upstream_relationship(self, self.expand_input.value)

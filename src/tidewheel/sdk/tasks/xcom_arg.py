@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from tidewheel.model.spec import MapLength
+from tidewheel.sdk import machinery
 from tidewheel.sdk.exceptions import InvalidArguments, InvalidValue, XComNotFound
 from tidewheel.sdk.markers import NOTSET, XCOM_RETURN_KEY
 from tidewheel.sdk.runs.xcom import LazyXComSequence
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 PLAIN_TYPES = frozenset({str, int, float, bool, type(None)})
 
 
+@machinery.refusing("XComArg", "get_task_map_length")
 class XComArg(Resolvable, DependencyMixin):
     """`XComArg(task)` stands for what the task returns, and makes its user depend on it."""
 
@@ -137,11 +139,19 @@ class PlainXComArg(XComArg):
     def is_teardown(self) -> bool:
         return self.operator.is_teardown
 
+    @property
+    def on_failure_fail_dagrun(self) -> bool:
+        return self.operator.on_failure_fail_dagrun
+
+    @on_failure_fail_dagrun.setter
+    def on_failure_fail_dagrun(self, value: bool) -> None:
+        self.operator.on_failure_fail_dagrun = value
+
     def as_setup(self) -> Self:
         self.operator.as_setup()
         return self
 
-    def as_teardown(self, *, setups: Any = NOTSET, on_failure_fail_dagrun: Any = NOTSET) -> Self:
+    def as_teardown(self, *, setups: Any = None, on_failure_fail_dagrun: Any = None) -> Self:
         self.operator.as_teardown(setups=setups, on_failure_fail_dagrun=on_failure_fail_dagrun)
         return self
 
