@@ -15,7 +15,8 @@ SECRETS = {
     "AIRFLOW__CORE__FERNET_KEY": f"{MARK}{'a' * 39}=",
     "AIRFLOW__SMTP__SMTP_PASSWORD": f"{MARK}-smtp",
     "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"postgresql://airflow:{MARK}-old@db/airflow",
-    "AIRFLOW__WEBSERVER__SECRET_KEY_CMD": f"echo {MARK}-web",
+    "AIRFLOW__WEBSERVER__SECRET_KEY_CMD": f"printf %s-%s {MARK} web",
+    "AIRFLOW__CELERY__RESULT_BACKEND": "db+${AIRFLOW__DATABASE__SQL_ALCHEMY_CONN}",
 }
 PROBE = """
 import json, os, sys
@@ -43,7 +44,8 @@ with DAG("probe", schedule="@once", start_date=__import__("datetime").datetime(2
         send_email("a@example.com", "Hello", "there")
         password = conf.get("smtp", "smtp_password")
         print("it is", password)
-        found = [password, conf.get("database", "sql_alchemy_conn")]
+        found = [password, conf.get("api", "secret_key"), conf.get("celery", "result_backend")]
+        print(found)
         Path("options.json").write_text(json.dumps(found))
 
     python() >> BashOperator(
@@ -80,7 +82,8 @@ def probe(project, mailbox):  # noqa: F811
         assert "it is ***" in log
         assert mailbox.logins == [(b"ada", f"{MARK}-smtp".encode())]
         options = json.loads((project.folder / "options.json").read_text())
-        assert options == [f"{MARK}-smtp", SECRETS["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"]]
+        database = SECRETS["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"]
+        assert options == [f"{MARK}-smtp", f"{MARK}-web", f"db+{database}"]
         assert (project.folder / "option").read_text() == f"{MARK}-smtp\n"
 
     return check
@@ -108,6 +111,7 @@ def test_under_dag_test(project, probe):
     probe(process.output.read_text())
 
 
+@pytest.mark.slow
 def test_under_celery_on_postgresql(project, probe, postgres, redis):
     url = postgres.new_database()
     project.env |= {

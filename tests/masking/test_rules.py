@@ -2,6 +2,7 @@ from collections import OrderedDict
 
 import pytest
 from airflow import DAG
+from airflow.configuration import conf
 from airflow.decorators import task
 from airflow.models import Variable
 from airflow.utils.log.secrets_masker import mask_secret, redact, should_hide_value_for_key
@@ -82,6 +83,24 @@ def test_a_common_word_as_a_setting_garbles_nothing(monkeypatch):
     )
     text = "admin false enabled http://vault p@ssw0rd s.12345"
     assert Masker(configured_secrets()).text(text) == "admin false enabled http://vault *** ***"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", "{", "[1]", '{"password": 12345678, "extra": [1]}', "a://b:c@d:e", "a://[", "\udcff"],
+)
+def test_a_malformed_variable_stops_nothing(monkeypatch, text):
+    variables = dict.fromkeys(("AIRFLOW_CONN_A", "AIRFLOW_VAR_TOKEN", "AIRFLOW__A__TOKEN"), text)
+    set_options(monkeypatch, TIDEWHEEL_WORKER_SECRET="hunter2", **variables)
+    assert Masker(configured_secrets()).text("a hunter2") == "a ***"
+
+
+def test_a_common_word_is_masked_once_it_is_read(monkeypatch, capfd):
+    set_options(monkeypatch, AIRFLOW__SMTP__SMTP_PASSWORD="secret")
+    with DAG("read", schedule=None) as dag:
+        task(lambda: print("it is", conf.get("smtp", "smtp_password")), task_id="read")()
+    dag.test()
+    assert "it is ***" in capfd.readouterr().out
 
 
 def test_each_line_of_a_long_secret_is_masked():

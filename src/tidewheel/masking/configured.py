@@ -26,7 +26,7 @@ def is_secret_option(section: str, key: str) -> bool:
     return f"{section}.{key}".lower() in SECRET_OPTIONS or key.lower().endswith(_SECRET_ENDINGS)
 
 
-def secrets_of_setting(text: str) -> list[str]:
+def _secrets_of_setting(text: str) -> list[str]:
     """The value of a secret setting, with its URL's password or its JSON's secrets."""
     passwords = [one for found in _URL_PASSWORD.findall(text) for one in found]
     found = (*secrets_in(text, is_secret=True), *passwords, *map(unquote, passwords))
@@ -34,7 +34,7 @@ def secrets_of_setting(text: str) -> list[str]:
 
 
 def configured_secrets() -> set[str]:
-    found = {secret for text in _secret_settings() for secret in secrets_of_setting(text)}
+    found = {secret for text in _secret_settings() for secret in _secrets_of_setting(text)}
     for name, text in environment().items():
         if name.startswith("AIRFLOW_VAR_"):
             found.update(secrets_in(text, is_sensitive(name.removeprefix("AIRFLOW_VAR_"))))
@@ -50,16 +50,20 @@ def _secret_settings() -> Iterator[str]:
     current = settings.current()
     yield from (getattr(current, name) for name in SECRET_SETTINGS)
     yield from map(str.strip, current.fernet_key.split(","))
-    for name, text in environment().items():
-        section, _, key = name.removeprefix("AIRFLOW__").partition("__")
-        if name in SECRET_VARIABLES or (
-            name.startswith("AIRFLOW__") and is_secret_option(section, key)
-        ):
+    variables = environment()
+    yield from (variables[name] for name in SECRET_VARIABLES if name in variables)
+    written = [
+        (section, key, text)
+        for section, keys in config_file().items()
+        for key, text in keys.items()
+    ]
+    for name in variables:
+        if name.startswith("AIRFLOW__"):
+            section, _, key = name.removeprefix("AIRFLOW__").partition("__")
+            written.append((section, key, variables[name]))
+    known = [(name.partition(".")[0], name.partition(".")[2], "") for name in SECRET_OPTIONS]
+    for section, key, text in (*written, *known):
+        if is_secret_option(section, key):
             yield text
-    written = [(section, key) for section, options in config_file().items() for key in options]
-    for section, key in (*written, *(name.split(".") for name in SECRET_OPTIONS)):
-        with suppress(settings.SettingsError):  # as it is read: expanded, or from its command
-            if is_secret_option(section, key) and (text := settings.airflow_option(section, key)):
-                yield text.strip()
-    for section, options in config_file().items():
-        yield from (text for key, text in options.items() if is_secret_option(section, key))
+            with suppress(settings.SettingsError):  # as it is read: expanded, or from its command
+                yield (settings.airflow_option(section, key) or "").strip()

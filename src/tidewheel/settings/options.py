@@ -1,6 +1,7 @@
 """Airflow's options, looked up as Airflow looks them up."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from configparser import ConfigParser
 
 _MOST_EXPANSIONS = 20
+_VARIABLE = re.compile(r"\$(\w+)|\$\{([^}]*)\}", re.ASCII)
 _INDIRECT = {"_cmd": commands.output_of, "_secret": commands.secret_at}
 
 
@@ -25,12 +27,17 @@ class Given(NamedTuple):
     is_indirect: bool = False  # it is a command's output, or a secret
 
 
+def _value_of(found: re.Match[str]) -> str:
+    """Unlike `os.path.expandvars`, this sees the variables that a worker's processes lack."""
+    return environment().get(found[1] or found[2] or "", found[0])
+
+
 def expand(text: str, source: str) -> str:
     """Replace `$NAME`, `${NAME}` and a leading `~`, also in what they are replaced with."""
     if "$" not in text and not text.startswith("~"):
         return text
     for _ in range(_MOST_EXPANSIONS):
-        before, text = text, os.path.expanduser(os.path.expandvars(text))
+        before, text = text, os.path.expanduser(_VARIABLE.sub(_value_of, text))
         if text == before:
             return text
     raise SettingsError(f"{source} names an environment variable that contains itself.")

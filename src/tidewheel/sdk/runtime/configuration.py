@@ -17,10 +17,11 @@ from tidewheel.sdk.exceptions import AirflowConfigException
 from tidewheel.sdk.imports import import_string
 from tidewheel.sdk.markers import NOTSET
 from tidewheel.sdk.runtime import provider_info
+from tidewheel.sdk.runtime.masking import mask_secret
 from tidewheel.settings import generation, options
 from tidewheel.settings.option_names import airflow_defaults, present_name, spellings
 from tidewheel.settings.options import airflow_variable, config_file, config_path
-from tidewheel.settings.withheld import environment
+from tidewheel.settings.withheld import SECRET_OPTIONS, environment
 
 _SETTING_NAMES = {
     option: setting.name
@@ -98,6 +99,8 @@ class AirflowConfigParser:
 
     def get(self, section: str, key: str, fallback: Any = NOTSET, **kwargs: Any) -> Any:
         if (value := self._find(section, key)) is not None:
+            if present_name(section.lower(), key.lower()) in SECRET_OPTIONS and value != "{}":
+                mask_secret(value)  # even a common word, which is not masked until it is read
             return value
         if fallback is NOTSET:
             # Only now, since it reads every provider and callers' fallbacks repeat these defaults.
