@@ -1,9 +1,10 @@
+from contextlib import nullcontext
 from datetime import timedelta
 from email import message_from_bytes, policy
 
 import pytest
 from aiosmtpd.controller import Controller
-from aiosmtpd.smtp import AuthResult
+from aiosmtpd.smtp import SMTP, AuthResult
 from airflow import DAG
 from airflow.exceptions import AirflowException
 from airflow.operators.bash import BashOperator
@@ -107,3 +108,21 @@ def test_copies_may_be_given_by_position(mailbox, configure):
     ((recipients, message),) = mailbox.received
     assert recipients == ["a@example.com", "b@example.com", "c@example.com"]
     assert message["Cc"] == "b@example.com"
+
+
+@pytest.mark.parametrize(("limit", "is_sent"), [("3", True), ("2", False)])
+def test_a_server_that_hangs_up_is_tried_again(mailbox, configure, monkeypatch, limit, is_sent):
+    greet, hang_ups = SMTP._handle_client, [1, 2]
+
+    async def hang_up_at_first(server):
+        if hang_ups and hang_ups.pop():
+            server.transport.close()
+        else:
+            await greet(server)
+
+    monkeypatch.setattr(SMTP, "_handle_client", hang_up_at_first)
+    monkeypatch.setenv("AIRFLOW__SMTP__SMTP_RETRY_LIMIT", limit)
+    configure()
+    with nullcontext() if is_sent else pytest.raises(AirflowException, match="closed"):
+        send_email("a@example.invalid", "Hello", "Hello")
+    assert len(mailbox.received) == is_sent

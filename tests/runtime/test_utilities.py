@@ -1,5 +1,6 @@
 import signal
 import time
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
@@ -16,6 +17,7 @@ from airflow.exceptions import AirflowConfigException, AirflowTaskTimeout
 from airflow.models import DagModel, DagRun, Log, Variable
 from airflow.models.serialized_dag import SerializedDagModel
 from airflow.utils import dates, helpers, timezone
+from airflow.utils.file import correct_maybe_zipped, open_maybe_zipped
 from airflow.utils.session import create_session, provide_session
 from airflow.utils.timeout import timeout
 
@@ -143,3 +145,15 @@ def test_rendering_a_template_by_hand():
     template = jinja2.Template("{{ sizes }}")
     assert helpers.render_template_to_string(template, {"sizes": [1]}) == "[1]"
     assert helpers.render_template_as_native(template, {"sizes": [1]}) == [1]
+
+
+def test_a_file_opens_inside_a_zip_archive_or_outside_one(tmp_path):
+    with zipfile.ZipFile(tmp_path / "dags.zip", "w") as archive:
+        archive.writestr("sql/a.sql", "SELECT 1")
+    (tmp_path / "folder.zip").mkdir()
+    (tmp_path / "folder.zip" / "b.sql").write_text("SELECT 2")
+    zipped, plain = f"{tmp_path}/dags.zip/sql/a.sql", f"{tmp_path}/folder.zip/b.sql"
+    with open_maybe_zipped(zipped) as first, open_maybe_zipped(plain, "rb") as second:
+        assert (first.read(), second.read()) == ("SELECT 1", b"SELECT 2")
+    assert correct_maybe_zipped(zipped) == f"{tmp_path}/dags.zip"
+    assert correct_maybe_zipped(plain) == plain

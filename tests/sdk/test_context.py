@@ -12,7 +12,7 @@ from jinja2 import UndefinedError
 from tidewheel.model import records
 from tidewheel.model.states import RunState, RunType, TaskState
 from tidewheel.sdk.dags.dag import DAG, SdkDAG
-from tidewheel.sdk.runs.context import context_to_airflow_vars
+from tidewheel.sdk.runs.context import context_to_airflow_vars, set_current_context
 from tidewheel.sdk.runs.local_run import LocalRun
 from tidewheel.sdk.runs.task_instance import TaskInstance
 from tidewheel.sdk.tasks.python import PythonOperator
@@ -78,8 +78,9 @@ def test_templates_render_as_in_airflow(version, name, monkeypatch):
     context = ti.get_template_context()
     for source, recorded in (case["renders"] | case["whitespace"]).items():
         if "value" in recorded:
-            wanted = recorded["value"]
-            assert (source, ti.task.render_template(source, context)) == (source, wanted)
+            with set_current_context(context):
+                rendered = ti.task.render_template(source, context)
+            assert (source, rendered) == (source, recorded["value"])
         elif not source.startswith(("{{ dag.", "{{ dag_run.")):  # both versions' names work here
             with pytest.raises((UndefinedError, KeyError, TypeError)):
                 ti.task.render_template(source, context)
@@ -115,3 +116,15 @@ def test_the_context_is_a_dict_however_it_is_read(read):
     context = ti.get_template_context()
     assert isinstance(context, dict)
     assert read(context)["ds"] == case["keys"]["ds"]["rendered"]
+
+
+def test_ts_nodash_with_tz_keeps_microseconds_and_drops_a_zones_minus_sign():
+    _, ti = instance("af2", "manual")
+    ti.dag_run.record.logical_date = datetime(2026, 5, 1, 6, 0, 0, 120, UTC)
+    source = (
+        "{{ ts_nodash_with_tz }} {{ ts_nodash }} "
+        "{{ logical_date.in_timezone('America/New_York') | ts_nodash_with_tz }}"
+    )
+    assert ti.task.render_template(source, ti.get_template_context()) == (
+        "20260501T060000.000120+0000 20260501T060000 20260501T020000.0001200400"
+    )

@@ -9,6 +9,7 @@ import msgspec
 
 from tidewheel.model.spec import Generation
 from tidewheel.model.states import RunState, RunType, TaskState
+from tidewheel.sdk import scope
 from tidewheel.sdk.dates import as_stored
 
 
@@ -42,7 +43,8 @@ class FromRecord:
         value = getattr(self.record, name)
         if isinstance(value, datetime):
             return value.astimezone(UTC) if self.generation == 3 else as_stored(value)
-        if type(value) in _IN_SDK and self.generation == 3:
+        # Outside a task, as in what `dag.test()` returns, Airflow 3 has its core's enums.
+        if type(value) in _IN_SDK and scope.contexts and self.generation == 3:
             return _IN_SDK[type(value)](value)
         return value
 

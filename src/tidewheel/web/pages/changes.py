@@ -53,7 +53,8 @@ def apply_change(visit: Visit, chosen: clearing.Chosen, action: str) -> Response
     """`action` is "clear", or the state to mark."""
     counted = words.count(chosen.count, "task instance")
     if action == "clear":
-        clearing.clear(visit.store, chosen, visit.actor, drops_task_state=True)
+        names_tasks = all(one.tasks is not None for one in chosen.selections)  # and not whole runs
+        clearing.clear(visit.store, chosen, visit.actor, drops_task_state=names_tasks)
         return done(f"Cleared {counted}.")
     clearing.mark(visit.store, chosen, one_of(TaskState, action), visit.actor)
     return done(f"Marked {counted} {action}.")
