@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +25,20 @@ class Resolvable:
     """In a templated field, it is replaced by its value, which is not rendered further."""
 
     def resolve(self, context: Mapping[str, Any], **_: Any) -> Any:
+        raise NotImplementedError
+
+
+class ResolveMixin(Resolvable):
+    """The base of users' own such classes. Their task follows the tasks that they refer to."""
+
+    def iter_references(self) -> Iterable[tuple[Any, str]]:
+        return ()
+
+
+class TemplatedPath:
+    """In a templated field, its text is rendered, and is never taken for a template's name."""
+
+    def with_text(self, render: Callable[[str], Any]) -> Any:
         raise NotImplementedError
 
 
@@ -133,6 +147,13 @@ class Templater:
             return _render_text(self, content, context, jinja_env)
         if isinstance(content, Resolvable):
             return content.resolve(context)
+        if isinstance(content, TemplatedPath):
+            environment = jinja_env or self.get_template_env()
+            return content.with_text(
+                lambda text: _output(self, environment.from_string(text), context)
+            )
+        if _resolves_itself(self, content):
+            return content.resolve(context)
         if isinstance(content, dict):
             return {
                 k: self.render_template(v, context, jinja_env, seen) for k, v in content.items()
@@ -188,6 +209,14 @@ def _renders_natively(task: Templater, dag: DAG | None) -> bool:
     return dag is not None and dag.render_template_as_native_obj
 
 
+def _resolves_itself(task: Templater, value: Any) -> bool:
+    """Airflow 3 asks any object that has a `resolve` method, whatever its class."""
+    if type(value) in (dict, list, tuple) or isinstance(value, type | os.PathLike):
+        return False
+    dag = task.get_dag()
+    return bool(dag and dag.tidewheel.generation == 3 and callable(getattr(value, "resolve", None)))
+
+
 def _names_file(task: Templater, value: object) -> bool:
     return isinstance(value, str) and value.endswith(tuple(task.template_ext))
 
@@ -236,8 +265,10 @@ def _render_text(
     task: Templater, text: str, context: Mapping[str, Any], env: Environment | None
 ) -> Any:
     template = compile_template(task, text, env)
-    if isinstance(template, str):
-        return template
+    return template if isinstance(template, str) else _output(task, template, context)
+
+
+def _output(task: Templater, template: Template, context: Mapping[str, Any]) -> Any:
     pieces = render_pieces(template, context, task.get_dag())
     if isinstance(template.environment, JinjaNativeEnvironment):
         return template.environment.concat(pieces)

@@ -51,6 +51,7 @@ CORE = {
     "models.mappedoperator sdk.definitions.mappedoperator": "MappedOperator OperatorPartial",
     "models.baseoperatorlink sdk.bases.operatorlink": "BaseOperatorLink",
     "models.taskmixin sdk.definitions._internal.mixins sdk.definitions._internal.node": """DAGNode
+        ResolveMixin
         DependencyMixin TaskMixin""",
     "models.skipmixin sdk.bases.skipmixin providers.standard.utils.skipmixin": """SkipMixin
         XCOM_SKIPMIXIN_KEY XCOM_SKIPMIXIN_SKIPPED XCOM_SKIPMIXIN_FOLLOWED""",
@@ -123,6 +124,7 @@ CORE = {
         SUPPORTS_OPERATOR_DESERIALIZATION_WALKER=YES""",
     "utils.json": "XComEncoder XComDecoder WebEncoder AirflowJsonEncoder=WebEncoder",
     "utils.template sdk.definitions.template": "literal",
+    "utils.mixins": "ResolveMixin",
     "template.templater templates sdk.definitions._internal.templater": """Templater LiteralValue
         SandboxedEnvironment NativeEnvironment""",
     # States and constants

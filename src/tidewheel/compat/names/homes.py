@@ -67,7 +67,8 @@ HOMES = {
     "sdk.runs.task_instance": "TaskInstance TaskInstanceKey",
     "sdk.runs.task_state": "NEVER_EXPIRE TaskStateStore",
     "sdk.tasks.resumable": "ResumableJobMixin",
-    "sdk.templating": "literal LiteralValue Templater SandboxedEnvironment NativeEnvironment",
+    "sdk.templating": """literal LiteralValue ResolveMixin Templater SandboxedEnvironment
+        NativeEnvironment""",
     "sdk.runs.triggers": """BaseTrigger BaseEventTrigger TriggerEvent StartTriggerArgs
         TaskSuccessEvent TaskFailedEvent TaskSkippedEvent BaseTaskEndEvent""",
     "sdk.runs.xcom": "XCom BaseXCom LazyXComSequence",

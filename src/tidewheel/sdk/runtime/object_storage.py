@@ -4,7 +4,7 @@ import glob
 import os
 import posixpath
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property, partialmethod
 from pathlib import PurePosixPath
@@ -13,6 +13,7 @@ from typing import Any, Self
 from upath import UPath
 
 from tidewheel.sdk.runtime import providers
+from tidewheel.sdk.templating import TemplatedPath
 
 _attached: dict[tuple[str, str | None], Any] = {}
 
@@ -41,7 +42,7 @@ def _of_fs(method: str) -> Any:
     return lambda self, *args, **kwargs: getattr(self.fs, method)(self.path, *args, **kwargs)
 
 
-class ObjectStoragePath:
+class ObjectStoragePath(TemplatedPath):
     """`s3://conn_id@bucket/key`, `file:///folder/name` or a plain local path."""
 
     __version__ = 1
@@ -68,6 +69,9 @@ class ObjectStoragePath:
         return type(self)(
             path, protocol=self.protocol, conn_id=self.conn_id, **self.storage_options
         )
+
+    def with_text(self, render: Callable[[str], Any]) -> Self:
+        return type(self)(render(str(self)), conn_id=self.conn_id, **self.storage_options)
 
     # Names
 

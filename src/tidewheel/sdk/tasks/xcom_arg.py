@@ -13,7 +13,7 @@ from tidewheel.sdk.runs.xcom import LazyXComSequence
 from tidewheel.sdk.tasks.arguments import is_generation_3
 from tidewheel.sdk.tasks.dependencies import DependencyMixin
 from tidewheel.sdk.tasks.setup_teardown import SetupTeardownContext
-from tidewheel.sdk.templating import Resolvable
+from tidewheel.sdk.templating import Resolvable, ResolveMixin
 
 if TYPE_CHECKING:
     from tidewheel.sdk.tasks.abstract_operator import AbstractOperator
@@ -75,6 +75,14 @@ class XComArg(Resolvable, DependencyMixin):
         SetupTeardownContext.close()
 
 
+def _template_fields(value: Any) -> Any:
+    """Found without waking a proxy that answers for any attribute."""
+    is_declared = hasattr(type(value), "template_fields") or (
+        type(value).__dictoffset__ and "template_fields" in vars(value)
+    )
+    return value.template_fields if is_declared and not isinstance(value, type) else None
+
+
 def _outputs_in(value: Any) -> list[XComArg]:
     """Those that it holds at any depth, in containers and in objects with templated fields."""
     if isinstance(value, XComArg):
@@ -83,7 +91,9 @@ def _outputs_in(value: Any) -> list[XComArg]:
         inside: Any = value.values()
     elif isinstance(value, (list, tuple, set)):
         inside = value
-    elif isinstance(fields := getattr(type(value), "template_fields", None), (list, tuple)):
+    elif isinstance(value, ResolveMixin):
+        return [PlainXComArg(operator, key) for operator, key in value.iter_references()]
+    elif isinstance(fields := _template_fields(value), (list, tuple, set, frozenset)):
         inside = [getattr(value, field, None) for field in fields]
     else:
         return []
