@@ -78,6 +78,7 @@ def local_settings(project, monkeypatch):
     with monkeypatch.context() as patch:
         for name, value in project.env.items():
             patch.setenv(name, value)
+        patch.setenv("TIDEWHEEL_WORKING_DIR", str(project.folder))  # also under `dag.test()`
         yield settings.reload()
     settings.reload()
 

@@ -115,7 +115,7 @@ class Search:
             if entry.name in _NEVER_SEARCHED or entry.name.startswith(".."):
                 continue
             path = below + entry.name + ("/" if entry.is_dir() else "")
-            verdicts = [one.hides(path) for one in readings] if has_rules else [None]
+            verdicts = [one.hides(path) for one in (readings if has_rules else readings[:1])]
             if all(verdicts) and not self._hidden_too:
                 continue
             if entry.is_dir():

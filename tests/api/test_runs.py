@@ -60,6 +60,30 @@ def test_conf_is_checked_against_params(client):
         airflow.DagRunApi(client).trigger_dag_run("etl", body)
 
 
+@pytest.mark.parametrize(
+    ("format", "bad", "good"),
+    [("date-time", "yesterday", "2026-01-02T03:04"), ("duration", "x", "PT5M")],
+)
+def test_formats_are_checked_in_the_api_and_the_command(api, server, format, bad, good):
+    name = f"wants_{format}"
+    server.project.write(
+        f"{name}.py",
+        f"""
+        from airflow.sdk import DAG, Param
+        dag = DAG({name!r}, params={{"p": Param(type="string", format={format!r})}})
+        """,
+    )
+    refused = server.project.run("dags", "trigger", name, "-c", json.dumps({"p": bad}), code=1)
+    assert f"is not a '{format}'" in refused.stderr
+    bodies = ({"logical_date": None, "conf": {"p": value}} for value in (bad, good))
+    assert [api.post(f"/dags/{name}/dagRuns", json=body).status_code for body in bodies] == [
+        400,
+        200,
+    ]
+    (server.project.dags / f"{name}.py").unlink()
+    api.delete(f"/dags/{name}").raise_for_status()
+
+
 def test_listing_runs(client, finished):
     runs = airflow.DagRunApi(client)
     (run,) = runs.get_dag_runs("~", logical_date_gte=MARCH, logical_date_lte=MARCH).dag_runs

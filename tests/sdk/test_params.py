@@ -6,6 +6,7 @@ from airflow import DAG
 from airflow.decorators import task
 from airflow.exceptions import ParamValidationError
 from airflow.models.param import Param
+from airflow.operators.trigger_dagrun import TriggerDagRunOperator
 
 from tests.support.held_runs import states
 from tests.vectors import params as cases
@@ -44,6 +45,15 @@ def test_a_default_is_checked_as_the_dags_own_airflow_checks_it(load, module, fo
     """)
     assert [dag.params.dump() for dag in loaded.dags.values()] == [{"p": "x"}] * loads
     assert ["is not a" in str(error) for error in loaded.errors] == [True] * (not loads)
+
+
+def test_a_task_that_triggers_a_dag_with_a_bad_value_fails():
+    with DAG("wants_a_time", schedule=None, params={"at": Param(format="date-time")}) as target:
+        task(lambda: None, task_id="t")()
+    with DAG("d", schedule=None) as dag:
+        for name, at in (("good", "2026-01-01T00:00:00Z"), ("bad", "yesterday")):
+            TriggerDagRunOperator(task_id=name, trigger_dag_id=target.dag_id, conf={"at": at})
+    assert states(dag.test()) == {"good": "success", "bad": "failed"}
 
 
 def test_a_tasks_own_default_is_checked_when_it_runs():

@@ -6,6 +6,8 @@ from datetime import datetime
 from functools import cache
 from typing import Any
 
+from tidewheel.model.conf import check_storable
+from tidewheel.model.errors import UserError
 from tidewheel.model.spec import Generation
 
 _AMOUNT = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
@@ -65,3 +67,25 @@ def problem_with(value: Any, schema: Mapping[str, Any]) -> str | None:
     except (jsonschema.SchemaError, Unresolvable) as error:
         raise BadSchema(str(error).splitlines()[0]) from None
     return None
+
+
+def check_conf(
+    params: Mapping[str, Mapping[str, Any]],
+    conf: Mapping[str, Any],
+    generation: Generation | None = None,
+) -> None:
+    """Check what is given at a trigger. `params` is as in `DagSpec.params`."""
+    check_storable(conf)
+    for name, param in params.items():
+        if name not in conf and "value" not in param:
+            raise UserError(f"Param {name!r} has no default. Give it a value in the conf.")
+        if name not in conf and param.get("is_masked"):  # it was checked when its file was parsed
+            continue
+        value, schema = conf.get(name, param.get("value")), param.get("schema") or {}
+        if value == param.get("value"):
+            schema = schema_for_default(schema, generation)
+        try:
+            if problem := problem_with(value, schema):
+                raise UserError(f"Invalid value for param {name!r}: {problem[:300]}.")
+        except BadSchema as error:
+            raise UserError(f"Param {name!r} has a bad schema: {error}. Correct the DAG.") from None

@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+TESTED = "test"  # the `triggered_via` of a run that a test made
+
 
 class RunState(StrEnum):
     QUEUED = "queued"

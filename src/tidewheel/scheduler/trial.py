@@ -11,6 +11,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
+from msgspec.structs import replace as changed
+
 from tidewheel import settings
 from tidewheel.model import messages as m
 from tidewheel.model import requests as r
@@ -20,24 +22,24 @@ from tidewheel.model.errors import Unavailable, UserError
 from tidewheel.model.reasons import Reason
 from tidewheel.model.records import (
     Attempt,
-    Connection,
     Dag,
     DagFile,
     Run,
     TaskInstance,
-    Variable,
     task_name,
 )
 from tidewheel.model.spec import DagSpec
-from tidewheel.model.states import TaskState
+from tidewheel.model.states import TESTED, TaskState
 from tidewheel.planner import catalog
 from tidewheel.planner.live import LiveDag
 from tidewheel.planner.runs import manual
 from tidewheel.planner.state import Config, Scope
+from tidewheel.schedule import Schedule
 from tidewheel.scheduler.engine import Engine, config_for
 from tidewheel.scheduler.helper import Helper
 from tidewheel.scheduler.lease import Lease, lease_for
 from tidewheel.scheduler.local_worker import WorkerLost
+from tidewheel.scheduler.trial_writes import TrialVariables, TrialXComs
 from tidewheel.scheduler.worker_process import WorkerProcess
 from tidewheel.store import answers, state, xcom_parts
 from tidewheel.store.database import Store
@@ -61,8 +63,6 @@ class _Surroundings:
     on_log: OnLog
     source: Store | None
     dags_folder: Path
-    variables: Sequence[Variable]
-    connections: Sequence[Connection]
 
 
 class _TrialEngine(Engine):
@@ -76,8 +76,7 @@ class _TrialEngine(Engine):
     ) -> None:
         self._around = around
         self._last_log = m.LogText(None, b"\n")
-        self._variables: dict[str, str | None] = {v.key: v.value for v in around.variables}
-        self._connections = {each.conn_id: each for each in around.connections}
+        self._variables = TrialVariables()
         super().__init__(store, lease, config, worker=worker)
 
     def configuration(self) -> m.Configure:
@@ -95,24 +94,12 @@ class _TrialEngine(Engine):
         self._last_log = text
 
     def answer(self, request: r.Request, attempt: int | None) -> object:
-        """Variables and Connections are the trial's own, or else read from the real store."""
-        match request:
-            case r.SetVariable(variable):
-                self._variables[variable.key] = variable.value
-            case r.DeleteVariable(key):
-                self._variables[key] = None
-            case r.GetVariable(key) if key in self._variables:
-                return self._variables[key]
-            case r.GetConnection(conn_id) if conn_id in self._connections:
-                return self._connections[conn_id]
-            case r.GetVariable() | r.GetConnection():
-                return self._ask_source(request)
-            case r.ListVariableKeys():
-                known = dict.fromkeys(self._ask_source(request) or (), "") | self._variables
-                return sorted(key for key, value in known.items() if value is not None)
-            case _:
-                return super().answer(request, attempt)
-        return None
+        """Variables and Connections are read from the real store."""
+        if isinstance(request, TrialVariables.REQUESTS):
+            return self._variables.answer(request, self._ask_source)
+        if isinstance(request, r.GetConnection):
+            return self._ask_source(request)
+        return super().answer(request, attempt)
 
     def _ask_source(self, request: r.Request) -> Any:
         if not (source := self._around.source):
@@ -149,6 +136,16 @@ class _TrialEngine(Engine):
                 )
 
 
+def _as_a_test(spec: DagSpec, trigger: TriggerRun) -> TriggerRun:
+    """In Airflow 3 a test's interval follows its logical date, and its id the time of the test."""
+    trigger, date = changed(trigger, via=TESTED), trigger.logical_date
+    if spec.generation == 2 or date is None or trigger.interval:
+        return trigger
+    if (schedule := Schedule(spec)).is_custom:  # a worker will infer it from `run_after`
+        return changed(trigger, run_after=date)
+    return changed(trigger, interval=schedule.manual_interval(date))
+
+
 def run_trial(
     spec: DagSpec,
     trigger: TriggerRun,
@@ -160,8 +157,6 @@ def run_trial(
     mark_success: Iterable[str] = (),
     others: Sequence[DagSpec] = (),
     dags_folder: Path | None = None,
-    variables: Sequence[Variable] = (),
-    connections: Sequence[Connection] = (),
 ) -> Trial:
     """One whole run, on a throwaway store.
 
@@ -169,7 +164,8 @@ def run_trial(
     thread, where a debugger can stop them. `others` are DAGs that it may trigger.
     """
     real = settings.current()
-    around = _Surroundings(on_log, source, dags_folder or real.dags_folder, variables, connections)
+    around = _Surroundings(on_log, source, dags_folder or real.dags_folder)
+    trigger = _as_a_test(spec, trigger)
     config = replace(config_for(real, Scope.TRIAL), mark_success=frozenset(mark_success))
 
     with tempfile.TemporaryDirectory(prefix="tidewheel-test-") as home:
@@ -196,6 +192,18 @@ def run_trial(
             return outcome.result()
 
 
+class _TrialHelper(Helper):
+    def __init__(self, source: Store | None, dags_folder: Path | None, run: Run) -> None:
+        super().__init__(source, dags_folder)
+        self._written = (TrialVariables(), TrialXComs(run.dag_id, run.run_id))
+
+    def _answer(self, request: r.Request) -> object:
+        for written in self._written:
+            if isinstance(request, written.REQUESTS):
+                return written.answer(request, super()._answer)
+        return super()._answer(request)
+
+
 def run_single_try(
     spec: DagSpec,
     task_id: str,
@@ -212,10 +220,12 @@ def run_single_try(
     now = datetime.now(UTC)
     dag = LiveDag(Dag(spec.dag_id, spec.file, "", spec.generation), spec)
     run = trigger if isinstance(trigger, Run) else manual.draft(dag, trigger, now)
+    if not isinstance(trigger, Run):
+        run.triggered_via = TESTED
     task = TaskInstance(run.id, task_id, map_index, TaskState.RUNNING, 1, attempt=1, start_date=now)
-    task.first_start_date = now
+    task.first_start_date, task.max_tries = now, dag.graph.tasks[task_id].retries
     timeout = dag.graph.tasks[task_id].execution_timeout
-    with Helper(source, dags_folder) as helper:
+    with _TrialHelper(source, dags_folder, run) as helper:
         if run.logical_date and not run.data_interval_start:
             (covered,) = helper.ask_timetable(dag.ref, "manual", since=run.run_after)
             run.data_interval_start, run.data_interval_end = covered.start, covered.end

@@ -8,11 +8,11 @@ from typing import Any
 from tidewheel.model.commands import EmitAsset
 from tidewheel.model.errors import NotFound
 from tidewheel.model.listing import EVERYTHING, AssetEventFilter, Listing, Page
+from tidewheel.model.params import check_conf
 from tidewheel.model.records import AssetEvent
 from tidewheel.model.spec import AssetCondition, AssetSpec, DagSpec
 from tidewheel.service import dags, words
 from tidewheel.service.commands import create
-from tidewheel.service.params import check_conf
 from tidewheel.store.database import Store
 from tidewheel.store.queries import history
 

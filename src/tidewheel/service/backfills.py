@@ -12,6 +12,7 @@ from tidewheel.model.commands import SetBackfillState, StartBackfill
 from tidewheel.model.errors import NotFound, UserError
 from tidewheel.model.limits import MAX_BACKFILL_RUNS
 from tidewheel.model.listing import EVERYTHING, Listing, Page, Range, RunFilter
+from tidewheel.model.params import check_conf
 from tidewheel.model.records import Backfill, BackfillRequest
 from tidewheel.model.spec import DagSpec, Interval
 from tidewheel.model.states import (
@@ -24,7 +25,7 @@ from tidewheel.planner.backfill_plan import Action, BackfillPlan, Step, find_twi
 from tidewheel.schedule import Schedule
 from tidewheel.service import dags, runs, schedules
 from tidewheel.service.commands import create, submit
-from tidewheel.service.params import check_conf, without_masks
+from tidewheel.service.params import without_masks
 from tidewheel.store import cleaned
 from tidewheel.store.database import Store
 from tidewheel.store.queries import history
@@ -124,7 +125,7 @@ def _check(spec: DagSpec, request: BackfillRequest) -> None:
     if request.from_date > request.to_date:
         raise UserError("The backfill's start date is after its end date. Swap them.")
     if not request.mark_success:
-        check_conf(spec.params, request.conf or {})
+        check_conf(spec.params, request.conf or {}, spec.generation)
     for task_id in request.only_tasks or ():
         dags.require_task(spec, task_id)
 

@@ -8,11 +8,12 @@ from msgspec.structs import replace
 from tidewheel.model.commands import Clear, DeleteRuns, MarkRuns, Selection, SetNote, TriggerRun
 from tidewheel.model.errors import NotFound, UserError
 from tidewheel.model.listing import EVERYTHING, Listing, Page, Range, RunFilter
+from tidewheel.model.params import check_conf
 from tidewheel.model.records import Run, TaskKey
 from tidewheel.model.states import INTERVAL_RUN_TYPES, RunState
 from tidewheel.service import dags, words
 from tidewheel.service.commands import create, submit
-from tidewheel.service.params import check_conf, without_masks
+from tidewheel.service.params import without_masks
 from tidewheel.store.database import Store
 from tidewheel.store.queries import runs as queries
 
@@ -70,7 +71,7 @@ def trigger(store: Store, command: TriggerRun, actor: str) -> Run:
 
     spec = dags.get_spec(store, command.dag_id)
     command = replace(command, conf=without_masks(spec.params, command.conf))
-    check_conf(spec.params, command.conf)
+    check_conf(spec.params, command.conf, spec.generation)
     _check_note(command.note)
     for task_id in command.only_tasks or ():
         dags.require_task(spec, task_id)

@@ -11,12 +11,13 @@ from tidewheel.model.commands import Respond
 from tidewheel.model.errors import Conflict, NotFound, UserError
 from tidewheel.model.groups import tasks_in_group
 from tidewheel.model.listing import EVERYTHING, Listing, Page, RunFilter, TaskFilter
+from tidewheel.model.params import check_conf
 from tidewheel.model.records import UNMAPPED, Attempt, Run, TaskInstance, TaskKey
 from tidewheel.model.spec import TaskSpec
 from tidewheel.model.states import TaskState
 from tidewheel.service import dags, words
 from tidewheel.service.commands import submit
-from tidewheel.service.params import check_conf, without_masks
+from tidewheel.service.params import without_masks
 from tidewheel.store import rows
 from tidewheel.store.database import Store
 from tidewheel.store.queries import runs as run_queries

@@ -3,16 +3,13 @@
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from pathlib import Path
-from typing import Any
 
 from tidewheel import settings
 from tidewheel.model.commands import TriggerRun
 from tidewheel.model.messages import LogText
+from tidewheel.model.params import check_conf
 from tidewheel.model.spec import DagSpec
 from tidewheel.scheduler.trial import Trial, run_trial
-from tidewheel.service.params import check_conf
-from tidewheel.service.resources import connections, imports, variables
 from tidewheel.store.database import FILE_NAME, Store
 
 
@@ -22,11 +19,9 @@ def run_held_dag(
     *,
     inline: bool,
     mark_success: Sequence[str],
-    variables_file: str | None,
-    connections_file: str | None,
 ) -> Trial:
     """Run the first of `specs`, which may trigger the rest. All are in this process's memory."""
-    check_conf(specs[0].params, trigger.conf)
+    check_conf(specs[0].params, trigger.conf, specs[0].generation)
     configured = settings.current()
     with ExitStack() as stack:
         # The project's Variables and Connections are readable, but no store is made for them.
@@ -40,15 +35,7 @@ def run_held_dag(
             inline=inline,
             mark_success=mark_success,
             others=specs[1:],
-            variables=[variables.read_variable(*entry) for entry in _entries(variables_file)],
-            connections=[connections.read_connection(*e) for e in _entries(connections_file)],
         )
-
-
-def _entries(file: str | None) -> list[tuple[str, Any]]:
-    if file is None:
-        return []
-    return list(imports.read_entries(Path(file).read_bytes(), imports.format_of(str(file))).items())
 
 
 def _show(text: LogText) -> None:

@@ -16,13 +16,13 @@ from tidewheel.cli.output import print_rows, print_verbatim, say
 from tidewheel.model.commands import TriggerRun
 from tidewheel.model.errors import NotFound, UserError
 from tidewheel.model.messages import LogText, Outcome, Rendered
+from tidewheel.model.params import check_conf
 from tidewheel.model.records import Run
 from tidewheel.model.spec import DagSpec
 from tidewheel.model.states import RunState, TaskState
 from tidewheel.scheduler.helper import Helper
 from tidewheel.scheduler.trial import run_single_try, run_trial
 from tidewheel.service import Store, dags, words
-from tidewheel.service.params import check_conf
 
 _MEANT_AS_DATE = re.compile(r"\d+[-./]\d+[-./]\d+([T ].*)?")
 _RULE = "# " + "-" * 58
@@ -87,11 +87,11 @@ def test_dag(
     """Run a DAG once, printing its logs. The run is not recorded."""
     store = session.open_store()
     spec, folder, others = _load(store, dag_id, subdir)
-    check_conf(spec.params, conf or {})
+    check_conf(spec.params, conf or {}, spec.generation)
     pattern, ids = mark_success_pattern, [task.task_id for task in spec.tasks]
     trial = run_trial(
         spec,
-        _trigger(dag_id, logical_date, conf),
+        TriggerRun(dag_id, logical_date=logical_date or datetime.now(UTC), conf=conf or {}),
         source=store,
         on_log=_show,
         mark_success=filter(pattern.fullmatch, ids) if pattern else (),
@@ -111,9 +111,9 @@ def test_dag(
     say(f"The run of {dag_id} ended in success.")
 
 
-def _trigger(dag_id: str, date: datetime | None, conf: dict[str, Any] | None = None) -> TriggerRun:
+def _trigger(dag_id: str, date: datetime | None) -> TriggerRun:
     date = date or datetime.now(UTC)
-    return TriggerRun(dag_id, logical_date=date, run_after=date, conf=conf or {})
+    return TriggerRun(dag_id, logical_date=date, run_after=date)
 
 
 def _run_or_trigger(store: Store, dag_id: str, run_id_or_date: str | None) -> Run | TriggerRun:

@@ -1,11 +1,16 @@
 """`dag.test()`: one whole run through the real planner, on a throwaway store."""
 
 import gc
+import os
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
+from tidewheel import settings
 from tidewheel.model.commands import TriggerRun
 from tidewheel.sdk import channel, loading
 from tidewheel.sdk.dags.dag import DAG
@@ -17,6 +22,7 @@ from tidewheel.sdk.runs.local_run import LocalRun
 
 # The DAGs under test. A forked worker runs these instead of loading their files.
 held_dags: dict[str, DAG] = {}
+_WORKING_DIR = "TIDEWHEEL_WORKING_DIR"
 
 
 def run_dag(
@@ -40,11 +46,13 @@ def run_dag(
     if channel.is_connected():
         raise AirflowException('Put dag.test() under `if __name__ == "__main__":` in a DAG file.')
     if logical_date is NOTSET:
-        logical_date = execution_date or run_after or now()
+        logical_date = (
+            execution_date or (run_after if dag.tidewheel.generation == 2 else None) or now()
+        )
     trigger = TriggerRun(
         dag.dag_id,
         logical_date=logical_date and as_utc(logical_date),
-        run_after=as_utc(run_after or logical_date or now()),
+        run_after=as_utc(run_after or now()),
         conf=run_conf or {},
     )
     pattern = mark_success_pattern
@@ -53,19 +61,45 @@ def run_dag(
     warm_up()  # once here, and not again in the worker of every test
     for each in dags.values():
         each.validate()
-    held_dags.update(dags)
-    try:
+    specs = [describe(each, each.relative_fileloc) for each in dags.values()]
+    with _holding(dags, variable_file_path, conn_file_path):
         trial = run_held_dag(
-            [describe(each, each.relative_fileloc) for each in dags.values()],
+            specs,
             trigger,
             inline=_is_being_debugged() if in_process is None else in_process,
             mark_success=[one for one in dag.task_ids if pattern and re.fullmatch(pattern, one)],
-            variables_file=variable_file_path,
-            connections_file=conn_file_path,
         )
-    finally:
-        held_dags.clear()
     return LocalRun(trial.run, dag, trial.tasks, trial.xcoms)
+
+
+@contextmanager
+def _holding(
+    dags: dict[str, DAG], variables: str | None, connections: str | None
+) -> Iterator[None]:
+    """As in Airflow, tasks run in the caller's folder, and the files are read before all else."""
+    from tidewheel.sdk.runtime import secrets
+    from tidewheel.sdk.runtime.system import patch_environ
+
+    if variables or connections:
+        from tidewheel.sdk.runtime.secret_files import LocalFilesystemBackend
+
+        files = LocalFilesystemBackend(
+            *(one and os.path.abspath(one) for one in (variables, connections))
+        )
+        files.check()
+        secrets.asked_first.append(files)
+    held_dags.update(dags)
+    moves = not os.environ.get(_WORKING_DIR) and Path.cwd() != settings.current().working_dir
+    try:
+        with patch_environ({_WORKING_DIR: os.getcwd()} if moves else {}):
+            if moves:
+                settings.reload()
+            yield
+    finally:
+        if moves:
+            settings.reload()
+        held_dags.clear()
+        secrets.asked_first.clear()
 
 
 def _with_those_it_triggers(dag: DAG) -> dict[str, DAG]:

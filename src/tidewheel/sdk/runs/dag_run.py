@@ -13,7 +13,7 @@ from tidewheel.model import records
 from tidewheel.model.commands import MarkRuns
 from tidewheel.model.requests import Answer, BaseRequest, FindRuns, FindTasks, GetDag, Submit
 from tidewheel.model.spec import DagSpec, Generation
-from tidewheel.model.states import RunState, RunType
+from tidewheel.model.states import TESTED, RunState, RunType
 from tidewheel.schedule import run_id_for
 from tidewheel.sdk import channel, machinery, scope
 from tidewheel.sdk.dates import as_utc, now
@@ -132,7 +132,7 @@ class DagRun(FromRecord, LoggingMixin, metaclass=Queryable):
 
     @property
     def external_trigger(self) -> bool:
-        return self.record.run_type is RunType.MANUAL
+        return self.record.run_type is RunType.MANUAL and self.record.triggered_via != TESTED
 
     @property
     def is_backfill(self) -> bool:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, Self
 
 from tidewheel.model import connection_text, records
+from tidewheel.model.spec import Generation
 from tidewheel.sdk import machinery
 from tidewheel.sdk.exceptions import AirflowException, AirflowNotFoundException
 from tidewheel.sdk.logs import LoggingMixin
@@ -13,8 +14,18 @@ from tidewheel.sdk.runtime.masking import mask_secret
 from tidewheel.sdk.runtime.orm import Queryable
 from tidewheel.sdk.runtime.secrets import CONN_ENV_PREFIX, look_up
 from tidewheel.sdk.runtime.system import in_thread
+from tidewheel.settings import generation
 
 _FIELDS = records.Connection.__struct_fields__
+
+
+def _generation() -> Generation:
+    from tidewheel.sdk.runs.context import NoContext, get_current_context  # it imports this module
+
+    with suppress(NoContext, KeyError, AttributeError):
+        running: Generation = get_current_context()["dag"].tidewheel.generation
+        return running
+    return generation.of_project() or 2
 
 
 @machinery.refusing("Connection", "on_db_load rotate_fernet_key")
@@ -90,7 +101,8 @@ class Connection(LoggingMixin, metaclass=Queryable):
         return cls.from_record(connection_text.from_json(conn_id or "", value))
 
     def get_uri(self) -> str:
-        return connection_text.to_uri(records.Connection(*(getattr(self, f) for f in _FIELDS)))
+        record = records.Connection(*(getattr(self, name) for name in _FIELDS))
+        return connection_text.to_uri(record, _generation())
 
     async def aget_uri(self) -> str:
         return self.get_uri()
@@ -125,7 +137,7 @@ class Connection(LoggingMixin, metaclass=Queryable):
         return self.password
 
     def set_password(self, value: str | None) -> None:
-        self.password = value
+        self.password = None if value == "" and _generation() == 2 else value
         if value:
             mask_secret(str(value))
 

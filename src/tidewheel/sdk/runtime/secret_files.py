@@ -66,6 +66,11 @@ class LocalFilesystemBackend(BaseSecretsBackend):
         self.connections_file = connections_file_path
         self.configs_file = configs_file_path
 
+    def check(self) -> None:
+        """Raise now if a file cannot be read."""
+        for path in (self.variables_file, self.connections_file, self.configs_file):
+            _read(path)
+
     def get_variable(self, key: str) -> Any:
         return _read(self.variables_file).get(key)
 

@@ -71,33 +71,65 @@ class MetastoreBackend(BaseSecretsBackend):
         from tidewheel.sdk.runtime.connections import Connection
 
         record = channel.ask(GetConnection(conn_id)) if channel.is_connected() else None
-        return Connection.from_record(record) if record else None
+        if record is None:
+            return None
+        record.password = record.password or None  # Airflow's database keeps no empty one
+        return Connection.from_record(record)
 
 
-@cache
-def _backends(class_path: str, arguments: str) -> tuple[BaseSecretsBackend, ...]:
-    built_in = (EnvironmentVariablesBackend(), MetastoreBackend())
+asked_first: list[BaseSecretsBackend] = []  # the files that `dag.test()` was given
+_ENVIRONMENT, _STORE = EnvironmentVariablesBackend(), MetastoreBackend()
+
+
+def _build(class_path: str, arguments: str, section: str, key: str) -> BaseSecretsBackend | None:
     if not class_path:
-        return built_in
+        return None
+    prefix = f"AIRFLOW__{section}__{key}_kwarg__".upper()  # one argument in each variable
+    single = {
+        name.removeprefix(prefix).lower(): os.environ[name]
+        for name in os.environ
+        if name.startswith(prefix) and name != prefix
+    }
     try:
-        return import_string(class_path)(**json.loads(arguments or "{}")), *built_in
+        kwargs = {**(json.loads(arguments or "{}") or {}), **single}
+        backend: BaseSecretsBackend = import_string(class_path)(**kwargs)
     except (ImportError, TypeError, json.JSONDecodeError) as error:
         raise AirflowConfigException(
             f"The secrets backend {class_path} cannot be built: {error}. "
-            "Check [secrets] backend, and that backend_kwargs is a JSON object of its arguments."
+            f"Check [{section}] {key}, and that {key}_kwargs is a JSON object of its arguments."
         ) from error
+    return backend
+
+
+def server_backend() -> BaseSecretsBackend | None:
+    current = settings.current()
+    return _build(current.secrets_backend, current.secrets_backend_kwargs, "secrets", "backend")
+
+
+@cache
+def _backends(worker_class: str, worker_arguments: str, *_: str) -> tuple[BaseSecretsBackend, ...]:
+    """The rest of the arguments are the other settings that the answer depends on."""
+    of_worker = _build(worker_class, worker_arguments, "workers", "secrets_backend")
+    order = (of_worker, _ENVIRONMENT, server_backend(), _STORE)
+    if of_worker is None:
+        order = (order[2], _ENVIRONMENT, None, _STORE)
+    return tuple(backend for backend in order if backend is not None)
 
 
 def backends() -> tuple[BaseSecretsBackend, ...]:
     """In the order in which they are asked."""
-    current = settings.current()
-    return _backends(current.secrets_backend, current.secrets_backend_kwargs)
+    now = settings.current()
+    return *asked_first, *_backends(
+        settings.airflow_option("workers", "secrets_backend") or "",
+        settings.airflow_option("workers", "secrets_backend_kwargs") or "",
+        now.secrets_backend,
+        now.secrets_backend_kwargs,
+    )
 
 
 def look_up(what: str, ask: Callable[[BaseSecretsBackend], Found | None]) -> Found | None:
     """The first answer. As in Airflow, a configured backend that fails is passed over."""
-    *configured, environment, store = backends()
-    for backend in configured:
+    for backend in backends():
         try:
             if (found := ask(backend)) is not None:
                 return found
@@ -108,10 +140,9 @@ def look_up(what: str, ask: Callable[[BaseSecretsBackend], Found | None]) -> Fou
                 raise
             # Its message may quote the secret, which is not yet known to be one.
             get_logger(__name__).warning(
-                "%s raised %s for %s; trying the environment and the store.",
+                "%s raised %s for %s; trying the next place.",
                 type(backend).__name__,
                 type(error).__name__,
                 what,
             )
-    found = ask(environment)
-    return ask(store) if found is None else found
+    return None

@@ -54,7 +54,10 @@ class LatestOnlyOperator(BaseBranchOperator):
     def _is_latest(self, run: Any) -> bool:
         from tidewheel.schedule.timetables import DataInterval, TimeRestriction
 
-        if run.run_type == RunType.MANUAL or run.data_interval_end is None:
+        is_2 = self.dag.tidewheel.generation == 2
+        # Airflow 2 does not count the run of a test as one that somebody triggered.
+        is_triggered = run.run_type == RunType.MANUAL and (not is_2 or run.external_trigger)
+        if is_triggered or run.data_interval_end is None:
             return True
         covered = DataInterval(
             *map(dates.as_pendulum, (run.data_interval_start, run.data_interval_end))
@@ -64,7 +67,10 @@ class LatestOnlyOperator(BaseBranchOperator):
             restriction=TimeRestriction(earliest=covered.start, latest=None, catchup=True),
         )
         interval = following.data_interval if following else None
-        return interval is None or dates.now() <= interval.end
+        if interval is None:
+            return True
+        now = dates.now()
+        return now <= interval.end and not (is_2 and now <= interval.start)
 
 
 class _TwoWayBranch(BaseBranchOperator):

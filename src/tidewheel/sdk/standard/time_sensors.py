@@ -47,7 +47,7 @@ class _MomentSensor(BaseSensorOperator):
     def execute(self, context: Any) -> Any:
         if not self.deferrable:
             super().execute(context)
-        elif not self.poke(context):
+        elif not self.poke(context) or self._must_be_resumed():
             self.defer(
                 trigger=DateTimeTrigger(
                     self._target(context), end_from_trigger=self.end_from_trigger
@@ -56,6 +56,11 @@ class _MomentSensor(BaseSensorOperator):
                 # The moment is sure to come, so the default of a week does not apply.
                 timeout=self.timeout if self._has_own_timeout else None,
             )
+
+    def _must_be_resumed(self) -> bool:
+        """Airflow defers these even after the moment, which only a subclass's method can tell."""
+        is_overridden = type(self).execute_complete is not _MomentSensor.execute_complete
+        return is_overridden and not isinstance(self, TimeDeltaSensor)
 
     def execute_complete(self, context: Any, event: Any = None) -> None:
         self.log.info("The time has come.")

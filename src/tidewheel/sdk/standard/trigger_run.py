@@ -9,7 +9,8 @@ from typing import Any
 from urllib.parse import quote
 
 from tidewheel.model.commands import Clear, Selection, TriggerRun
-from tidewheel.model.errors import Conflict
+from tidewheel.model.errors import Conflict, UserError
+from tidewheel.model.params import check_conf
 from tidewheel.model.records import Dag, Run
 from tidewheel.model.requests import FindRuns, GetDag, Submit
 from tidewheel.model.states import RunState, RunType
@@ -21,6 +22,7 @@ from tidewheel.sdk.exceptions import (
     DagNotFound,
     DagRunAlreadyExists,
     DagRunNotFound,
+    ParamValidationError,
 )
 from tidewheel.sdk.imports import qualname
 from tidewheel.sdk.markers import NOTSET
@@ -85,11 +87,21 @@ def _read_conf(conf: Any) -> dict[str, Any]:
     return plain
 
 
+def _check_params(command: TriggerRun) -> None:
+    """As in Airflow, a conf that does not suit the DAG fails the task that triggers it."""
+    if found := channel.ask(GetDag(command.dag_id)):
+        try:
+            check_conf(found[1].params, command.conf, found[1].generation)
+        except UserError as error:
+            raise ParamValidationError(f"{command.dag_id} cannot be triggered. {error}") from None
+
+
 def _start(command: TriggerRun) -> tuple[Run, bool]:
     """The run with the command's id or logical date, and whether it is new."""
     dag_id, run_id, date = command.dag_id, command.run_id or "", command.logical_date
     if date and (same_date := channel.ask(FindRuns((dag_id,), logical_dates=(date,)))):
         return next((run for run in same_date if run.run_id == run_id), same_date[0]), False
+    _check_params(command)
     try:
         channel.ask(Submit(command))
     except Conflict:

@@ -16,6 +16,7 @@ from tidewheel.service import words
 from tidewheel.service.checks import check_text
 from tidewheel.service.resources.imports import Existing, Format, Imported, read_entries, sort_out
 from tidewheel.service.resources.masks import mask_text, unmask_text
+from tidewheel.settings import generation
 from tidewheel.store import secrets, tables
 from tidewheel.store.commands import record_audit
 from tidewheel.store.database import Store
@@ -124,7 +125,9 @@ def read_connection(conn_id: str, entry: Any) -> Connection:
         raise UserError(f"The URI of connection {conn_id!r} must begin with its type, as TYPE://.")
     try:
         if isinstance(entry, str):
-            return connection_text.from_text(conn_id, entry)
+            return connection_text.from_text(
+                conn_id, entry, decode_extras=generation.of_project() == 3
+            )
         return connection_text.from_json(conn_id, entry)
     except ValueError as error:
         raise UserError(str(error)) from None

@@ -1,0 +1,72 @@
+"""`dag.test()` and `tasks test`. The expected values are those that Airflow 2 and 3 gave."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+PROBE = """
+    import json
+    from datetime import UTC, datetime
+    from airflow import DAG
+    from airflow.decorators import task
+    from airflow.models import Variable
+    from airflow.operators.latest_only import LatestOnlyOperator
+    from airflow.sensors.date_time import DateTimeSensorAsync
+
+    def note(name, value=True):
+        with open("notes", "a") as file:
+            print(json.dumps([name, value], default=str), file=file)
+
+    class Late(DateTimeSensorAsync):
+        def execute_complete(self, context, event=None):
+            note("resumed")
+
+    with DAG("probe", schedule="@daily", start_date=datetime(2020, 1, 1), catchup=False) as dag:
+        @task
+        def facts(dag_run, data_interval_end, ti):
+            ti.xcom_push("k", "mine")
+            Variable.set("made", "here")
+            note("read back", [ti.xcom_pull("facts", key="k"), Variable.get("made")])
+            note("run", [dag_run.run_id.startswith("manual__2020"), data_interval_end.hour])
+            note("variable", Variable.get("v", None))
+
+        @task(retries=1, on_retry_callback=lambda _: note("retry"))
+        def fails():
+            raise ValueError
+
+        facts(), fails(), Late(task_id="late", target_time="2020-01-01")
+        LatestOnlyOperator(task_id="latest") >> task(lambda: note("after"), task_id="after")()
+
+    if __name__ == "__main__":
+        date = datetime(2020, 5, 1, 6, tzinfo=UTC)
+        dag.test(date, variable_file_path="v.json", mark_success_pattern="fails")
+"""
+
+
+def notes(folder):
+    return dict(map(json.loads, (folder / "notes").read_text().splitlines()))
+
+
+@pytest.mark.parametrize(
+    ("generation", "expected"),
+    [("2", {"run": [True, 0]}), ("3", {"run": [False, 6], "after": True})],
+)
+def test_dag_test_in_a_home_that_does_not_exist_yet(project, tmp_path, generation, expected):
+    path = project.write("probe.py", PROBE)
+    (tmp_path / "v.json").write_text('{"v": "file"}')
+    env = {"AIRFLOW_HOME": str(tmp_path / "not/yet"), "AIRFLOW_VAR_V": "environment"}
+    env = project.env | env | {"TIDEWHEEL_GENERATION": generation}
+    subprocess.run([sys.executable, path], cwd=tmp_path, env=env, check=True)
+    shared = {"read back": ["mine", "here"], "variable": "file", "resumed": True}
+    assert notes(tmp_path) == shared | expected
+
+
+def test_a_task_tested_alone_reads_what_it_wrote_and_has_its_retries(cli, project):
+    project.write("probe.py", PROBE)
+    cli("tasks test probe facts 2020-05-01")
+    cli("tasks test probe fails 2020-05-01", code=1)
+    assert notes(project.folder)["read back"] == ["mine", "here"]
+    assert notes(project.folder)["retry"]
+    assert cli.json("variables list") == []
