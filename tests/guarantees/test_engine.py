@@ -80,7 +80,7 @@ def test_a_report_is_not_acknowledged_once_its_commit_has_failed(store, monkeypa
 def test_commands_in_bulk_share_one_load_and_then_free_the_lease(store, monkeypatch):
     world, loads, load = World(store), [], state.load
     world.save(dag())
-    monkeypatch.setattr(state, "load", lambda db: loads.append(db) or load(db))
+    monkeypatch.setattr(state, "load", lambda *given: loads.append(given) or load(*given))
     with client.in_bulk(store):
         for _ in range(3):
             client.submit(store, c.TriggerRun("d"), "tester")

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from tests.planner.world import World, dag, hour, task
 from tidewheel.model import commands as c
@@ -20,10 +21,11 @@ from tidewheel.model.states import (
     TaskState,
     TriggerRule,
 )
-from tidewheel.store import tables
+from tidewheel.store import state, tables
 
 PARALLELISM, POOL_SLOTS = 5, 3
 DAG_IDS = ("d", "e")
+INTERVAL = timedelta(seconds=30)
 
 
 def random_dag(rng, dag_id):
@@ -57,11 +59,11 @@ class Simulation(World):
     def __init__(self, store, seed):
         self.rng = random.Random(seed)
         self.specs = {}
-        self.succeeded = set()
+        self.succeeded = {}  # the version under which each did
         self.used = {}  # the spec that each try started under
         self.most_runs = Counter()
         self.once_whole = set()  # runs that have finished with no task left out
-        super().__init__(store, now=hour(4), parallelism=PARALLELISM)
+        super().__init__(store, now=hour(4), parallelism=PARALLELISM, reparse_interval=INTERVAL)
         self.do(c.SetPools((Pool("small", POOL_SLOTS),)))
         for dag_id in DAG_IDS:
             self.edit(dag_id)
@@ -74,9 +76,10 @@ class Simulation(World):
             assert key not in {key_of(each.task) for each in self.running.values()}, (
                 "two live tries"
             )
-            assert key not in self.succeeded, "a recorded success ran again"
-            assert self.fits(message.run.dag_id, message.task.task_id), "a limit was exceeded"
-            self.used[message.attempt] = self.spec_of(message.run.dag_id, message.task.task_id)
+            # A task that leaves the file for good and comes back is a new one.
+            assert self.succeeded.get(key) != message.run.version, "a recorded success ran again"
+            assert self.fits(message.run, message.task.task_id), "a limit was exceeded"
+            self.used[message.attempt] = self.spec_of(message.run, message.task.task_id)
             self.check_upstream(message.run, self.used[message.attempt])
         super().receive(message)
 
@@ -85,11 +88,15 @@ class Simulation(World):
             parents = (t for t in self.tasks(run.id).values() if t.task_id in spec.upstream)
             assert {t.state for t in parents} <= {"success", "removed"}, "it ran before upstream"
 
-    def spec_of(self, dag_id, task_id):
-        return next(each for each in self.specs[dag_id].tasks if each.task_id == task_id)
+    def tasks_in(self, run):
+        with self.store.read() as db:
+            return state.load_spec(db, run.dag_id, run.version).tasks
 
-    def fits(self, dag_id, task_id):
-        spec = self.spec_of(dag_id, task_id)
+    def spec_of(self, run, task_id):
+        return next(each for each in self.tasks_in(run) if each.task_id == task_id)
+
+    def fits(self, run, task_id):
+        spec, dag_id = self.spec_of(run, task_id), run.dag_id
         own = [each for each in self.running.values() if each.run.dag_id == dag_id]
         pooled = [self.used[attempt] for attempt in self.running]
         in_pool = sum(each.pool_slots for each in pooled if each.pool == "small")
@@ -118,9 +125,12 @@ class Simulation(World):
             for each in self.tasks(run.id).values():
                 assert each.reason or each.state in (*FINISHED_TASK_STATES, "running")
                 is_selected = run.only_tasks is None or each.task_id in run.only_tasks
-                is_ready = each.state == "scheduled" and each.reason != "upstream"
+                is_ready = each.state == "scheduled" and each.reason not in (
+                    "upstream",
+                    "not_loaded",
+                )
                 if is_ready and key_of(each) not in live and is_selected:
-                    assert not self.fits(run.dag_id, each.task_id), "a slot is idle"
+                    assert not self.fits(run, each.task_id), "a slot is idle"
 
     # What may happen
 
@@ -128,19 +138,41 @@ class Simulation(World):
         spec = self.specs[dag_id] = random_dag(self.rng, dag_id)
         # Runs that are under way are not stopped by a lower limit.
         self.most_runs[dag_id] = max(spec.max_active_runs, self.most_runs[dag_id])
-        self.succeeded.clear()  # a task that leaves the file and comes back is a new one
+        self.edited_at = self.now
         self.save(spec)
 
-    def end_one(self, results=("success",) * 8 + ("failed", "skipped", "deferred", "rescheduled")):
-        start, result = self.rng.choice(list(self.running.values())), self.rng.choice(results)
-        below = [
-            t.task_id
-            for t in self.specs[start.run.dag_id].tasks
-            if start.task.task_id in t.upstream
+    def pass_through_a_gap(self, dag_id):
+        """For a moment the file has another structure, or none. No started run may notice."""
+        spec, state = self.specs[dag_id], self.planner.state
+        steady = [
+            run.id
+            for run in self.runs(dag_id)
+            if run.state == "running"
+            and not (state.runs[run.id].is_provisional or state.runs[run.id].cleared_at)
         ]
+        before = {run: self.states(run) for run in steady}
+        known = {run.id for run in self.runs(dag_id) if run.state != "queued"}
+        if len(spec.tasks) > 1 and self.now > self.edited_at + 2 * INTERVAL:
+            self.save(replace(spec, tasks=spec.tasks[:-1]))
+            assert {run.id for run in self.runs(dag_id) if run.state != "queued"} == known
+        else:
+            self.remove(spec.file)
+        assert {run: self.states(run) for run in steady} == before, "a run followed a gap"
+        if self.rng.random() < 0.3:
+            self.restart()
+        self.save(spec)
+
+    def end_one(
+        self,
+        results=("success",) * 8 + ("failed", "skipped", "deferred", "rescheduled", "not_loaded"),
+    ):
+        start, result = self.rng.choice(list(self.running.values())), self.rng.choice(results)
+        below = [t.task_id for t in self.tasks_in(start.run) if start.task.task_id in t.upstream]
         was_stopped = any(stop.attempt == start.attempt for stop in self.messages(m.StopTry))
         if result == "success" and not was_stopped and start.run.id not in self.to_be_redone():
-            self.succeeded.add(key_of(start.task))
+            self.succeeded[key_of(start.task)] = self.planner.state.runs[
+                start.run.id
+            ].record.version
         self.end(
             attempt=start.attempt,
             result=result,
@@ -183,7 +215,7 @@ class Simulation(World):
             with suppress(Conflict):
                 self.do(c.SetBackfillState(self.planner.state.last_ids["backfill"], new))
         elif run:
-            self.succeeded = {key for key in self.succeeded if key[0] != run.id}
+            self.succeeded = {key: each for key, each in self.succeeded.items() if key[0] != run.id}
             selections = (c.Selection(run.id, rng.choice((None, ((task_id, -1),)))),)
             choices = [
                 c.Clear(selections),
@@ -199,8 +231,10 @@ class Simulation(World):
                 self.end_one()
             elif roll < 0.86:
                 self.command()
-            elif roll < 0.94:
+            elif roll < 0.93:
                 self.wait(minutes=self.rng.choice((1, 1, 30)))
+            elif roll < 0.95:
+                self.pass_through_a_gap(self.rng.choice(DAG_IDS))
             elif roll < 0.98:
                 self.restart()
             else:

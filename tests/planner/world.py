@@ -10,7 +10,7 @@ from tidewheel.model import messages as m
 from tidewheel.model.records import Attempt, BackfillRequest, Dag, DagFile, Run
 from tidewheel.model.spec import DagSpec, TaskSpec
 from tidewheel.planner.planner import Planner
-from tidewheel.planner.state import Config
+from tidewheel.planner.state import Config, Reparse
 from tidewheel.schedule import Schedule
 from tidewheel.schedule.timetables import describe_timetable, timetable_for
 from tidewheel.store import state, tables
@@ -44,7 +44,9 @@ def dag(*tasks, dag_id="d", schedule=None, generation=2, **fields):
 class World:
     def __init__(self, store, now=MAY + 10 * HOUR, **config):
         self.store, self.now = store, now
-        self.config = Config(**{"paused_at_creation": False} | config)
+        self.config = Config(
+            **{"paused_at_creation": False, "reparse_interval": timedelta(0)} | config
+        )
         self.files = {}
         self.sent = []  # every message to the worker, as it would have arrived
         self.running = {}  # by attempt
@@ -53,7 +55,9 @@ class World:
     def restart(self):
         """Forget all that is in memory, as a crash does."""
         with self.store.read() as db:
-            self.planner = Planner(self.config, state.load(db), self.now)
+            self.planner = Planner(
+                self.config, state.load(db, self.now - self.config.reparse_interval), self.now
+            )
         self.running = {}
         for attempt in list(self.planner.state.tries):
             self.planner.handle(m.TryEnded(attempt, m.Outcome("interrupted")))
@@ -74,6 +78,9 @@ class World:
                     msgspec.msgpack.decode(msgspec.msgpack.encode(message), type=m.ToWorker)
                 )
             for fetch in (effect for effect in effects if not isinstance(effect, m.Message)):
+                if isinstance(fetch, Reparse):
+                    self.planner.handle(self.files.get(fetch.file) or m.FileGone(fetch.file))
+                    continue
                 with self.store.read() as db:
                     self.planner.fetched(fetch, state.fetch(db, fetch))
             wake = self.planner.next_wake()

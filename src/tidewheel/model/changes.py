@@ -48,6 +48,7 @@ class Changes(Struct):
     deleted_versions: list[tuple[str, str]] = []  # unless a run has them
     deleted_runs: list[int] = []
     deleted_tasks: list[TaskInstance] = []
+    deleted_attempts: list[int] = []
 
     def __bool__(self) -> bool:
         return any(getattr(self, name) for name in self.__struct_fields__)
@@ -65,6 +66,9 @@ class Snapshot(Struct):
     callbacks: list[Callback] = []
     pools: list[Pool] = []
     last_ids: dict[str, int] = {}  # by table
+    # By DAG id and version, oldest first: those of runs under way, or from before a recent change
+    earlier_specs: dict[tuple[str, str], DagSpec] = {}
+    changed_at: dict[str, datetime] = {}  # when each DAG got its current version
 
 
 class FetchTasks(Struct, frozen=True):

@@ -59,6 +59,14 @@ class ReparseReaders(Message):
     variable_keys: tuple[str, ...]
 
 
+class Expected(Struct, frozen=True, array_like=True):
+    """What a run knows of a task's neighbours. A file that has less may be half written."""
+
+    upstream: tuple[str, ...]
+    children: int
+    is_mapped_over: bool
+
+
 class StartTry(Message):
     attempt: int
     dag: DagRef
@@ -69,6 +77,7 @@ class StartTry(Message):
     # "test" is `tasks test`; "render" only renders templates, and reports success with them.
     mode: Literal["run", "test", "render"] = "run"
     task_params: dict[str, Any] | None = None
+    expected: Expected | None = None  # None if it may not wait for its file
 
 
 class StopTry(Message):
@@ -165,6 +174,7 @@ class Parsed(Message):
 
     file: DagFile
     dags: tuple[DagSpec, ...] = ()
+    saved_at: datetime | None = None  # when the file itself last changed; the scheduler adds it
 
 
 class FileGone(Message):
@@ -186,11 +196,19 @@ class Outcome(Struct, omit_defaults=True):
     """How one process of a try ended.
 
     "failed" may be retried and "failed_for_good" may not. "interrupted" means that tidewheel
-    itself cut the try off, through a crash or a shutdown.
+    itself cut the try off, through a crash or a shutdown. "not_loaded" means that it did not
+    begin, as its file was missing, broken or incomplete.
     """
 
     result: Literal[
-        "success", "failed", "failed_for_good", "skipped", "rescheduled", "deferred", "interrupted"
+        "success",
+        "failed",
+        "failed_for_good",
+        "skipped",
+        "rescheduled",
+        "deferred",
+        "interrupted",
+        "not_loaded",
     ]
     error: str | None = None  # one line, with secrets masked
     xcoms: dict[str, bytes] = {}  # values of one part, by key, committed with the result
@@ -243,6 +261,7 @@ class TimetableAnswer(Message):
     token: int
     intervals: tuple[Interval, ...] = ()
     error: str | None = None
+    is_loaded: bool = True  # if not, the error is the file's and not the timetable's
 
 
 class Ask(Message):

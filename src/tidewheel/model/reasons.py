@@ -26,6 +26,7 @@ class Reason(StrEnum):
     # Why a run waits; these can hold back a DAG's next run too
     IMPORT_ERROR = "import_error"
     FILE_GONE = "file_gone"
+    NEW_STRUCTURE = "new_structure"  # some of what the DAG has lost
     MAX_ACTIVE_RUNS = "max_active_runs"  # the limit
     BACKFILL_PAUSED = "backfill_paused"  # the backfill's id
     # Why a task waits
@@ -43,6 +44,7 @@ class Reason(StrEnum):
     TRIGGER = "trigger"  # the trigger's class
     HUMAN = "human"  # the question's subject
     WORKER = "worker"  # the queue that no remote worker has taken it from yet
+    NOT_LOADED = "not_loaded"  # why its process could not begin
     STOPPING = "stopping"
     NOT_SELECTED = "not_selected"
     # Why a task or run ended as it did

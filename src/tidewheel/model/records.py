@@ -54,6 +54,11 @@ class Dag(Record):
     owners: list[str] = []
     tags: list[str] = []
 
+    def was_lost_since(self, moment: datetime) -> bool:
+        """Whether its file broke or went after that, which is when `parsed_at` was last set."""
+        is_lost = self.is_stale or self.has_import_error
+        return is_lost and self.parsed_at is not None and self.parsed_at > moment
+
 
 class Redo(Struct, frozen=True):
     """A backfill clears a finished run only when its turn comes, so cancelling loses nothing."""

@@ -1,5 +1,6 @@
 """The DAGs that exist: keeping up with their files, pausing and deleting them."""
 
+from datetime import datetime
 from hashlib import blake2b
 
 import msgspec
@@ -10,10 +11,10 @@ from tidewheel.model.messages import Parsed
 from tidewheel.model.reasons import Reason
 from tidewheel.model.records import Dag
 from tidewheel.model.spec import DagSpec, Generation
+from tidewheel.planner import settling
 from tidewheel.planner.live import LiveDag
 from tidewheel.planner.runs import alerts, assets, catchup, lanes, lifecycle
 from tidewheel.planner.state import State
-from tidewheel.planner.tasks import structure
 from tidewheel.schedule.changes import describe_change
 
 
@@ -53,7 +54,7 @@ def file_parsed(state: State, parsed: Parsed) -> None:
             file = replace(file, error=file.error or error, fingerprint=b"")
         else:
             defined.add(spec.dag_id)
-            _define(state, spec)
+            _define(state, spec, parsed.saved_at)
     state.changes.files[file.file] = file
 
     missing = _ids(state, file.file) - defined
@@ -100,10 +101,14 @@ def _set_health(state: State, dag: LiveDag, *, is_stale: bool, has_import_error:
     dag.is_confirmed = True
     state.advance(dag)
     if (record.is_stale, record.has_import_error) != (is_stale, has_import_error):
+        if not (record.is_stale or record.has_import_error):
+            record.parsed_at = state.now
+        elif dag.unsettled:  # it has not stood meanwhile
+            settling.begin(state, dag, dag.structure, state.now)
         record.is_stale, record.has_import_error = is_stale, has_import_error
         state.save_dag(dag)
-        for lane in dag.lanes():
-            lanes.review(state, dag, lane)
+        lanes.review_all(state, dag)
+        settling.look_for_file(state, dag)
 
 
 def _starts_paused(state: State, spec: DagSpec) -> bool:
@@ -111,7 +116,7 @@ def _starts_paused(state: State, spec: DagSpec) -> bool:
     return state.config.paused_at_creation if own is None else own
 
 
-def _define(state: State, spec: DagSpec) -> None:
+def _define(state: State, spec: DagSpec, saved_at: datetime | None) -> None:
     dag, version = state.dags.get(spec.dag_id), version_of(spec)
     if dag is None:
         record = Dag(spec.dag_id, spec.file, version, spec.generation)
@@ -119,12 +124,14 @@ def _define(state: State, spec: DagSpec) -> None:
         dag = register(state, record, spec)
         _store_version(state, dag, version)
     elif dag.record.version != version:
+        settling.note_save(dag, saved_at)
         _redefine(state, dag, spec, version)
     else:
         dag.record.parsed_at = state.now
         state.save_dag(dag)
         catchup.file_was_parsed(state, dag)
     _set_health(state, dag, is_stale=False, has_import_error=False)
+    settling.confirm(state, dag)
 
 
 def _store_version(state: State, dag: LiveDag, version: str) -> None:
@@ -140,12 +147,12 @@ def _store_version(state: State, dag: LiveDag, version: str) -> None:
 
 
 def _redefine(state: State, dag: LiveDag, spec: DagSpec, version: str) -> None:
-    old, was_unscheduled = dag.spec, not dag.schedule.can_be_scheduled
+    before, old, was_unscheduled = dag.structure, dag.spec, not dag.schedule.can_be_scheduled
     if not dag.version_has_runs:  # a file that changes at every parse must not fill the store
         state.changes.versions.pop((old.dag_id, dag.record.version), None)
         state.changes.deleted_versions.append((old.dag_id, dag.record.version))
     assets.unsubscribe(state, dag)
-    dag.follow(spec)
+    dag.follow(spec, version)
     assets.subscribe(state, dag)
     _store_version(state, dag, version)
     catchup.restart(dag)
@@ -155,8 +162,10 @@ def _redefine(state: State, dag: LiveDag, spec: DagSpec, version: str) -> None:
         _report_schedule_change(state, dag, old)
         if was_unscheduled and dag.schedule.can_be_scheduled:
             _pause_if_far_behind(state, dag)
+        elif not (was_unscheduled or dag.schedule.can_be_scheduled):
+            dag.unscheduled_at = state.now
+    settling.redefined(state, dag, before)
     for run in dag.runs():
-        structure.reload(state, run)
         alerts.watch_run(state, run)
     state.slots.reconsider_all()
 
@@ -178,7 +187,10 @@ def _report_schedule_change(state: State, dag: LiveDag, old: DagSpec) -> None:
 
 
 def _pause_if_far_behind(state: State, dag: LiveDag) -> None:
-    if not _starts_paused(state, dag.spec):
+    since = dag.unscheduled_at  # a schedule that was gone for a moment is not a new one
+    if not _starts_paused(state, dag.spec) or (
+        since and state.now - since < state.config.reparse_interval
+    ):
         return
     if dag.schedule.is_custom:  # only a worker could count
         is_behind, count = dag.spec.catchup, "many"
@@ -197,6 +209,8 @@ def set_paused(state: State, dag: LiveDag, paused: bool) -> None:
         state.hold_dag(dag, Reason.PAUSED if paused else None)
         state.save_dag(dag)
         catchup.restart(dag)
+        if dag.unsettled:
+            dag.unsettled.is_wanted = not paused
         lanes.review(state, dag, dag.ordinary)
 
 

@@ -9,7 +9,7 @@ from tidewheel.model.states import TaskState
 from tidewheel.planner.live import LiveTask, LiveTry, Node
 from tidewheel.planner.slots import Claims, Limit
 from tidewheel.planner.state import State
-from tidewheel.planner.tasks import decide, transitions, waiting
+from tidewheel.planner.tasks import decide, transitions, unloaded, waiting
 
 
 def claims_of(state: State, node: Node) -> Claims:
@@ -65,6 +65,7 @@ def _why_parked(limit: Limit, need: int) -> tuple[Reason, str]:
 
 def _start(state: State, task: LiveTask, claims: Claims) -> None:
     record, spec, now = task.record, task.node.spec, state.now
+    undo = record.attempt, record.first_start_date is None
     if not record.deferral:
         transitions.drop_values(state, record)
     if not (record.deferral or record.reschedules):  # those go on with the same try
@@ -93,6 +94,7 @@ def _start(state: State, task: LiveTask, claims: Claims) -> None:
         place=None if state.config.tries_are_claimed else state.config.place,
     )
     live = state.tries[attempt.id] = LiveTry(attempt, claims)
+    live.previous_attempt, live.is_first = undo
     state.save_try(live)
     state.effects.append(assignment(state, task))
 
@@ -103,4 +105,7 @@ def assignment(state: State, task: LiveTask) -> StartTry:
     if timeout is not None and record.deferral:
         timeout = max(0.001, timeout - (state.now - record.start_date).total_seconds())
     count = task.node.size if task.node.spec.map_length else None
-    return StartTry(record.attempt, run.dag.ref, run.record, record, timeout, count)
+    expected = unloaded.expected(state, task)
+    return StartTry(
+        record.attempt, run.dag.ref, run.record, record, timeout, count, expected=expected
+    )

@@ -18,6 +18,7 @@ from tidewheel.model.states import (
     RunState,
     TaskState,
 )
+from tidewheel.planner import settling
 from tidewheel.planner.live import LiveDag, LiveRun, LiveTask
 from tidewheel.planner.runs import lanes, lifecycle, manual
 from tidewheel.planner.state import State
@@ -29,7 +30,8 @@ def _open(state: State, facts: Facts, run_id: int) -> LiveRun:
     record, stored = facts.runs[run_id]
     run = lifecycle.reopen(state, state.dag(record.dag_id), record)
     if not run.is_loaded:
-        structure.load(state, run, stored)
+        change = run.dag.unsettled  # what has just been lost may be back before the run starts
+        structure.load(state, run, stored, change.before if change and change.loss else None)
     if not run.lane:
         manual.enter(state, run)
     return run
@@ -61,6 +63,8 @@ def clear(state: State, facts: Facts, selection: Selection, parent_run: int | No
     if backfill and backfill.state is not BackfillState.RUNNING:  # it would never get its turn
         lifecycle.disown(state, run)
         lanes.join(state, run)
+    if parent_run is None:
+        settling.cleared(state, run)
     structure.clear_retired(state, run, _named(run.retired, selection))
     if selection.tasks is None:
         lifecycle.select_tasks(state, run, None)
@@ -86,8 +90,10 @@ def mark_tasks(
         raise UserError(f"A task can be marked success, failed or skipped, not {new}.")
     record, stored = facts.runs[selection.run]
     dag = state.dag(record.dag_id)
-    task_ids = {task_id for task_id, _ in selection.tasks or ()} & dag.graph.tasks.keys()
-    below = dag.graph.relatives(task_ids, downstream=new is not TaskState.FAILED) - task_ids
+    active = state.runs.get(record.id)
+    graph = active.graph if active and active.is_loaded else dag.graph
+    task_ids = {task_id for task_id, _ in selection.tasks or ()} & graph.tasks.keys()
+    below = graph.relatives(task_ids, downstream=new is not TaskState.FAILED) - task_ids
     blocked = (each for each in stored if each.state is TaskState.UPSTREAM_FAILED)
     freed = [(each.task_id, each.map_index) for each in blocked if each.task_id in below]
     if record.id not in state.runs and not freed:

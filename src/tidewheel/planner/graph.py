@@ -137,6 +137,11 @@ class Graph:
         return watchers
 
     @cached_property
+    def mapped_over(self) -> set[str]:
+        lengths = (task.map_length for task in self.tasks.values() if task.map_length)
+        return {source for length in lengths for source in map_sources(length)}
+
+    @cached_property
     def priority(self) -> dict[str, int]:
         """Each task's weight, plus that of all its descendants or ancestors, by its rule."""
         weights = {task_id: task.priority_weight for task_id, task in self.tasks.items()}

@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING
 from tidewheel.model.changes import Previous
 from tidewheel.model.cleaned import CleanedSpan
 from tidewheel.model.messages import DagRef
-from tidewheel.model.records import Attempt, Backfill, Dag, Run, TaskInstance
+from tidewheel.model.records import Attempt, Backfill, Dag, Run, TaskInstance, TaskKey
 from tidewheel.model.spec import DagSpec, Interval, TaskSpec
 from tidewheel.model.states import TaskState
 from tidewheel.planner.graph import Graph
+from tidewheel.planner.structures import Structure
 from tidewheel.planner.tasks.rules import Tally, new_tally
 from tidewheel.schedule import Schedule
 
@@ -58,6 +59,9 @@ class LiveTry:
     claims: Claims
     is_stopping: bool = False
     is_deleted: bool = False  # its run was, so there is nothing left to record
+    # What it takes to undo its start, if its file does not load
+    previous_attempt: int | None = None
+    is_first: bool = False  # since its task was last cleared
 
 
 @dataclass(eq=False, slots=True)
@@ -66,6 +70,11 @@ class LiveRun:
     dag: LiveDag
     nodes: dict[str, Node] = field(default_factory=dict)
     is_loaded: bool = False  # a queued run's tasks stay in the store until its turn comes
+    structure: Structure = field(init=False)  # that of `nodes`, which may be behind its DAG's
+    cleared_at: datetime | None = None  # until it has taken its DAG's latest structure
+    is_provisional: bool = False  # its structure had just lost something, or was already replaced
+    # Since when each try has waited for its file. None once it may wait no longer.
+    unloaded_since: dict[TaskKey, datetime | None] = field(default_factory=dict)
     is_new: bool = False  # it has no tasks in the store to load
     lacks_interval: bool = False  # a custom timetable has yet to give it
     retired: list[TaskInstance] = field(default_factory=list)  # of tasks gone from the file
@@ -78,6 +87,13 @@ class LiveRun:
     wants_previous: bool = False
     waiting_on_past: set[Node] = field(default_factory=set)
     timer_keys: list[object] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.structure = self.dag.structure
+
+    @property
+    def graph(self) -> Graph:
+        return self.structure.graph
 
     @property
     def serves_backfill(self) -> bool:
@@ -117,6 +133,17 @@ class Coverage:
     created: int = 0  # runs, since it was read
 
 
+@dataclass(slots=True)
+class Unsettled:
+    """A DAG's structure has changed, and the new one has not yet stood for an interval."""
+
+    before: Structure  # the last that did
+    since: datetime
+    loss: str | None = None  # what `before` had and it lacks
+    losing_since: datetime | None = None  # it has lacked one thing or another since then
+    is_wanted: bool = False  # someone has unpaused the DAG as it now is
+
+
 @dataclass(eq=False)
 class LiveDag:
     record: Dag
@@ -129,6 +156,8 @@ class LiveDag:
     coverage: Coverage | None = None
     wants_coverage: bool = False
     fed_by_backfill: bool = False  # a backfill's task updated an asset that it waits on
+    unsettled: Unsettled | None = None
+    unscheduled_at: datetime | None = None  # when an edit took its schedule away
     # Of a custom timetable
     upcoming: deque[Interval] = field(default_factory=deque)
     question: int | None = None
@@ -136,8 +165,16 @@ class LiveDag:
     timetable_error: str | None = None
 
     @cached_property
+    def structure(self) -> Structure:
+        return Structure(self.record.version, self.spec)
+
+    @property
     def graph(self) -> Graph:
-        return Graph(self.spec)
+        return self.structure.graph
+
+    @property
+    def loss(self) -> str | None:
+        return self.unsettled.loss if self.unsettled else None
 
     @cached_property
     def schedule(self) -> Schedule:
@@ -147,9 +184,9 @@ class LiveDag:
     def ref(self) -> DagRef:
         return DagRef.of(self.spec)
 
-    def follow(self, spec: DagSpec) -> None:
-        self.spec = spec
-        for derived in ("graph", "schedule", "ref"):
+    def follow(self, spec: DagSpec, version: str) -> None:
+        self.spec, self.record.version = spec, version
+        for derived in ("structure", "schedule", "ref"):
             self.__dict__.pop(derived, None)
 
     def has_work(self, now: datetime) -> bool:

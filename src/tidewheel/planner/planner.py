@@ -18,10 +18,11 @@ from tidewheel.model.commands import Command
 from tidewheel.model.records import Pool
 from tidewheel.model.spec import DEFAULT_POOL
 from tidewheel.model.states import TaskState
-from tidewheel.planner import callbacks, catalog, commands, dispatch, results
+from tidewheel.planner import callbacks, catalog, commands, dispatch, results, settling
 from tidewheel.planner.live import Lane, LiveTry
 from tidewheel.planner.runs import admission, catchup, lanes, lifecycle, manual
 from tidewheel.planner.state import Config, Effect, Scope, State
+from tidewheel.planner.structures import Structure
 from tidewheel.planner.tasks import past, structure, transitions, triggers, waiting
 from tidewheel.planner.tasks.decide import decide
 
@@ -41,9 +42,15 @@ class Planner:
             dag.next_is_known = record.next_interval is not None
         if config.scope is not Scope.EVERYTHING:  # only DAGs with work to do need a look
             state.dags_to_advance.clear()
+        specs = snapshot.earlier_specs.items()
+        earlier = {key: Structure(key[1], spec) for key, spec in specs if spec.file}
+        for (dag_id, _), before in earlier.items():
+            if before.shape != (dag := state.dags[dag_id]).structure.shape:
+                settling.begin(state, dag, before, min(now, snapshot.changed_at[dag_id]))
         for backfill in snapshot.backfills:
             state.dags[backfill.dag_id].backfills[backfill.id] = Lane(backfill)
             state.advance(state.dags[backfill.dag_id])
+            settling.look_for_file(state, state.dags[backfill.dag_id])
         for attempt in snapshot.attempts:
             is_stopping = attempt.state not in (TaskState.QUEUED, TaskState.RUNNING)
             state.tries[attempt.id] = LiveTry(attempt, (), is_stopping)
@@ -51,7 +58,11 @@ class Planner:
             run = lifecycle.track(state, state.dags[run_record.dag_id], run_record)
             # Imported history has no structure to follow until its file has been parsed.
             if run_record.id in snapshot.tasks and run.dag.spec.file:
-                structure.load(state, run, snapshot.tasks[run_record.id])
+                own = earlier.get((run_record.dag_id, run_record.version))
+                is_behind = own and own.shape != run.dag.structure.shape
+                structure.load(
+                    state, run, snapshot.tasks[run_record.id], own if is_behind else None
+                )
             manual.enter(state, run)
         for live in state.tries.values():
             if task := results.task_of(state, live.record):

@@ -17,7 +17,7 @@ from tidewheel.planner import callbacks
 from tidewheel.planner.live import LiveTask
 from tidewheel.planner.runs import assets, lifecycle
 from tidewheel.planner.state import State
-from tidewheel.planner.tasks import transitions, waiting
+from tidewheel.planner.tasks import transitions, unloaded, waiting
 
 _CALLBACKS = {
     TaskState.SUCCESS: CallbackKind.SUCCESS,
@@ -61,7 +61,12 @@ def try_ended(state: State, attempt_id: int, outcome: Outcome) -> None:
             waiting.schedule(state, task)
         return
 
+    if outcome.result == "not_loaded":
+        unloaded.wait(state, task, live, outcome.error)
+        return
+
     record = task.record
+    task.node.run.unloaded_since.pop((record.task_id, record.map_index), None)
     record.end_date, record.deferral = state.now, None
     state.changes.xcom_edits.extend(
         SetXComPart(record.run, record.task_id, record.map_index, key, 0, 1, data)

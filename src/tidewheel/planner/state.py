@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import Enum, auto
 
 from tidewheel.model.changes import AuditEntry, Changes, Fetch
@@ -17,7 +17,15 @@ from tidewheel.planner.live import LiveDag, LiveRun, LiveTask, LiveTry, Node
 from tidewheel.planner.slots import Slots
 from tidewheel.planner.timers import Timers
 
-Effect = ToWorker | Fetch
+
+@dataclass(frozen=True)
+class Reparse:
+    """Answered by `Parsed` or `FileGone`."""
+
+    file: str
+
+
+Effect = ToWorker | Fetch | Reparse
 
 
 class Scope(Enum):
@@ -36,6 +44,8 @@ class Config:
     default_pool_slots: int = 128
     max_retry_delay: float = 86400
     paused_at_creation: bool = True
+    reparse_interval: timedelta = timedelta(seconds=30)  # how long a new structure must stand
+    missing_dag_timeout: timedelta = timedelta(seconds=180)
     success_drops_task_state: bool = False
     tries_are_claimed: bool = False  # by remote workers, and are only queued until then
     place: str | None = None  # where its own tries run, if the store is shared between machines
@@ -90,6 +100,10 @@ class State:
 
     def serves_backfill(self, run_id: int | None) -> bool:
         return run_id in self.runs and self.runs[run_id].serves_backfill
+
+    def may_come_back(self, dag: LiveDag) -> bool:
+        """Whether its file has been broken or gone for no longer than a deploy may take."""
+        return dag.record.was_lost_since(self.now - self.config.missing_dag_timeout)
 
     def advance(self, dag: LiveDag) -> None:
         self.dags_to_advance[dag] = None

@@ -4,7 +4,8 @@ import logging
 import select
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -18,7 +19,7 @@ from tidewheel.model.changes import Changes, Fetch
 from tidewheel.model.errors import Unavailable, UserError
 from tidewheel.model.remote import Report, permit_from
 from tidewheel.planner.planner import Planner
-from tidewheel.planner.state import Config, Scope
+from tidewheel.planner.state import Config, Reparse, Scope
 from tidewheel.scheduler import audit, replies
 from tidewheel.scheduler.broker import Publisher
 from tidewheel.scheduler.folder import Folder
@@ -44,6 +45,8 @@ def config_for(settings: Settings, scope: Scope) -> Config:
         settings.default_pool_slots,
         settings.max_task_retry_delay,
         settings.dags_are_paused_at_creation,
+        reparse_interval=timedelta(seconds=max(1, settings.reparse_interval)),
+        missing_dag_timeout=timedelta(seconds=settings.missing_dag_timeout),
         success_drops_task_state=settings.clear_task_state_on_success,
         tries_are_claimed=settings.uses_celery and scope is not Scope.TRIAL,
         place=own_place(settings) if settings.database_url else None,
@@ -86,7 +89,8 @@ class Engine:
 
     def _load(self) -> Planner:
         self._read(generations.recall_import, self.store.settings)
-        return Planner(self.config, self._read(state.load), datetime.now(UTC))
+        now = datetime.now(UTC)
+        return Planner(self.config, self._read(state.load, now - self.config.reparse_interval), now)
 
     def _recover(self) -> None:
         """Tries that ran here died with the last holder's worker, or will when ours starts."""
@@ -190,6 +194,11 @@ class Engine:
                 self.on_log(message)
             case m.Parsed() if self._folder.rejects(message):
                 pass
+            case m.Parsed():
+                with suppress(OSError):
+                    saved = (self.store.settings.dags_folder / message.file.file).stat().st_ctime
+                    message.saved_at = datetime.fromtimestamp(saved, UTC)
+                self.planner.handle(message)
             case m.Scanned():
                 self._folder.on_scanned(message)
             case _:
@@ -207,7 +216,9 @@ class Engine:
             self._commands_begun -= self._results.keys()
             self._results = {}
         for effect in effects:
-            if isinstance(effect, m.Message):
+            if isinstance(effect, Reparse):
+                self._folder.reparse(effect.file)
+            elif isinstance(effect, m.Message):
                 self._act(effect)
             else:
                 self._fetches.append(effect)

@@ -24,6 +24,7 @@ class Folder:
         self._planner, self._send, self._stored_fingerprints = planner, send, stored_fingerprints
         self._has_scanned = False  # from then on, the worker knows the fingerprints
         self._tokens = count(1)
+        self._reparsing: set[str] = set()
         self._parsed_again: set[str] = set()  # files, for the generations of their DAGs' runs
         self._scans: dict[int, Callable[[m.Scanned], object]] = {}  # what follows each
 
@@ -71,6 +72,19 @@ class Folder:
         self._has_scanned, token = True, next(self._tokens)
         self._scans[token] = finish
         self._send(m.Scan(token, known, watch, generations=self.pins()))
+
+    def reparse(self, file: str) -> None:
+        """Parse one file, changed or not, even if the folder is not being watched."""
+
+        def finish(scanned: m.Scanned) -> None:
+            self._reparsing.remove(file)
+            if file not in scanned.files:
+                self._planner().handle(m.FileGone(file))
+
+        if file not in self._reparsing:  # asking again would start the parse over
+            self._reparsing.add(file)
+            self._scans[token := next(self._tokens)] = finish
+            self._send(m.Scan(token, only=(file,)))
 
     def on_scanned(self, scanned: m.Scanned) -> None:
         if finish := self._scans.pop(scanned.token, None):

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
+from datetime import UTC, datetime, timedelta
 from math import inf
 
 from tidewheel.model.commands import SetBackfillState
@@ -49,7 +50,10 @@ class _Watch:
             if backfill and time.monotonic() >= self._next_stall_check:
                 self._next_stall_check = time.monotonic() + _STALL_SECONDS
                 has_scheduler = lease_for(self._store).scheduler_is_running()
-                found = stalls.obstacle(db, backfill, has_scheduler=has_scheduler)
+                recent = datetime.now(UTC) - timedelta(
+                    seconds=self._store.settings.reparse_interval
+                )
+                found = stalls.obstacle(db, backfill, has_scheduler=has_scheduler, recent=recent)
                 before, self._obstacle = self._obstacle, found
                 if before and before == self._obstacle:  # and nothing has changed in between
                     self.stalled_by = before[1]

@@ -11,7 +11,7 @@ from tidewheel.model import raw_signals
 from tidewheel.model.messages import Outcome, StartTry
 from tidewheel.model.records import Deferral
 from tidewheel.model.states import CallbackKind, TaskState
-from tidewheel.sdk import channel, serde
+from tidewheel.sdk import channel, deploys, serde
 from tidewheel.sdk.assets.definitions import Metadata
 from tidewheel.sdk.dags.dag import DAG
 from tidewheel.sdk.dags.params import ParamsDict
@@ -89,7 +89,12 @@ class _Try:
             self._event = serde.loads(deferral.event)
             if isinstance(self._event, dict) and ENDS_TASK in self._event:
                 return self._end_as_trigger_says(self._event)
-        task, context = self._prepare(), self.context
+        try:
+            task, context = self._prepare(), self.context
+        except OSError as error:  # such as Jinja's TemplateNotFound
+            if self.start.expected and deploys.is_being_deployed(self.dag.fileloc):
+                raise _NotLoaded(f"{type(error).__name__}: {error}") from None
+            raise
         reporting.report_fields(self.start.attempt, self.ti)
         if self.start.mode == "render":
             raise _OnlyRendering
@@ -224,6 +229,8 @@ class _Try:
             raise error
         if isinstance(error, _OnlyRendering):
             return Outcome("success")
+        if isinstance(error, _NotLoaded):
+            return Outcome("not_loaded", str(error))
         if isinstance(error, AirflowTaskTimeout):
             self._kill()
         return endings.outcome_of(error, self.context)
@@ -253,6 +260,10 @@ _ENDINGS = {
     "failed": (TaskState.FAILED, CallbackKind.FAILURE),
     "failed_for_good": (TaskState.FAILED, CallbackKind.FAILURE),
 }
+
+
+class _NotLoaded(Exception):
+    """A template's file is missing, and a deploy may be about to bring it."""
 
 
 class _OnlyRendering(Exception):

@@ -135,6 +135,9 @@ class Settings:
         "dag_processor.min_file_process_interval",
         "scheduler.min_file_process_interval",
     )
+    missing_dag_timeout: float = setting(
+        180, "Seconds that a try waits for a DAG file that is missing, broken or incomplete."
+    )
     safe_mode: bool = setting(
         True, 'Parse only files that mention "airflow" and a DAG.', "core.dag_discovery_safe_mode"
     )

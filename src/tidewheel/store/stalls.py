@@ -1,5 +1,7 @@
 """Whether a backfill can still make progress."""
 
+from datetime import datetime
+
 from sqlalchemy import Connection, and_, exists, literal, or_, select
 
 from tidewheel.model.reasons import Reason
@@ -12,10 +14,19 @@ _HOPELESS = (Reason.POOL_MISSING, Reason.NEVER_FITS)
 
 
 def obstacle(
-    db: Connection, subject: Backfill, *, has_scheduler: bool = False
+    db: Connection,
+    subject: Backfill,
+    *,
+    has_scheduler: bool = False,
+    recent: datetime | None = None,
 ) -> tuple[int, str] | None:
-    """What holds it up while nothing of its DAG is under way, and the DAG's revision."""
+    """What holds it up while nothing of its DAG is under way, and the DAG's revision.
+
+    A file that has broken or gone since `recent` may yet come back.
+    """
     record = Dag(*db.execute(select(dag).where(dag.c.dag_id == subject.dag_id)).one())
+    if recent and record.was_lost_since(recent):
+        return None
     problem = _with_the_dag(db, subject, record) or _with_a_task(db, subject, has_scheduler)
     return (record.revision, problem) if problem else None
 

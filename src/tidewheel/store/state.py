@@ -28,6 +28,13 @@ _COVERS_INTERVAL = text(tables.COVERS_INTERVAL)
 _TASKS_OF_RUNS = select(task_instance).where(
     task_instance.c.run.in_(bindparam("runs", expanding=True))
 )
+_LAST_STARTED_VERSION = (
+    select(run.c.version)
+    .where(run.c.dag_id == dag.c.dag_id, run.c.start_date.is_not(None))
+    .order_by(run.c.sort_date.desc())
+    .limit(1)
+    .scalar_subquery()
+)
 _FIXED_IN_RUN = ("dag_id", "run_id", "run_type", "run_after", "sort_date", "logical_date")
 _FIXED_IN_ATTEMPT = ("run", "task_id", "map_index")
 _SPECS_CACHED = 256
@@ -46,9 +53,11 @@ def load_spec(db: Connection, dag_id: str, version: str) -> DagSpec:
     return found
 
 
-def load(db: Connection) -> Snapshot:
+def load(db: Connection, recent: datetime | None = None) -> Snapshot:
+    """A DAG that has changed since `recent` may change back, so its earlier version is wanted."""
     is_current = (dag_version.c.dag_id == dag.c.dag_id) & (dag_version.c.version == dag.c.version)
-    described = select(dag, dag_version.c.spec).join_from(dag, dag_version, is_current)
+    described = select(dag, dag_version.c.created_at, dag_version.c.spec)
+    described = described.join_from(dag, dag_version, is_current)
     unfinished = select(run).where(run.c.state.in_((RunState.QUEUED, RunState.RUNNING)))
     runs = sorted((Run(*row) for row in db.execute(unfinished)), key=lambda each: each.id)
     unended = select(attempt).where(attempt.c.end_date.is_(None))
@@ -58,7 +67,16 @@ def load(db: Connection) -> Snapshot:
     in_use = {each.backfill_id for each in runs if each.id in started}
     is_winding_down = (backfill.state == BackfillState.CANCELLED) & backfill.id.in_(in_use - {None})
     uncompleted = select(tables.backfill).where(backfill.completed_at.is_(None) | is_winding_down)
-    dags = [(Dag(*row[:-1]), row[-1]) for row in db.execute(described)]
+    found = db.execute(described).all()
+    dags = [(Dag(*row[:-2]), row.spec) for row in found]
+    in_runs = [(each.dag_id, each.version) for each in runs if each.id in started]
+    if recent:
+        changed = select(dag.c.dag_id, _LAST_STARTED_VERSION).join_from(
+            dag, dag_version, is_current
+        )
+        last_used = db.execute(changed.where(dag_version.c.created_at >= recent))
+        in_runs += [(dag_id, version) for dag_id, version in last_used if version]
+    current = {(row.dag_id, row.version) for row in found}
     settled = generations.pins(db)
     for record, _ in dags:
         if record.generation_pin is None and record.dag_id in settled:
@@ -73,6 +91,8 @@ def load(db: Connection) -> Snapshot:
         callbacks=[Callback(*row) for row in db.execute(select(tables.callback).order_by("id"))],
         pools=[Pool(*row) for row in db.execute(select(tables.pool))],
         last_ids=last_ids(db),
+        earlier_specs={key: load_spec(db, *key) for key in in_runs if key not in current},
+        changed_at={row.dag_id: row.created_at for row in found},
     )
 
 
@@ -219,6 +239,10 @@ def _delete(db: Connection, changes: Changes) -> list[int]:
     for dag_id in changes.deleted_dags:
         runs += db.scalars(select(run.c.id).where(run.c.dag_id == dag_id))
     attempts = delete_runs(db, runs) if runs else []
+    if changes.deleted_attempts:
+        rows.save_tuples(db, tables.counter, last_ids(db).items())
+        _delete_by_key(db, attempt, [(each,) for each in changes.deleted_attempts])
+        attempts += changes.deleted_attempts
     for dag_id in changes.deleted_dags:
         remembered = (tables.cleaned_span, tables.cleaned_failure)
         for table in (dag, dag_version, tables.backfill, tables.callback, *remembered):

@@ -73,6 +73,8 @@ def _admit_one(state: State, dag: LiveDag, lane: Lane) -> bool:
 
 
 def _create_next(state: State, dag: LiveDag) -> None:
+    if not lanes.loss_is_accepted(state, dag):
+        return
     is_scheduler = state.config.scope is Scope.EVERYTHING
     if (is_scheduler or dag.fed_by_backfill) and assets.is_ready(dag):
         run = lifecycle.create(state, dag, assets.consume(state, dag))
@@ -93,7 +95,9 @@ def _explain(state: State, dag: LiveDag) -> None:
 
     not_due = catchup.why_not_due(state, dag)
     is_wanted = (interval and not not_due) or assets.is_ready(dag)
-    if not hold and is_wanted:
+    if not hold and is_wanted and not lanes.loss_is_accepted(state, dag):
+        hold = Reason.NEW_STRUCTURE, dag.loss
+    elif not hold and is_wanted:
         is_full = not lanes.has_room(dag, dag.ordinary)
         hold = (Reason.MAX_ACTIVE_RUNS, str(dag.spec.max_active_runs)) if is_full else None
     elif not hold:

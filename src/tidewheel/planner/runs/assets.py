@@ -53,7 +53,8 @@ def record(state: State, update: AssetUpdate, source: LiveTask | None = None) ->
     for key in (asset.uri, f"name:{asset.name}", *(f"alias:{name}" for name in update.aliases)):
         for dag_id in sorted(state.asset_consumers.get(key, ())):
             dag = state.dags[dag_id]
-            if not (dag.record.is_paused or dag.record.is_stale):
+            is_gone = dag.record.is_stale and not state.may_come_back(dag)
+            if not (dag.record.is_paused or is_gone):
                 _queue(state, dag, key, event.id, covers)
                 dag.fed_by_backfill |= source is not None and source.node.run.serves_backfill
     return event.id

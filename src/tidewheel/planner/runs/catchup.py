@@ -103,7 +103,8 @@ def _answered(state: State, dag: LiveDag, answer: TimetableAnswer) -> None:
     if not dag.upcoming:
         _set_next(state, dag, None)
         # Its answer may depend on something outside, such as a calendar that is added to.
-        state.timers.set(dag, state.now + _ASK_AGAIN, partial(_ask_again, state, dag))
+        pause = _ASK_AGAIN if answer.is_loaded else _STILL_CURRENT / 2
+        state.timers.set(dag, state.now + pause, partial(_ask_again, state, dag))
     state.advance(dag)
 
 

@@ -1,5 +1,6 @@
 """The queues in which runs wait for their turn, and what freezes them."""
 
+from datetime import datetime, timedelta
 from functools import partial
 from heapq import heappop, heappush
 
@@ -9,6 +10,8 @@ from tidewheel.planner.live import Lane, LiveDag, LiveRun
 from tidewheel.planner.state import Scope, State
 
 Hold = tuple[Reason, str | None]
+# Shorter than a person takes from saving a file to asking for a run, and longer than most deploys
+_MOMENT = timedelta(seconds=3)
 
 
 def frozen_by(dag: LiveDag, lane: Lane) -> Hold | None:
@@ -23,6 +26,30 @@ def frozen_by(dag: LiveDag, lane: Lane) -> Hold | None:
     if record.has_import_error:
         return Reason.IMPORT_ERROR, None
     return None
+
+
+def loss_is_accepted(state: State, dag: LiveDag, run: LiveRun | None = None) -> bool:
+    """Whether a run may start, though the DAG has just lost something.
+
+    What a person has asked for since the change waits only until the change is a moment old.
+    """
+    if not (change := dag.unsettled) or not change.loss:
+        return True
+    asked_at = run and _asked_at(run)
+    if not (change.is_wanted or (asked_at and asked_at >= change.since)):
+        return False
+    ends = change.since + min(_MOMENT, state.config.reparse_interval)
+    if state.now < ends:
+        state.timers.set((dag, "moment"), ends, partial(review_all, state, dag))
+    return state.now >= ends
+
+
+def _asked_at(run: LiveRun) -> datetime | None:
+    record, backfill = run.record, run.lane.backfill if run.lane else None
+    if run.cleared_at or backfill:
+        return run.cleared_at or (backfill.created_at if backfill else None)
+    is_by_hand = record.run_type is RunType.MANUAL and record.triggered_via != "operator"
+    return record.queued_at if is_by_hand or record.clear_number else None
 
 
 def own_limit(lane: Lane) -> int | None:
@@ -50,6 +77,7 @@ def leave(state: State, run: LiveRun) -> None:
         lane.runs.discard(run)
         lane.admitted.discard(run)
     run.lane = run.turn = run.queue_entry = run.previous = None
+    run.unloaded_since.clear()
     state.timers.cancel(run)
     if run.unfinished:
         for task in run.tasks():
@@ -72,6 +100,10 @@ def enqueue(state: State, run: LiveRun) -> None:
     if record.run_type is RunType.MANUAL and due > state.now and scope is not Scope.TRIAL:
         state.hold_run(run, Reason.NOT_DUE)
         state.timers.set(run, due, partial(enqueue, state, run))
+        return
+    takes_latest = record.state is RunState.QUEUED or run.cleared_at
+    if takes_latest and not loss_is_accepted(state, run.dag, run):
+        state.hold_run(run, Reason.NEW_STRUCTURE, run.dag.loss)
         return
     is_ours = run.serves_backfill if scope is Scope.BACKFILLS else scope is not Scope.NOTHING
     if (
@@ -109,3 +141,8 @@ def review(state: State, dag: LiveDag, lane: Lane) -> None:
         if is_frozen or run.turn is None:
             requeue(state, run)
     state.advance(dag)
+
+
+def review_all(state: State, dag: LiveDag) -> None:
+    for lane in dag.lanes():
+        review(state, dag, lane)

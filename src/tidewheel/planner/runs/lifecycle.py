@@ -124,7 +124,12 @@ def begin(state: State, run: LiveRun, stored: list[TaskInstance]) -> None:
     record = run.record
     if not run.is_loaded:
         structure.load(state, run, stored)
+    if record.state is RunState.QUEUED or run.cleared_at:
+        run.cleared_at = None
+        structure.follow(state, run)
     redo, record.redo = record.redo, None
+    if redo and redo.tasks == "completed" and record.only_tasks is None:
+        structure.clear_retired(state, run, run.retired)
     if redo and redo.tasks != "none":
         reset_tasks(state, run, failed_only=redo.tasks == "failed")
     if record.state is RunState.QUEUED:
@@ -148,7 +153,7 @@ def reset_tasks(state: State, run: LiveRun, *, failed_only: bool) -> None:
         if is_wanted and record.reason is not Reason.OUTSIDE_DATES:
             transitions.reset(state, task)
     mark_cleared(state, run)
-    if run.dag.graph.uses_past:
+    if run.graph.uses_past:
         past.forget(state, run.dag, run.record.id)
 
 
@@ -184,7 +189,7 @@ def finish_if_done(state: State, run: LiveRun) -> None:
             release(state, run)
             return
     counted = (key for key, node in nodes.items() if node.is_selected or record.only_tasks is None)
-    deciding = run.dag.graph.deciding_tasks(counted)
+    deciding = run.graph.deciding_tasks(counted)
     if record.fails_anyway or any(rules.failures(nodes[key].own) for key in deciding):
         failed = [key for key, node in nodes.items() if node.own[TaskState.FAILED]]
         _report(state, run, RunState.FAILED, "task_failure")
@@ -230,7 +235,7 @@ def close(
     record.is_owed = record.fails_anyway = record.started_by_backfill = False
     state.save_run(run.dag, record)
     untrack(state, run)
-    if run.dag.graph.uses_past:
+    if run.graph.uses_past:
         past.forget(state, run.dag, record.id)
 
 
@@ -248,7 +253,7 @@ def select_tasks(state: State, run: LiveRun, only_tasks: list[str] | None) -> No
     if run.record.only_tasks != only_tasks:
         run.record.only_tasks = only_tasks
         state.save_run(run.dag, run.record)
-        structure.reload(state, run)
+        structure.reload(state, run, run.structure)
 
 
 def release(state: State, run: LiveRun) -> None:

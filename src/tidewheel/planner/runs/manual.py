@@ -13,7 +13,7 @@ from tidewheel.model.states import RunState, RunType
 from tidewheel.planner.live import LiveDag, LiveRun
 from tidewheel.planner.runs import lanes, lifecycle
 from tidewheel.planner.state import State
-from tidewheel.planner.tasks import structure
+from tidewheel.planner.tasks import structure, unloaded
 from tidewheel.schedule.run_ids import check_run_id, run_id_for
 
 _RESERVED = tuple(f"{kind}__" for kind in RunType if kind is not RunType.MANUAL)
@@ -38,7 +38,9 @@ def draft(dag: LiveDag, command: TriggerRun, now: datetime) -> Run:
 def trigger(state: State, command: TriggerRun, id_is_taken: bool, actor: str) -> int:
     dag = state.dag(command.dag_id)
     record = draft(dag, command, state.now)
-    _check(dag, record.run_id, id_is_taken)
+    if not (command.parent_run and state.may_come_back(dag)):  # a deploy must not fail the task
+        _check_file(dag)
+    _check_id(dag, record.run_id, id_is_taken)
     check_storable(record.conf)
     record.triggered_by = actor
     record.triggered_via = "operator" if command.parent_run else command.via
@@ -49,17 +51,20 @@ def trigger(state: State, command: TriggerRun, id_is_taken: bool, actor: str) ->
     return record.id
 
 
-def _check(dag: LiveDag, run_id: str, id_is_taken: bool) -> None:
+def _check_file(dag: LiveDag) -> None:
     dag_id = dag.spec.dag_id
     if dag.record.is_stale or dag.record.has_import_error:
         problem = "no longer defines it" if dag.record.is_stale else "has an import error"
         raise UserError(f"{dag_id} cannot be triggered: its file {problem}. Mend the file first.")
+
+
+def _check_id(dag: LiveDag, run_id: str, id_is_taken: bool) -> None:
     check_run_id(run_id)
     if run_id.startswith(_RESERVED):
         raise UserError(f"The run id {run_id!r} starts like an automatic run's. Choose another.")
     if id_is_taken:
         raise Conflict(
-            f"{dag_id} already has a run {run_id!r}. Clear it to run it again, "
+            f"{dag.spec.dag_id} already has a run {run_id!r}. Clear it to run it again, "
             "or give another run id."
         )
 
@@ -69,15 +74,22 @@ def enter(state: State, run: LiveRun) -> None:
     record = run.record
     if record.logical_date and not record.data_interval_start and run.dag.schedule.is_custom:
         run.lacks_interval = True
-        token = state.next_id("question")
-        state.questions[token] = partial(_answered, state, run)
-        state.effects.append(AskTimetable(token, run.dag.ref, "manual", since=record.run_after))
+        _ask(state, run, state.now)
     lanes.join(state, run)
 
 
-def _answered(state: State, run: LiveRun, answer: TimetableAnswer) -> None:
+def _ask(state: State, run: LiveRun, since: datetime) -> None:
+    token = state.next_id("question")
+    state.questions[token] = partial(_answered, state, run, since)
+    state.effects.append(AskTimetable(token, run.dag.ref, "manual", since=run.record.run_after))
+
+
+def _answered(state: State, run: LiveRun, since: datetime, answer: TimetableAnswer) -> None:
     record = run.record
     if state.runs.get(record.id) is not run:
+        return
+    if not answer.is_loaded and (again := unloaded.next_look(state, since)):
+        state.timers.set((run, "interval"), again, partial(_ask, state, run, since))
         return
     run.lacks_interval = False
     if answer.intervals:

@@ -85,7 +85,7 @@ def _verdict(node: Node, index: int) -> Verdict:
 
     if verdict is None and spec.is_teardown:
         return None
-    if gates := node.run.dag.graph.gates.get(spec.task_id):
+    if gates := node.run.graph.gates.get(spec.task_id):
         rule = TriggerRule.ALL_DONE if spec.is_teardown else TriggerRule.ALL_SUCCESS
         gate = rules.verdict(rule, _tally(node, index, _nodes(node, gates)))
         if gate in (FAIL, SKIP) or verdict is RUN:
@@ -119,9 +119,7 @@ def _culprits(task: LiveTask, verdict: TaskState) -> str:
     """The upstream tasks that explain a verdict, such as "extract (failed)"."""
     node = task.node
     telling = FAILED_TASK_STATES if verdict is FAIL else {TaskState.SKIPPED}
-    others = _nodes(
-        node, (*node.spec.upstream, *node.run.dag.graph.gates.get(node.spec.task_id, ()))
-    )
+    others = _nodes(node, (*node.spec.upstream, *node.run.graph.gates.get(node.spec.task_id, ())))
     finished = sorted(
         (other.spec.task_id, each)
         for other in others

@@ -45,7 +45,7 @@ def _is_met(node: Node, previous: Previous) -> bool:
         return True
     if spec.task_id not in previous.went_well:
         return spec.ignore_first_depends_on_past and before.state in FINISHED_RUN_STATES
-    children = dag.graph.downstream[spec.task_id] if spec.wait_for_downstream else ()
+    children = run.graph.downstream[spec.task_id] if spec.wait_for_downstream else ()
     return all(previous.went_well.get(task_id, True) for task_id in (spec.task_id, *children))
 
 

@@ -1,4 +1,4 @@
-"""Giving a run the tasks of its DAG's current version."""
+"""Giving a run the tasks of one version of its DAG."""
 
 from tidewheel.model.reasons import Reason
 from tidewheel.model.records import UNMAPPED, TaskInstance
@@ -6,12 +6,16 @@ from tidewheel.model.states import FINISHED_TASK_STATES, RunType, TaskState
 from tidewheel.planner.graph import map_sources
 from tidewheel.planner.live import LiveRun, Node
 from tidewheel.planner.state import State
+from tidewheel.planner.structures import Structure
 from tidewheel.planner.tasks import mapping, past, skips, transitions, waiting
 
 
-def load(state: State, run: LiveRun, stored: list[TaskInstance]) -> None:
+def load(
+    state: State, run: LiveRun, stored: list[TaskInstance], structure: Structure | None = None
+) -> None:
     """Index a run's tasks: new ones are added, and those gone from the file are marked removed."""
     dag, record = run.dag, run.record
+    structure = run.structure = structure or dag.structure
     # A task that is under way is seen through, even if it has been left out since.
     under_way = (each for each in stored if each.state and each.state not in FINISHED_TASK_STATES)
     selected = None
@@ -19,15 +23,18 @@ def load(state: State, run: LiveRun, stored: list[TaskInstance]) -> None:
         selected = {*record.only_tasks, *(each.task_id for each in under_way)}
     run.nodes = {
         task_id: Node(run, spec, selected is None or task_id in selected)
-        for task_id, spec in dag.graph.tasks.items()
+        for task_id, spec in run.graph.tasks.items()
     }
     run.is_loaded, run.is_new, run.unfinished = True, False, 0
     run.retired, run.skippers, run.waiting_on_past = [], {}, set()
-    structure_changed = record.version != dag.record.version
+    structure_changed = record.version != structure.version
     if structure_changed:
-        record.version = dag.record.version
+        record.version = structure.version
         state.save_run(dag, record)
-    dag.version_has_runs = True
+    if structure.version == dag.record.version:
+        dag.version_has_runs = True
+    elif structure_changed:  # it was dropped from the store if no run had it
+        state.changes.versions[record.dag_id, structure.version] = structure.spec
 
     for instance in stored:
         node = run.nodes.get(instance.task_id)
@@ -40,17 +47,26 @@ def load(state: State, run: LiveRun, stored: list[TaskInstance]) -> None:
             _add(state, node)
         else:
             _refresh(state, node, structure_changed)
+            if structure_changed and UNMAPPED not in node.instances:
+                _expand_literal(state, node)
     if not run.unfinished:
         state.runs_to_finish[run] = None
-    if dag.graph.uses_past:
+    if run.graph.uses_past:
         past.forget(state, dag, record.id)
 
 
-def reload(state: State, run: LiveRun) -> None:
-    """After the DAG, or the selection of the run's tasks, has changed."""
+def reload(state: State, run: LiveRun, structure: Structure) -> None:
+    """With another structure, or after the selection of the run's tasks has changed."""
     if run.is_loaded:
-        load(state, run, unload(state, run))
+        load(state, run, unload(state, run), structure)
         wake(state, run)
+
+
+def follow(state: State, run: LiveRun) -> None:
+    """Give a run its DAG's latest structure."""
+    run.is_provisional = run.dag.loss is not None
+    if run.structure is not run.dag.structure:
+        reload(state, run, run.dag.structure)
 
 
 def unload(state: State, run: LiveRun) -> list[TaskInstance]:
@@ -103,10 +119,15 @@ def _is_outside_dates(node: Node) -> bool:
 def _add(state: State, node: Node) -> None:
     task = transitions.create_instance(state, node)
     skips.include_new_child(state, node)
-    length = node.spec.map_length
     if _is_outside_dates(node):
         transitions.move(state, task, TaskState.REMOVED, Reason.OUTSIDE_DATES)
-    elif length and node.is_selected and not any(map_sources(length)):
+    else:
+        _expand_literal(state, node)
+
+
+def _expand_literal(state: State, node: Node) -> None:
+    length = node.spec.map_length
+    if length and node.is_selected and not any(map_sources(length)):
         mapping.expand(state, node)
 
 
@@ -118,5 +139,7 @@ def _refresh(state: State, node: Node, structure_changed: bool) -> None:
             transitions.reset(state, task)
         elif record.state is None:
             state.hold_task(task, Reason.UPSTREAM if node.is_selected else Reason.NOT_SELECTED)
-        if record.state not in FINISHED_TASK_STATES and not record.try_number:
+        is_untried = record.state not in FINISHED_TASK_STATES and not record.try_number
+        if is_untried and record.max_tries != node.spec.retries:
             record.max_tries = node.spec.retries
+            state.save_task(node.run, record)

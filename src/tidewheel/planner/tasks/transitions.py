@@ -27,7 +27,7 @@ def _count(task: LiveTask, as_state: TaskState | None, change: int) -> None:
         return
     if as_state is None:
         run.unfinished += change
-    for child_id in run.dag.graph.downstream[node.spec.task_id]:
+    for child_id in run.graph.downstream[node.spec.task_id]:
         child = run.nodes[child_id]
         if not share_mapped_group(node, child):
             child.upstream[as_state] += change
@@ -36,7 +36,7 @@ def _count(task: LiveTask, as_state: TaskState | None, change: int) -> None:
 def notify_dependants(state: State, node: Node, index: int | None = None) -> None:
     """Have those that wait on `node` decided again; `index` is the one instance that finished."""
     run, task_id = node.run, node.spec.task_id
-    graph = run.dag.graph
+    graph = run.graph
     # Rules ask only whether any or all instances are in a state, so most of 10,000 change nothing.
     is_news = (
         index is None or not node.own[None] or node.own[node.instances[index].record.state] == 1
@@ -213,6 +213,7 @@ def reset(state: State, task: LiveTask) -> None:
         drop_task_state(state, record)
     record.max_tries = record.try_number + task.node.spec.retries
     record.crashes = record.reschedules = 0
+    task.node.run.unloaded_since.pop((record.task_id, record.map_index), None)
     record.start_date = record.end_date = record.first_start_date = record.wake_at = None
     record.deferral = None
     if is_stopping:

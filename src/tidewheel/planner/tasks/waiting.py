@@ -33,9 +33,11 @@ def schedule(state: State, task: LiveTask) -> None:
 def arm(state: State, task: LiveTask) -> None:
     """Set up whatever ends the wait that the task's state stands for."""
     record, run = task.record, task.node.run
-    if record.state is TaskState.SCHEDULED and run.turn is not None:
+    if record.state is TaskState.SCHEDULED and record.wake_at:  # its file did not load
+        state.timers.set(task, record.wake_at, partial(schedule, state, task))
+    elif record.state is TaskState.SCHEDULED and run.turn is not None:
         task.node.undecided.pop(record.map_index, None)
-        state.slots.enqueue(task, run.dag.graph.priority[record.task_id], run.turn)
+        state.slots.enqueue(task, run.graph.priority[record.task_id], run.turn)
     elif record.wake_at:
         state.timers.set(task, record.wake_at, partial(_wake, state, task))
     elif record.state is TaskState.DEFERRED and record.attempt not in state.deferred:

@@ -1,5 +1,6 @@
 """Waiting for another DAG's run or tasks."""
 
+import time
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
@@ -12,7 +13,7 @@ from tidewheel.model.records import CLEAR_TARGET_KEY, Run
 from tidewheel.model.requests import FindRuns, FindTasks, GetDag
 from tidewheel.model.states import RunState, TaskState
 from tidewheel.sdk import channel, exceptions
-from tidewheel.sdk.dates import as_utc
+from tidewheel.sdk.dates import as_utc, now
 from tidewheel.sdk.imports import qualname
 from tidewheel.sdk.runs.triggers import BaseTrigger, TriggerEvent
 from tidewheel.sdk.standard.empty import EmptyOperator
@@ -208,6 +209,10 @@ class ExternalTaskSensor(BaseSensorOperator):
         if (found := channel.ask(GetDag(dag_id))) is None:
             raise exceptions.ExternalDagNotFoundError(f"There is no DAG {dag_id!r}.")
         record, spec = found
+        patience = timedelta(seconds=settings.current().reparse_interval)
+        while record.is_stale and record.was_lost_since(now() - patience):  # perhaps by a deploy
+            time.sleep(_POLL_INTERVAL)
+            record, spec = channel.ask(GetDag(dag_id)) or found
         if record.is_stale:
             raise exceptions.ExternalDagDeletedError(f"No file defines DAG {dag_id!r} any more.")
         if missing := set(as_list(self.external_task_ids)) - {task.task_id for task in spec.tasks}:

@@ -41,6 +41,10 @@ TEXTS: dict[Reason, tuple[str, str]] = {
         "The DAG's file, {file}, is gone or no longer defines it.",
         "Put it back, or forget the DAG with `tidewheel dags delete {dag}`.",
     ),
+    Reason.NEW_STRUCTURE: (
+        "The DAG has just lost {cause}, which may be a file caught half written.",
+        "Runs start once that is back, or the change has stood for TIDEWHEEL_REPARSE_INTERVAL.",
+    ),
     Reason.MAX_ACTIVE_RUNS: (
         "As many runs are active as max_active_runs allows ({cause}).",
         "Wait for one to end, or raise max_active_runs.",
@@ -99,6 +103,10 @@ TEXTS: dict[Reason, tuple[str, str]] = {
     Reason.WORKER: (
         "No worker has taken the task from the queue {cause}.",
         "Start one with `tidewheel celery worker -q {cause}`.",
+    ),
+    Reason.NOT_LOADED: (
+        "The task waits for its DAG file, and looks again at {wake}: {cause}",
+        "A deploy may be under way. If not, correct {file} within TIDEWHEEL_MISSING_DAG_TIMEOUT.",
     ),
     Reason.STOPPING: ("The task's previous try is still being stopped.", ""),
     Reason.NOT_SELECTED: (

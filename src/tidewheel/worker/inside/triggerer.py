@@ -2,6 +2,7 @@
 
 import asyncio
 import faulthandler
+import importlib
 import io
 import itertools
 import logging
@@ -9,6 +10,7 @@ import os
 import queue
 import sys
 import threading
+import time
 from collections.abc import Callable, Coroutine
 from contextvars import ContextVar
 from typing import Any, TextIO, cast
@@ -27,6 +29,8 @@ from tidewheel.model.messages import (
 )
 from tidewheel.model.requests import BaseRequest, Request
 from tidewheel.sdk import channel, loading
+from tidewheel.sdk.deploys import is_being_deployed
+from tidewheel.sdk.imports import import_string
 from tidewheel.sdk.modules import module_name
 from tidewheel.sdk.runs.trigger_life import ABANDONED, kill_trigger, run_trigger
 from tidewheel.worker.inside import dags, setup
@@ -34,6 +38,7 @@ from tidewheel.worker.inside.link import Answer, Link, answer_in
 from tidewheel.worker.protocol import Mask, encodable
 
 _BLOCKED_SECONDS = 60
+_RELOAD_SECONDS = 1
 
 _attempt: ContextVar[int | None] = ContextVar("attempt", default=None)
 
@@ -78,7 +83,7 @@ class RunningTriggers:
         _attempt.set(watch.attempt)
         fired = TriggerFired(watch.attempt)
         try:
-            _define_trigger(watch)
+            await _wait_for_class(watch)
             fired.event = await run_trigger(watch)
         except BaseException as error:
             if isinstance(error, asyncio.CancelledError) and not self._is_wanted(watch):
@@ -111,6 +116,43 @@ def _log_failure(error: BaseException, watch: WatchTrigger) -> str:
     problem = dags.explain(error, watch.dag.file)
     logging.error("The trigger failed.\n%s", problem.traceback or problem.message)
     return problem.message
+
+
+async def _wait_for_class(watch: WatchTrigger) -> None:
+    """A deploy may have taken away, for a moment, the file that defines the trigger."""
+    deadline = time.monotonic() + settings.current().missing_dag_timeout
+    for looks in itertools.count():
+        known = set(sys.modules)
+        try:
+            _define_trigger(watch)
+            import_string(watch.deferral.trigger_class or "")
+            return
+        except (Exception, SystemExit):
+            is_passing = _is_incomplete(watch)
+            _forget_user_modules(sys.modules.keys() - known)
+            if not is_passing or time.monotonic() > deadline:
+                raise
+        if not looks:
+            logging.warning("The trigger waits for its file, which a deploy may have taken away.")
+        await asyncio.sleep(_RELOAD_SECONDS)
+
+
+def _is_incomplete(watch: WatchTrigger) -> bool:
+    try:
+        return (
+            is_being_deployed(dags.path_of(watch.dag.file))
+            or watch.task.task_id not in dags.find(watch.dag).task_dict
+        )
+    except (Exception, SystemExit):
+        return True
+
+
+def _forget_user_modules(names: set[str]) -> None:
+    """They may have been read half written."""
+    for name in names:
+        if str(getattr(sys.modules[name], "__file__", "")).startswith(dags.path_of("")):
+            del sys.modules[name]
+    importlib.invalidate_caches()
 
 
 def _define_trigger(watch: WatchTrigger) -> None:

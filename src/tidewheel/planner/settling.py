@@ -1,0 +1,90 @@
+"""When runs take up a DAG's new structure.
+
+A deploy, or a task that rewrites a list which the file reads, can leave a DAG without some of its
+tasks for a moment. So a run that has started keeps its structure until a new one has stood for a
+reparse interval, and while a DAG has just lost something, runs wait to start.
+"""
+
+from datetime import datetime, timedelta
+from functools import partial
+
+from tidewheel.model.states import RunState
+from tidewheel.planner.live import LiveDag, LiveRun, Unsettled
+from tidewheel.planner.runs import lanes
+from tidewheel.planner.state import Reparse, Scope, State
+from tidewheel.planner.structures import Structure
+from tidewheel.planner.tasks import structure
+
+RESTLESS_INTERVALS = 3  # after these, a DAG that keeps changing holds nothing up
+_LOOK_AGAIN = timedelta(seconds=1)
+
+
+def begin(state: State, dag: LiveDag, before: Structure, since: datetime) -> None:
+    """Start the interval, or start it over. `before` counts only if the DAG was settled."""
+    was, interval = dag.unsettled, state.config.reparse_interval
+    new = dag.unsettled = Unsettled(was.before if was else before, since)
+    if loss := dag.structure.first_loss(new.before):
+        losing_since = (was and was.losing_since) or since
+        if since - losing_since > RESTLESS_INTERVALS * interval:
+            new.before = dag.structure
+        else:
+            new.loss, new.losing_since = loss, losing_since
+    # Time alone proves nothing: a file that reads a database may have been parsed only once.
+    state.timers.set((dag, "settling"), since + interval, partial(_reparse, state, dag))
+    if new.loss or (was and was.loss):
+        lanes.review_all(state, dag)
+
+
+def note_save(dag: LiveDag, saved_at: datetime | None) -> None:
+    """A run that started between a save and its parse was meant to have what was saved."""
+    if saved_at and dag.record.parsed_at and dag.record.parsed_at < saved_at:
+        for run in dag.runs():
+            started = run.record.start_date
+            run.is_provisional |= started is not None and saved_at <= started
+
+
+def redefined(state: State, dag: LiveDag, old: Structure) -> None:
+    new = dag.structure
+    if old.spec.file and old.shape != new.shape:  # imported history has no structure to keep
+        begin(state, dag, old, state.now)
+    for run in dag.runs():
+        is_free = run.is_provisional or run.record.state is RunState.QUEUED
+        if run.is_loaded and ((is_free and not dag.loss) or run.structure.shape == new.shape):
+            structure.follow(state, run)
+
+
+def confirm(state: State, dag: LiveDag) -> None:
+    """Its file has just been parsed, with the structure that the DAG now has."""
+    if dag.unsettled and state.now >= dag.unsettled.since + state.config.reparse_interval:
+        had_loss, dag.unsettled = dag.loss, None
+        state.timers.cancel((dag, "settling"))
+        for run in dag.runs():
+            structure.follow(state, run)
+        if had_loss:
+            lanes.review_all(state, dag)
+
+
+def cleared(state: State, run: LiveRun) -> None:
+    """Whoever clears a run wants the file as it is now."""
+    run.cleared_at = state.now
+    if lanes.loss_is_accepted(state, run.dag, run):
+        structure.follow(state, run)
+        if run.turn is not None:
+            run.cleared_at = None
+            return
+    if run.dag.loss:
+        lanes.requeue(state, run)
+
+
+def look_for_file(state: State, dag: LiveDag) -> None:
+    """With no scheduler nothing watches the folder, so ask until the DAG is back."""
+    is_lost = dag.record.is_stale or dag.record.has_import_error
+    if state.config.scope is Scope.BACKFILLS and is_lost and dag.backfills:
+        _reparse(state, dag)
+        again = partial(look_for_file, state, dag)
+        state.timers.set((dag, "lost"), state.now + _LOOK_AGAIN, again)
+
+
+def _reparse(state: State, dag: LiveDag) -> None:
+    if state.dags.get(dag.spec.dag_id) is dag:
+        state.effects.append(Reparse(dag.record.file))

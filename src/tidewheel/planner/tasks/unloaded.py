@@ -1,0 +1,66 @@
+"""A try whose DAG file is missing, broken or incomplete waits for it, and uses nothing up."""
+
+from datetime import datetime, timedelta
+
+from tidewheel.model.messages import Expected
+from tidewheel.model.reasons import Reason
+from tidewheel.model.states import TaskState
+from tidewheel.planner.live import LiveTask, LiveTry
+from tidewheel.planner.settling import RESTLESS_INTERVALS
+from tidewheel.planner.state import Reparse, Scope, State
+from tidewheel.planner.tasks import transitions, waiting
+
+_SHORTEST_PAUSE = timedelta(seconds=0.25)
+_LONGEST_PAUSE = timedelta(seconds=10)
+
+
+def expected(state: State, task: LiveTask) -> Expected | None:
+    """None if the try must make do with the file as it finds it."""
+    run, spec = task.node.run, task.node.spec
+    is_last_look = run.unloaded_since.get((spec.task_id, task.record.map_index), True) is None
+    if is_last_look or state.config.scope is Scope.TRIAL:
+        return None
+    children = len(run.graph.downstream[spec.task_id])
+    return Expected(spec.upstream, children, spec.task_id in run.graph.mapped_over)
+
+
+def next_look(state: State, since: datetime, longer: timedelta = timedelta(0)) -> datetime | None:
+    """When to load a file again that has not loaded since then. None once it is given up."""
+    waited = state.now - since
+    if waited >= state.config.missing_dag_timeout + longer or state.config.scope is Scope.TRIAL:
+        return None
+    return state.now + min(max(waited / 2, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+
+
+def wait(state: State, task: LiveTask, live: LiveTry, error: str | None) -> None:
+    record, run = task.record, task.node.run
+    _take_back(state, task, live)
+    key = record.task_id, record.map_index
+    since = run.unloaded_since.setdefault(key, state.now) or state.now
+    # A task that has really left the file is removed when its run follows, so allow for that.
+    is_behind = run.structure is not run.dag.structure
+    again = next_look(state, since, is_behind * RESTLESS_INTERVALS * state.config.reparse_interval)
+    if not again and record.task_id not in run.dag.graph.tasks:
+        transitions.conclude(state, task, TaskState.REMOVED)
+        return
+    if not again:
+        run.unloaded_since[key] = None
+    state.effects.append(Reparse(run.dag.record.file))
+    transitions.move(state, task, TaskState.SCHEDULED, Reason.NOT_LOADED, error)
+    record.wake_at = again or state.now
+    waiting.arm(state, task)
+
+
+def _take_back(state: State, task: LiveTask, live: LiveTry) -> None:
+    """Undo the start of a try. One that had begun in an earlier process goes on waiting."""
+    record, attempt = task.record, live.record
+    if record.deferral or record.reschedules:
+        attempt.error = None
+        attempt.state = TaskState.DEFERRED if record.deferral else TaskState.UP_FOR_RESCHEDULE
+        return
+    del state.changes.attempts[attempt.id]
+    state.changes.deleted_attempts.append(attempt.id)
+    record.attempt, record.try_number = live.previous_attempt, record.try_number - 1
+    record.start_date = None
+    if live.is_first:
+        record.first_start_date = None
