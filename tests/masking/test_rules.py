@@ -103,6 +103,19 @@ def test_a_common_word_is_masked_once_it_is_read(monkeypatch, capfd):
     assert "it is ***" in capfd.readouterr().out
 
 
+def test_an_invalid_default_that_is_masked_must_be_replaced(project):
+    project.write(
+        "short.py",
+        """
+        from airflow.models import DAG, Param
+
+        dag = DAG("short", schedule=None, params={"token": Param("change me", minLength=20)})
+        """,
+    )
+    assert "Give it a value" in project.run("dags", "trigger", "short", code=1).stderr
+    project.run("dags", "trigger", "short", "--conf", f'{{"token": "{"x" * 20}"}}')
+
+
 def test_each_line_of_a_long_secret_is_masked():
     assert Masker(["first line\n  second line\n}"]).text("{second line}") == "{***}"
 

@@ -28,7 +28,9 @@ from tidewheel.sdk.dags.dag import DAG
 from tidewheel.sdk.dags.dag_arguments import fails_fast, watched_deadlines
 from tidewheel.sdk.dags.params import Param
 from tidewheel.sdk.dates import as_timedelta, as_utc
+from tidewheel.sdk.exceptions import ParamValidationError
 from tidewheel.sdk.markers import NOTSET
+from tidewheel.sdk.runtime.masking import masker
 from tidewheel.sdk.tasks.abstract_operator import AbstractOperator
 from tidewheel.sdk.tasks.arguments import whole_number
 from tidewheel.sdk.tasks.mapped import MappedOperator
@@ -69,7 +71,7 @@ def _dag(dag: DAG, file: str) -> DagSpec:
         is_paused_upon_creation=False if dag.is_subdag else _flag(dag.is_paused_upon_creation),
         callbacks=_dag_callbacks(dag),
         deadlines=tuple(alert.spec for alert in watched_deadlines(dag) if alert.spec),
-        params={str(name): describe_param(param) for name, param in dag.params.items()},
+        params={str(name): _param(dag, name) for name in dag.params},
         notices=tuple(dag.tidewheel.notices),
         is_imported=dag.tidewheel.is_imported,
         display_name=str(dag.dag_display_name) if dag.dag_display_name != dag.dag_id else None,
@@ -200,6 +202,17 @@ def _is_empty(task: AbstractOperator) -> bool:
 
 def _assets(given: Iterable[Any]) -> tuple[AssetSpec, ...]:
     return tuple(one.as_spec() for one in given if isinstance(one, BaseAsset))
+
+
+def _param(dag: DAG, name: str) -> dict[str, Any]:
+    """A trigger cannot check a default that is masked, so an invalid one counts as none."""
+    described = describe_param(dag.params.get_param(name))
+    if described["schema"] and masker().param(name, described).get("is_masked"):
+        try:
+            dag.params[name]
+        except ParamValidationError:
+            del described["value"]
+    return described
 
 
 def describe_param(param: Param) -> dict[str, Any]:
