@@ -9,9 +9,9 @@ from tidewheel.model.errors import Conflict, UserError
 from tidewheel.model.limits import MAX_CRASH_RERUNS
 from tidewheel.model.reasons import Reason
 from tidewheel.model.records import Deferral, Pool, TaskInstance
+from tidewheel.model.retries import retry_delay
 from tidewheel.model.spec import MapLength
 from tidewheel.model.states import CallbackKind, TriggerRule
-from tidewheel.planner.results import retry_delay
 from tidewheel.store import state, xcom_parts
 
 

@@ -1,8 +1,6 @@
 """What follows when a try's process ends: a result, a retry, or a wait."""
 
 from datetime import timedelta
-from math import ceil
-from zlib import crc32
 
 from msgspec.structs import replace
 
@@ -11,6 +9,7 @@ from tidewheel.model.messages import Outcome, Rendered
 from tidewheel.model.reasons import Reason
 from tidewheel.model.records import Attempt, TaskInstance
 from tidewheel.model.requests import SetXComPart
+from tidewheel.model.retries import retry_delay
 from tidewheel.model.spec import TaskSpec
 from tidewheel.model.states import CallbackKind, TaskState
 from tidewheel.planner import callbacks
@@ -147,18 +146,3 @@ def _defer(state: State, task: LiveTask, outcome: Outcome) -> TaskState:
         subject = str(deferral.question.get("subject", ""))
         return _wait(state, task, TaskState.DEFERRED, Reason.HUMAN, subject)
     return _wait(state, task, TaskState.DEFERRED, Reason.TRIGGER, deferral.trigger_class)
-
-
-def retry_delay(spec: TaskSpec, record: TaskInstance, longest_backoff: float) -> float:
-    """Seconds until the next try. A backoff adds up to as much again, to spread retries out."""
-    delay = spec.retry_delay
-    if spec.retry_backoff > 0 and spec.retry_backoff != 1:
-        try:
-            least = max(1, ceil(delay * float(spec.retry_backoff) ** (record.try_number - 1)))
-        except OverflowError:
-            least = ceil(longest_backoff) if delay else 1
-        seed = f"{record.run}/{record.task_id}/{record.map_index}/{record.try_number}"
-        delay = min(least + crc32(seed.encode()) % least, longest_backoff)
-        if spec.max_retry_delay:
-            delay = min(delay, spec.max_retry_delay)
-    return delay
