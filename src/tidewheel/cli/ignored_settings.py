@@ -87,6 +87,8 @@ def _asks_for_nothing(name: str, value: str) -> bool:
         value = expand(value, name).replace("%%", "%")
     if name == "dag_processor.dag_bundle_config_list":
         return _is_only_the_dag_folder(value)
+    if name == "core.executor" and value.endswith("SequentialExecutor"):
+        return settings.current().parallelism == 1
     spelt = {value.lower(), str(as_boolean(value)).lower()} - {"none"}
     if (harmless := CONSEQUENCES[name].harmless) is None:
         return any(str(default).lower() in spelt for default in airflow_defaults().get(name, ()))

@@ -25,7 +25,6 @@ _OWN_CELERY = Unsupported("tidewheel configures Celery itself, from broker_url a
 _STATE_STORE = Unsupported("tasks' state is kept in tidewheel's store, for as long as their run")
 _OTHER_LANGUAGES = Unsupported("tasks run only in Python")
 _NEVER_ENDS = Unsupported("the scheduler runs until it is stopped")
-_CLASSES = Unsupported("tidewheel has its own rule for which classes an XCom may hold")
 
 CONSEQUENCES = {
     "api.ssl_cert": Unsupported("pages are served over plain HTTP; put a proxy in front for TLS"),
@@ -48,8 +47,9 @@ CONSEQUENCES = {
         "for a new interpreter in each try, set TIDEWHEEL_START_METHOD=spawn"
     ),
     "core.executor": Unsupported(
-        "tasks run as local processes, or with CeleryExecutor",
-        r"([\w.]+\.)?(Local|Sequential|Celery)Executor",
+        "tasks run as local processes, or with CeleryExecutor. To run them one at a time, set "
+        "TIDEWHEEL_PARALLELISM=1",
+        r"([\w.]+\.)?(Local|Celery)Executor",
     ),
     "core.hide_sensitive_var_conn_fields": Unsupported("secrets are always masked"),
     "core.hostname_callable": Unsupported(

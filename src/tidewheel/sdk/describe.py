@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from tidewheel import settings
 from tidewheel.model.limits import MAX_RETRIES, MAX_SECONDS
 from tidewheel.model.spec import (
     AssetSpec,
@@ -166,7 +167,7 @@ def _task(task: AbstractOperator, start: datetime | None, end: datetime | None) 
         map_length=_map_length(task, mapped_groups),
         mapped_group=mapped_groups[0].group_id if mapped_groups else None,
         callbacks=task_callbacks(task),
-        sla=_seconds(task.sla),
+        sla=_seconds(task.sla) if settings.current().check_slas else None,
         inlets=_assets(task.inlets),
         outlets=_assets(task.outlets),
         group_id=task.task_group.group_id if task.task_group else None,

@@ -7,9 +7,7 @@ from typing import Any, NoReturn, get_args
 
 from tidewheel.settings import options
 from tidewheel.settings.errors import SettingsError
-from tidewheel.settings.options import airflow_variable as airflow_variable
 from tidewheel.settings.options import config_file as config_file
-from tidewheel.settings.options import config_path as config_path
 from tidewheel.settings.table import Settings
 from tidewheel.settings.withheld import environment as environment
 
@@ -51,7 +49,7 @@ def _convert(setting: Field[Any], source: str, text: str) -> Any:
         value = _READERS[kind](text)
     except (KeyError, ValueError):
         refuse(_WANTED[kind])
-    if value < 0 and setting.metadata.get("negative_is_0"):
+    if value < 0 and setting.metadata["negative_is_0"]:
         return 0
     if not value >= (minimum := setting.metadata["minimum"]):
         refuse(f"{minimum} or more")

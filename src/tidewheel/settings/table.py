@@ -19,9 +19,11 @@ def setting(
     maximum: float = 10**9,
     choices: tuple[str, ...] = (),
     form: Form | None = None,
+    negative_is_0: bool = False,
 ) -> Any:
     checks = {"minimum": minimum, "maximum": maximum, "choices": choices, "form": form}
-    return field(default=default, metadata={"doc": doc, "airflow": airflow, **checks})
+    facts = {"doc": doc, "airflow": airflow, "negative_is_0": negative_is_0}
+    return field(default=default, metadata={**facts, **checks})
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,8 @@ class Settings:
     # Meaning of DAG files
     generation: str = setting(
         "",
-        "`2` or `3` for the project, or per DAG: `2,new_dag=3`. Empty decides from each file.",
+        "`2` or `3` for the project, or per DAG: `2,new_dag=3`. "
+        "Empty [works it out](scheduling.md#generations).",
         form=GENERATIONS,
     )
     catchup_by_default: bool | None = setting(
@@ -84,6 +87,26 @@ class Settings:
     default_deferrable: bool = setting(
         False, "`deferrable` if omitted.", "operators.default_deferrable"
     )
+    default_task_weight_rule: str = setting(
+        "downstream", "`weight_rule` if omitted.", "core.default_task_weight_rule"
+    )
+    default_email_on_failure: bool = setting(
+        True, "`email_on_failure` if omitted.", "email.default_email_on_failure"
+    )
+    default_email_on_retry: bool = setting(
+        True, "`email_on_retry` if omitted.", "email.default_email_on_retry"
+    )
+    ignore_first_depends_on_past: bool = setting(
+        True,
+        "`ignore_first_depends_on_past` if omitted, in generation 2.",
+        "scheduler.ignore_first_depends_on_past_by_default",
+    )
+    max_consecutive_failed_dag_runs: int = setting(
+        0,
+        "`max_consecutive_failed_dag_runs` if omitted.",
+        "core.max_consecutive_failed_dag_runs_per_dag",
+    )
+    check_slas: bool = setting(True, "Whether a task's `sla` is watched.", "core.check_slas")
     dag_run_conf_overrides_params: bool = setting(
         True, "Whether a run's conf overrides params.", "core.dag_run_conf_overrides_params"
     )
@@ -93,6 +116,12 @@ class Settings:
     xcom_backend: str = setting("", "The class of a custom XCom backend.", "core.xcom_backend")
     secrets_backend: str = setting("", "The class of a secrets backend.", "secrets.backend")
     secrets_backend_kwargs: str = setting("", "Its arguments, as JSON.", "secrets.backend_kwargs")
+    worker_secrets_backend: str = setting(
+        "", "The class of a backend that tasks ask first.", "workers.secrets_backend"
+    )
+    worker_secrets_backend_kwargs: str = setting(
+        "", "Its arguments, as JSON.", "workers.secrets_backend_kwargs"
+    )
     sensitive_names: str = setting(
         "", "More words that mark a Variable or field as secret.", "core.sensitive_var_conn_names"
     )
@@ -121,13 +150,19 @@ class Settings:
         "core.default_pool_task_slot_count",
         minimum=-1,
     )
+    max_map_length: int = setting(
+        100_000, "The most items that a task may return to be mapped over.", "core.max_map_length"
+    )
     max_log_bytes: int = setting(
         2**31, "Output of one try past this size is dropped.", minimum=1, maximum=2**62
     )
 
     # Parsing
     parse_timeout: float = setting(
-        30, "Seconds that a DAG file may take to load.", "core.dagbag_import_timeout"
+        30,
+        "Seconds that a DAG file may take to load. 0 is no limit.",
+        "core.dagbag_import_timeout",
+        negative_is_0=True,
     )
     reparse_interval: float = setting(
         30,
@@ -143,7 +178,7 @@ class Settings:
     )
     ignore_file_syntax: str = setting(
         "",
-        "How `.airflowignore` is read. Empty accepts a line that matches either way.",
+        "How `.airflowignore` is read. Empty [works it out](authoring.md#airflowignore).",
         "core.dag_ignore_file_syntax",
         choices=("", "glob", "regexp"),
     )

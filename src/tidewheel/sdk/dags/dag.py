@@ -59,7 +59,7 @@ class DAG(DagGraph, DagHistory, LoggingMixin):
         params: Mapping[str, Any] | None = None,
         max_active_runs: int | None = None,
         max_active_tasks: int | None = None,
-        max_consecutive_failed_dag_runs: int = 0,
+        max_consecutive_failed_dag_runs: int | None = None,
         dagrun_timeout: timedelta | None = None,
         is_paused_upon_creation: bool | None = None,
         on_success_callback: Any = None,
@@ -94,7 +94,9 @@ class DAG(DagGraph, DagHistory, LoggingMixin):
         max_active_tasks = others.get("concurrency") or max_active_tasks
         self.max_active_tasks: int = _or(max_active_tasks, configured.max_active_tasks_per_dag)
         self.max_active_runs = _or(max_active_runs, configured.max_active_runs_per_dag)
-        self.max_consecutive_failed_dag_runs = max_consecutive_failed_dag_runs
+        self.max_consecutive_failed_dag_runs = _or(
+            max_consecutive_failed_dag_runs, configured.max_consecutive_failed_dag_runs
+        )
         self.dagrun_timeout = dagrun_timeout
         self.is_paused_upon_creation = is_paused_upon_creation
         if others.get("fail_fast") or others.get("fail_stop"):

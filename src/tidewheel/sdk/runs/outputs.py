@@ -82,9 +82,9 @@ def _output_length(ti: TaskInstance, result: Any) -> int | None:
         raise UnmappableXComTypePushed(
             f"A task maps over this one, which returned a {type(result).__name__}; return a list."
         )
-    if len(result) > MAX_MAP_LENGTH:
+    if len(result) > (limit := min(settings.current().max_map_length, MAX_MAP_LENGTH)):
         raise UnmappableXComLengthPushed(
-            f"A task maps over these {len(result):,} items, and the limit is {MAX_MAP_LENGTH:,}. "
+            f"A task maps over these {len(result):,} items, and max_map_length is {limit:,}. "
             "Return them in batches."
         )
     return len(result)

@@ -120,8 +120,8 @@ def backends() -> tuple[BaseSecretsBackend, ...]:
     """In the order in which they are asked."""
     now = settings.current()
     return *asked_first, *_backends(
-        settings.airflow_option("workers", "secrets_backend") or "",
-        settings.airflow_option("workers", "secrets_backend_kwargs") or "",
+        now.worker_secrets_backend,
+        now.worker_secrets_backend_kwargs,
         now.secrets_backend,
         now.secrets_backend_kwargs,
     )

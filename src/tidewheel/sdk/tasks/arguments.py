@@ -17,10 +17,17 @@ from tidewheel.sdk.dates import as_datetime, as_pendulum, as_timedelta
 from tidewheel.sdk.exceptions import InvalidArguments, InvalidValue
 from tidewheel.sdk.markers import WeightRule
 from tidewheel.sdk.tasks.callables import as_list, parameters_of
+from tidewheel.settings.options import as_boolean
 
 if TYPE_CHECKING:
     from tidewheel.sdk.dags.dag import DAG
     from tidewheel.sdk.tasks.task_group import TaskGroup
+
+
+def _default_weight_rule(task: Any) -> WeightRule:
+    """`tidewheel check` reports a class of the user's own."""
+    name = settings.current().default_task_weight_rule
+    return next((rule for rule in WeightRule if rule == name), WeightRule.DOWNSTREAM)
 
 
 def _default_timeout(task: object) -> timedelta | None:
@@ -44,8 +51,8 @@ class Arguments:
 
     owner: str = overridable(lambda _: settings.current().default_owner)
     email: str | Iterable[str] | None = None
-    email_on_retry: bool = True
-    email_on_failure: bool = True
+    email_on_retry: bool = overridable(lambda _: settings.current().default_email_on_retry)
+    email_on_failure: bool = overridable(lambda _: settings.current().default_email_on_failure)
     retries: int = overridable(lambda _: settings.current().default_task_retries)
     retry_delay: timedelta = overridable(
         lambda _: timedelta(seconds=settings.current().default_task_retry_delay)
@@ -56,11 +63,15 @@ class Arguments:
     start_date: datetime | None = overridable(lambda task: task._dag and task._dag.start_date)
     end_date: datetime | None = overridable(lambda task: task._dag and task._dag.end_date)
     depends_on_past: bool = False
-    ignore_first_depends_on_past: bool = overridable(lambda task: not is_generation_3(task._dag))
+    ignore_first_depends_on_past: bool = overridable(
+        lambda task: (
+            not is_generation_3(task._dag) and settings.current().ignore_first_depends_on_past
+        )
+    )
     wait_for_past_depends_before_skipping: bool = False
     wait_for_downstream: bool = False
     priority_weight: int = 1
-    weight_rule: Any = WeightRule.DOWNSTREAM
+    weight_rule: Any = overridable(_default_weight_rule)
     queue: str = overridable(lambda _: settings.current().default_queue)
     pool: str = DEFAULT_POOL
     pool_slots: int = 1
@@ -247,7 +258,7 @@ def refuse_unknown(operator: type, task_id: object, unknown: Iterable[str]) -> N
         for name in sorted(unknown)
     )
     allowed = settings.airflow_option("operators", "allow_illegal_arguments") or ""
-    if allowed.lower() != "true":
+    if not as_boolean(allowed):
         raise InvalidArguments(problems)
     notices.note(problems, "unknown-argument")
 
