@@ -37,6 +37,17 @@ def test_updates_that_arrive_during_a_run_are_gathered_into_the_next(world):
     ]
 
 
+def test_without_batching_each_update_gets_a_run(world):
+    either = AssetCondition("any", (AssetSpec("a"), B))
+    options = {"generation": 3, "max_active_runs": 1, "batches_asset_events": False}
+    world.save(dag(asset_condition=either, **options))
+    for asset in (A, B, A):
+        world.do(c.EmitAsset(asset))
+    world.restart()
+    world.finish()
+    assert [run.asset_events for run in world.runs()] == [[1], [2], [3]]
+
+
 def test_an_sla_is_reported_once_and_only_for_late_tasks(new_world):
     world = new_world(now=hour(1))
     world.save(dag(task("quick", sla=600), task("slow", sla=600), schedule="@hourly"))

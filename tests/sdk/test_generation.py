@@ -141,3 +141,30 @@ def test_the_record_comes_before_a_sign_and_that_before_the_project(
 ):
     import_record(settings.current().make_home()).write_text(str(imported))
     assert spec_of(OLD + sign + BUILD, pins=pin and {"d": pin}).generation == wanted
+
+
+@pytest.mark.parametrize(
+    ("module", "schedule", "setting", "batches"),
+    [
+        ("airflow", "[a]", "", True),
+        ("airflow.sdk", "[a]", "", False),
+        ("airflow.sdk", "a | b", "", False),
+        ("airflow.sdk", "[a, b]", "", True),
+        ("airflow.sdk", "a | (a & b)", "", True),
+        ("airflow.sdk", "[a]", "True", True),
+        ("airflow.sdk", "Timetable(a, batch_asset_events=False)", "True", False),
+    ],
+)
+def test_generation_3_gives_each_asset_update_a_run(
+    spec_of, monkeypatch, module, schedule, setting, batches
+):
+    monkeypatch.setenv("AIRFLOW__SCHEDULER__BATCH_ASSET_EVENTS", setting)
+    settings.reload()
+    spec = spec_of(f"""
+        from {module} import DAG
+        from airflow.datasets import Dataset
+        from airflow.timetables.simple import AssetTriggeredTimetable as Timetable
+        a, b = Dataset("a"), Dataset("b")
+        d = DAG("d", schedule={schedule}, start_date=START)
+    """)
+    assert spec.batches_asset_events == batches

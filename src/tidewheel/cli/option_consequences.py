@@ -88,7 +88,6 @@ CONSEQUENCES = {
     "metrics.statsd_on": _METRICS,
     "scheduler.allow_trigger_in_future": Unsupported("a run dated in the future waits until then"),
     "scheduler.allowed_run_id_pattern": Unsupported("run ids are not checked against it"),
-    "scheduler.batch_asset_events": Unsupported("one run takes every update that is waiting"),
     "scheduler.num_runs": _NEVER_ENDS,
     "scheduler.only_idle": _NEVER_ENDS,
     "scheduler.task_queued_timeout": Unsupported("a queued task waits for as long as it takes"),

@@ -53,6 +53,12 @@ class AssetCondition(Spec, frozen=True):
     assets: tuple[AssetSpec, ...] = ()
     conditions: tuple[AssetCondition, ...] = ()
 
+    @property
+    def needs_several(self) -> bool:
+        """Whether some part of it holds only after more than one update."""
+        is_several = self.needs == "all" and len(self.assets) + len(self.conditions) > 1
+        return is_several or any(inner.needs_several for inner in self.conditions)
+
 
 class MapLength(Spec, frozen=True):
     """How many instances a mapped task has: a constant, a task's output, or a mix of those."""
@@ -145,6 +151,7 @@ class DagSpec(Spec, frozen=True):
     catchup: bool = False
     catchup_is_implied: bool = False
     asset_condition: AssetCondition | None = None
+    batches_asset_events: bool = True  # or else each update gets a run of its own
     max_active_runs: int = 16
     max_active_tasks: int = 16
     max_consecutive_failed_dag_runs: int = 0

@@ -49,7 +49,8 @@ def _dag(dag: DAG, file: str) -> DagSpec:
     start, end = _date(earliest), _date(latest)
     # A sub-DAG runs only when its operator starts it.
     timetable = NullTimetable() if dag.is_subdag else dag.timetable
-    condition = getattr(timetable, "asset_condition", None)
+    assets = getattr(timetable, "asset_condition", None)
+    condition = assets.as_condition() if isinstance(assets, BaseAsset) else None
     return DagSpec(
         dag_id=dag.dag_id,
         file=file,
@@ -63,7 +64,10 @@ def _dag(dag: DAG, file: str) -> DagSpec:
         end_date=end,
         catchup=bool(dag.catchup),
         catchup_is_implied=dag.tidewheel.catchup_is_implied,
-        asset_condition=condition.as_condition() if isinstance(condition, BaseAsset) else None,
+        asset_condition=condition,
+        batches_asset_events=not condition
+        or dag.tidewheel.generation == 2
+        or getattr(timetable, "batch_asset_events", True),
         max_active_runs=whole_number("max_active_runs", dag.max_active_runs),
         max_active_tasks=whole_number("max_active_tasks", dag.max_active_tasks),
         max_consecutive_failed_dag_runs=int(dag.max_consecutive_failed_dag_runs or 0),

@@ -66,6 +66,11 @@ class Settings:
     create_delta_data_intervals: bool | None = setting(
         None, "The same, for a timedelta alone.", "scheduler.create_delta_data_intervals"
     )
+    batch_asset_events: bool = setting(
+        False,
+        "Whether one run takes all waiting asset updates in generation 3, as before Airflow 3.4.",
+        "scheduler.batch_asset_events",
+    )
     default_timezone: str = setting(
         "UTC", "The zone of dates with none.", "core.default_timezone", form=TIME_ZONE
     )

@@ -78,7 +78,10 @@ def _create_next(state: State, dag: LiveDag) -> None:
     is_scheduler = state.config.scope is Scope.EVERYTHING
     if (is_scheduler or dag.fed_by_backfill) and assets.is_ready(dag):
         run = lifecycle.create(state, dag, assets.consume(state, dag))
-        run.record.started_by_backfill, dag.fed_by_backfill = dag.fed_by_backfill, False
+        run.record.started_by_backfill, dag.fed_by_backfill = (
+            dag.fed_by_backfill,
+            dag.fed_by_backfill and assets.is_ready(dag),
+        )
         lanes.join(state, run)
     elif is_scheduler and (interval := catchup.due(state, dag)):
         catchup.create(state, dag, interval)

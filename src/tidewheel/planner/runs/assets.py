@@ -87,7 +87,7 @@ def awaited(dag: LiveDag) -> str:
 
 
 def consume(state: State, dag: LiveDag) -> Run:
-    """The run for every update that is queued. In generation 3 it has no dates."""
+    """The run for the queued updates, or for the oldest. In generation 3 it has no dates."""
     record, now = dag.record, state.now
     is_dated = dag.spec.generation == 2
     run_type = RunType.DATASET_TRIGGERED if is_dated else RunType.ASSET_TRIGGERED
@@ -95,6 +95,13 @@ def consume(state: State, dag: LiveDag) -> Run:
     run_id = run_id_for(run_type, dag.spec.generation, logical_date, now)
     interval = record.asset_interval if is_dated else None
     run = lifecycle.draft(dag, run_type, run_id, logical_date, interval, now)
-    run.asset_events = sorted({event for events in record.asset_queue.values() for event in events})
-    record.asset_queue, record.asset_interval = {}, None
+    queued = sorted({event for events in record.asset_queue.values() for event in events})
+    run.asset_events = queued if dag.spec.batches_asset_events else queued[:1]
+    last = run.asset_events[-1]
+    left = {
+        key: [one for one in events if one > last] for key, events in record.asset_queue.items()
+    }
+    record.asset_queue = {key: events for key, events in left.items() if events}
+    if not record.asset_queue:
+        record.asset_interval = None
     return run

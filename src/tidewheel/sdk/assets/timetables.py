@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tidewheel import settings
 from tidewheel.schedule.timetables import NullTimetable, Timetable
 from tidewheel.sdk.assets.definitions import AssetAll, BaseAsset
 from tidewheel.sdk.exceptions import AirflowTimetableInvalid
@@ -10,10 +11,29 @@ from tidewheel.sdk.exceptions import AirflowTimetableInvalid
 class AssetTriggeredTimetable(NullTimetable):
     description = "When its assets are updated"
 
-    def __init__(self, assets: Any = None, *, datasets: Any = None) -> None:
+    def __init__(
+        self, assets: Any = None, *, datasets: Any = None, batch_asset_events: bool | None = None
+    ) -> None:
         given = datasets if assets is None else assets
         self.asset_condition = given if isinstance(given, BaseAsset) else AssetAll(*given)
         self.dataset_condition = self.asset_condition
+        self._batches = batch_asset_events
+
+    @property
+    def batch_asset_events(self) -> bool:
+        if self._batches is not None:
+            return self._batches
+        return settings.current().batch_asset_events or self._needs_batching
+
+    @property
+    def _needs_batching(self) -> bool:
+        return self.asset_condition.as_condition().needs_several
+
+    def validate(self) -> None:
+        if self._batches is False and self._needs_batching:
+            raise AirflowTimetableInvalid(
+                "To wait for several assets, batch_asset_events must be on."
+            )
 
     @property
     def summary(self) -> str:
@@ -23,8 +43,15 @@ class AssetTriggeredTimetable(NullTimetable):
 class AssetOrTimeSchedule(AssetTriggeredTimetable):
     """Runs when the timetable says so, and also when the assets are updated."""
 
-    def __init__(self, *, timetable: Timetable, assets: Any = None, datasets: Any = None) -> None:
-        super().__init__(assets, datasets=datasets)
+    def __init__(
+        self,
+        *,
+        timetable: Timetable,
+        assets: Any = None,
+        datasets: Any = None,
+        batch_asset_events: bool | None = None,
+    ) -> None:
+        super().__init__(assets, datasets=datasets, batch_asset_events=batch_asset_events)
         self.timetable = timetable
         self.periodic = timetable.periodic
         self.can_be_scheduled = timetable.can_be_scheduled
@@ -38,6 +65,7 @@ class AssetOrTimeSchedule(AssetTriggeredTimetable):
     def validate(self) -> None:
         if isinstance(self.timetable, AssetTriggeredTimetable):
             raise AirflowTimetableInvalid("Give assets as `assets`, and a time as `timetable`.")
+        super().validate()
         self.timetable.validate()
 
     def next_dagrun_info(self, **kwargs: Any) -> Any:
