@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import datetime, timedelta
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import jinja2
@@ -24,6 +25,7 @@ from tidewheel.sdk.dags.bookkeeping import Bookkeeping
 from tidewheel.sdk.dags.graph import DagGraph
 from tidewheel.sdk.dags.history import DagHistory
 from tidewheel.sdk.dags.params import DagParam, ParamsDict
+from tidewheel.sdk.dates import as_stored, now
 from tidewheel.sdk.exceptions import DuplicateTaskIdFound, InvalidValue
 from tidewheel.sdk.logs import LoggingMixin
 from tidewheel.sdk.markers import NOTSET, validate_key
@@ -42,6 +44,10 @@ class DAG(DagGraph, DagHistory, LoggingMixin):
     _dag_id: str = overridable(lambda dag: dag.dag_id)  # private in Airflow 2, but widely read
     deadline: Any = None
     fail_fast = fail_stop = False
+    partial = allow_future_exec_dates = disable_bundle_versioning = False
+    pickle_id = allowed_run_types = rerun_with_latest_version = None
+    bundle_name = "dags-folder"
+    last_loaded: datetime = overridable(lambda _: as_stored(now()))
     _is_of_asset = False
 
     def __init__(
@@ -191,10 +197,12 @@ class DAG(DagGraph, DagHistory, LoggingMixin):
         return os.path.dirname(self.fileloc)
 
     @overridable
-    def relative_fileloc(self) -> str:
+    def filepath(self) -> str:
         return folders.relative_to_dags(self.fileloc)
 
-    filepath = relative_fileloc
+    @overridable
+    def relative_fileloc(self) -> Any:
+        return Path(self.filepath) if self.tidewheel.generation == 2 else self.filepath
 
     @overridable
     def full_filepath(self) -> str:
@@ -241,9 +249,9 @@ class DAG(DagGraph, DagHistory, LoggingMixin):
         for task in tasks:
             self.add_task(task)
 
-    def add_result(self, output: Any) -> Any:
+    def add_result(self, xcom_arg: Any) -> Any:
         notices.note("A DAG's result is not kept apart; read it as its task's XCom.", dag=self)
-        return output
+        return xcom_arg
 
     def param(self, name: str, default: Any = NOTSET) -> DagParam:
         return DagParam(self, name, default)
@@ -296,6 +304,7 @@ class DAG(DagGraph, DagHistory, LoggingMixin):
         include_downstream: bool = False,
         include_upstream: bool = True,
         include_direct_upstream: bool = False,
+        depth: int | None = None,
         *,
         task_ids: Any = None,
     ) -> DAG:
@@ -303,7 +312,8 @@ class DAG(DagGraph, DagHistory, LoggingMixin):
         from tidewheel.sdk.dags.subset import subset
 
         wanted = task_ids or task_ids_or_regex
-        return subset(self, wanted, include_downstream, include_upstream, include_direct_upstream)
+        reach = include_downstream, include_upstream, include_direct_upstream, depth
+        return subset(self, wanted, *reach)
 
     sub_dag = partial_subset
 
@@ -311,6 +321,15 @@ class DAG(DagGraph, DagHistory, LoggingMixin):
         from tidewheel.sdk.dags.validation import validate
 
         validate(self)
+
+    validate_executor_field = validate_schedule_and_params = validate_setup_teardown = validate
+
+    def get_default_view(self) -> Any:
+        return self.default_view
+
+    def get_doc_md(self, doc_md: str | None) -> str | None:
+        is_file = doc_md and doc_md.endswith(".md") and os.path.isfile(doc_md)
+        return Path(doc_md or "").read_text() if is_file else doc_md
 
     def test(self, *args: Any, **kwargs: Any) -> Any:
         """Run the whole DAG now, on a throwaway store. See `testing.run_dag` for the arguments."""

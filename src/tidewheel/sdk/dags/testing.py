@@ -61,7 +61,7 @@ def run_dag(
     warm_up()  # once here, and not again in the worker of every test
     for each in dags.values():
         each.validate()
-    specs = [describe(each, each.relative_fileloc) for each in dags.values()]
+    specs = [describe(each, each.filepath) for each in dags.values()]
     with _holding(dags, variable_file_path, conn_file_path):
         trial = run_held_dag(
             specs,
