@@ -76,7 +76,7 @@ def _complete_call(
     if kwargs:
         check_function_arguments(function, kwargs)
     for name in _NOT_OFFERED.intersection(parameters.names):
-        notices.note(f"{name} is not supported, so {_name_of(function)}() will not be given it.")
+        notices.note(f"{name} is not supported, so {_name_of(function)}() fails if it uses it.")
     unfilled = set(parameters.names).difference(parameters.positional[: len(args)], kwargs)
     if supplied := unfilled.intersection(defaults):
         kwargs = {**kwargs, **{name: defaults[name] for name in supplied}}
