@@ -21,6 +21,7 @@ from tidewheel.model.states import RunState, RunType, TaskState
 from tidewheel.model.wire import Wire
 
 DATE = datetime(2026, 5, 1, tzinfo=UTC)
+LISTED_NAME = "slack_sdk"  # of a library that parents may share, and that tests can stand in for
 HEADER = """\
 import os, signal, subprocess, sys, time
 from pathlib import Path
@@ -53,13 +54,13 @@ def is_gone(pid):
         return True
 
 
-def library_worker(start_worker, project, source):
+def library_worker(start_worker, project, source, name=LISTED_NAME):
     """A worker whose DAG imports an installed library that is heavy enough for a parent."""
-    package = project.folder / "site-packages/library"
+    package = project.folder / "site-packages" / name
     package.mkdir(parents=True)
     for number in range(50):
         (package / f"part{number}.py").touch()
-    imports = "".join(f"import library.part{number}\n" for number in range(50))
+    imports = "".join(f"import {name}.part{number}\n" for number in range(50))
     (package / "__init__.py").write_text(imports + source)
     return start_worker(env={"PYTHONPATH": str(package.parent)})
 

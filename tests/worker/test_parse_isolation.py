@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.support.project import wait_until
-from tests.worker.driver import is_gone, library_worker
+from tests.worker.driver import LISTED_NAME, is_gone, library_worker
 from tidewheel.worker import fingerprints
 
 MANY = 24  # more than are parsed at once
@@ -134,7 +134,7 @@ def test_what_a_preloaded_library_caches_is_an_input_of_every_file(start_worker,
         "def steps(): config()\n"
     )
     (project.folder / "config.txt").touch()
-    source = "from airflow import DAG\nimport library\nwith DAG('d'): library.steps()"
+    source = f"from airflow import DAG\nimport {LISTED_NAME} as lib\nwith DAG('d'): lib.steps()"
     for number in range(MANY):
         project.write(f"d{number}.py", source)
     assert_each_tracks(library_worker(start_worker, project, library).scan(), "config.txt")

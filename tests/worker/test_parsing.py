@@ -1,6 +1,8 @@
 import os
 import shutil
+import time
 
+import psycopg
 import pytest
 
 from tests.worker.driver import dag_source
@@ -132,7 +134,29 @@ def test_only_the_readers_of_what_changed_are_parsed_again(start_worker, project
     ("setup", "value", "is_volatile"),
     [
         ("from datetime import datetime", "datetime(2020, 1, 1).strftime('%Y')", False),
-        ("import logging, uuid; logging.warning('loaded')", 0, False),
+        ("import logging, uuid; logging.getLogger('a'); print('loaded')", 0, False),
+        ("import json, os", "json.loads(os.getenv('A', '[1]'))", False),
+        ("import yaml", "yaml.safe_load(open(__file__).readline())", False),
+        ("from pathlib import Path", "Path(__file__).resolve().read_text().upper()", False),
+        ("import os.path as p", "p.exists(p.join(p.dirname(__file__), 'flag'))", False),
+        ("import pendulum", "pendulum.datetime(2020, 1, 1, tz='Asia/Tokyo').add(days=1)", False),
+        ("from airflow.models import Variable", "Variable.get('size', 1)", False),
+        ("import pandas as pd\ndef later(): pd.Timestamp.now()", 0, False),
+        ("import pandas as pd", "pd.Timestamp.now()", True),
+        ("from pandas import Timestamp as Day\ndef day(): return Day('today')", "day()", True),
+        ("def day():\n    import numpy as n\n    return n.datetime64('today')", "day()", True),
+        ("from numpy import *", "datetime64('today')", True),
+        ("import pytest_timeout", 0, True),
+        ("import glob", "glob.glob('teams/*/config.yaml')", True),
+        ("import os", "os.path.realpath('/dev/fd')", True),
+        ("import os", "os.path.getmtime(__file__)", True),
+        ("import os", "len(dict(os.environ))", True),
+        ("import random", "random.choice([1, 2])", True),
+        ("import uuid", "uuid.uuid4()", True),
+        ("import socket", "socket.gethostname()", True),
+        ("import functools, time", "functools.partial(time.time)()", True),
+        ("import sqlite3", "sqlite3.Connection(':memory:')", True),
+        ("", "eval('1')", True),
         ("from datetime import datetime\ndef later(): datetime.now()", 0, False),
         ("from datetime import datetime", "datetime.now()", True),
         ("from time import time as clock", "clock()", True),
@@ -213,3 +237,49 @@ def test_the_periodic_pass_parses_volatile_files(start_worker, project):
     worker = start_worker(env={"TIDEWHEEL_REPARSE_INTERVAL": "0.1"})
     first = worker.scan(watch=True)["d.py"]
     assert worker.expect(messages.Parsed).dags != first.dags
+
+
+def test_a_file_follows_what_cannot_be_watched(start_worker, project, postgres):
+    database = psycopg.connect(url := postgres.new_database(), autocommit=True)
+    database.execute("create table jobs as select 'old' as name")
+    for name in ("old", "new"):
+        (project.folder / "teams" / name).mkdir(parents=True)
+    (project.folder / "teams/old/config.yaml").touch()
+    (link := project.folder / "current").symlink_to("teams/old")
+    readers = {
+        "query": ("import psycopg", f"psycopg.connect({url!r}).execute('table jobs').fetchall()"),
+        "glob": ("import glob", "glob.glob('teams/*/config.yaml')"),
+        "link": ("import pathlib", "pathlib.Path('current').resolve().name"),
+    }
+    for name, parts in readers.items():
+        project.write(f"{name}_dag.py", DESCRIBED.format(*parts))
+    worker = start_worker(env={"TIDEWHEEL_REPARSE_INTERVAL": "0.5"})
+    assert all("old" in one.dags[0].description for one in worker.scan(watch=True).values())
+    with database:
+        database.execute("insert into jobs values ('new')")
+    (project.folder / "teams/new/config.yaml").touch()
+    link.unlink()
+    link.symlink_to("teams/new")
+    while readers:
+        parsed = worker.expect(messages.Parsed, lambda one: "new" in str(one.dags))
+        readers.pop(parsed.file.file.removesuffix("_dag.py"), None)
+
+
+@pytest.mark.parametrize(
+    "fault", ["1 / 0", "import time; time.sleep(600)", "import os; os.abort()"]
+)
+def test_a_file_that_failed_is_due_again_after_one_interval(start_worker, project, fault):
+    project.write("d.py", DESCRIBED.format(fault, 0))
+    worker = start_worker(env={"TIDEWHEEL_PARSE_TIMEOUT": "1", "TIDEWHEEL_REPARSE_INTERVAL": "2"})
+    file = worker.scan(watch=True)["d.py"].file
+    assert fingerprints.decode(file.fingerprint).expires <= time.time() + 2
+    assert worker.expect(messages.Parsed).file.error
+
+
+def test_files_are_parsed_again_when_a_package_is_installed(start_worker, project):
+    (site := project.folder / "site-packages").mkdir()
+    project.write("d.py", DESCRIBED.format("", 0))
+    worker = start_worker(env={"PYTHONPATH": str(site)})
+    assert (list(worker.scan()), worker.scan()) == (["d.py"], {})
+    (site / "new-1.0.dist-info").mkdir()
+    assert list(worker.scan()) == ["d.py"]

@@ -6,15 +6,18 @@ import psutil
 import pytest
 
 from tests.support.project import wait_until
-from tests.worker.driver import dag_source, library_worker
+from tests.worker.driver import LISTED_NAME, dag_source, is_gone, library_worker
+from tidewheel.model import messages
+from tidewheel.worker.shared_libraries import may_share
 
+IMPORT = f"import {LISTED_NAME} as library"
 COSTLY = "sum(range(1_000_000))\n"
 
 
 def results(worker, count, dag_id="d"):
     outcomes = [worker.run(dag_id) for _ in range(count)]
     assert all(outcome.result == "success" for outcome, _ in outcomes), outcomes[-1][1]
-    return [json.loads(outcome.xcoms["return_value"]) for outcome, _ in outcomes]
+    return [json.loads(outcome.xcoms.get("return_value", "null")) for outcome, _ in outcomes]
 
 
 def base_pid(worker):
@@ -22,90 +25,99 @@ def base_pid(worker):
     return base.pid
 
 
-def test_a_costly_plain_file_is_shared_until_its_module_changes(worker):
-    worker.project.write("helper.py", "VALUE = 1")
-    top = f"{COSTLY}import helper\nseen = []"
-    body = "seen.append(1); return [os.getppid(), len(seen), helper.VALUE]"
-    worker.project.write("d.py", dag_source(body, top=top))
-    parent, seen, _ = results(worker, 8)[-1]
-    assert parent != base_pid(worker)
-    assert seen == 1
-    worker.project.write("helper.py", "VALUE = 2")
-    assert results(worker, 1)[0][2] == 2
-
-
-@pytest.mark.parametrize(
-    "telltale",
-    [
-        "time.time()",
-        "time.monotonic()",
-        "__import__('datetime').datetime.now()",
-        "__import__('random').randint(0, 9)",
-        "__import__('uuid').uuid4()",
-        "os.getpid()",
-        "0; from functools import partial; partial(time.time)()",
-        "Variable.get('anything', 0)",
-        "print('loading')",
-        "__import__('atexit').register(int)",
-        "open(__file__)",
-        "__import__('threading').Thread(target=int).start()",
-        "__import__('airflow.sdk').sdk.get_parsing_context()",
-    ],
-)
-def test_a_file_that_could_tell_is_executed_by_each_try(worker, telltale):
-    top = f"{COSTLY}value = {telltale}"
-    worker.project.write("d.py", dag_source("return was_loaded_here()", top=top + WITNESS))
-    assert all(results(worker, 6))
-
-
-# A handler for forks runs only if there is one between the file's execution and the task.
+# A handler for forks runs only if there is one between a module's execution and the task.
 WITNESS = """
+import os
 forks = []
 os.register_at_fork(after_in_child=lambda: forks.append(1))
-def was_loaded_here():
-    return not forks
 """
 
 
-def test_the_witness_notices_sharing(worker):
-    worker.project.write("d.py", dag_source("return was_loaded_here()", top=COSTLY + WITNESS))
-    assert not results(worker, 8)[-1]
-
-
-@pytest.mark.parametrize(("top", "is_shared"), [("", True), ("time.time()", False)])
-def test_a_burst_shares_even_a_cheap_file_if_no_try_could_tell(worker, top, is_shared):
-    body = "return [was_loaded_here(), given]"
-    source = dag_source(body, top=top + WITNESS, arguments="op_args=['{{ ds }}']")
+@pytest.mark.parametrize("top", ["", COSTLY])
+def test_every_try_executes_its_file_and_the_users_modules(worker, top):
+    worker.project.write("helper.py", WITNESS)
+    body = "return [forks + helper.forks, given]"
+    source = dag_source(body, top=f"{top}import helper{WITNESS}", arguments="op_args=['{{ ds }}']")
     worker.project.write("d.py", source)
-    outcomes = [worker.end_of(attempt) for attempt in worker.start_together(12)]
-    loaded_here, days = zip(
-        *(json.loads(one.xcoms["return_value"]) for one in outcomes), strict=True
-    )
-    assert set(days) == {"2026-05-01"}
-    assert all(loaded_here) != is_shared
+    for attempt in [*worker.start_together(12), worker.start()]:
+        assert json.loads(worker.end_of(attempt).xcoms["return_value"]) == [[], "2026-05-01"]
 
 
-@pytest.mark.parametrize(
-    ("module", "is_shared"), [("psutil", False), ("markupsafe._speedups", True), ("_csv", True)]
-)
-def test_unknown_native_code_keeps_a_file_from_being_shared(worker, module, is_shared):
-    """It could read a clock unseen. Python's own modules, and a few packages, are known."""
-    top = f"{COSTLY}import {module}{WITNESS}"
-    worker.project.write("d.py", dag_source("return was_loaded_here()", top=top))
-    assert all(results(worker, 8)) != is_shared
+def test_an_unlisted_package_is_imported_by_every_try(start_worker, project):
+    source = "import time, uuid\nID, AT = uuid.uuid4().hex, time.time()"
+    source += "\nCONFIG = open('config').read()"
+    worker = library_worker(start_worker, project, source, "in_house")
+    body = "return [in_house.ID, in_house.AT, in_house.CONFIG]"
+    project.write("d.py", dag_source(body, top="import in_house"))
+    seen = []
+    for number in range(4):
+        (project.folder / "config").write_text(str(number))
+        worker.scan()
+        seen += results(worker, 4)
+    ids, times, configs = zip(*seen, strict=True)
+    assert len(set(ids)) == len(set(times)) == 16
+    assert "".join(configs) == "0000111122223333"
 
 
-def test_a_burst_of_a_file_that_fails_to_load_gives_each_try_the_error(worker):
-    worker.project.write("d.py", dag_source("return 1", top="raise KeyError('no such team')"))
-    for attempt in worker.start_together(12):
-        assert "no such team" in worker.end_of(attempt).error
+@pytest.mark.parametrize("place", ["site-packages/in_house.py", "dags/in_house.py"])
+def test_a_listed_library_that_imports_anything_else_is_not_shared(start_worker, project, place):
+    worker = library_worker(start_worker, project, "import in_house")
+    (project.folder / place).write_text(WITNESS)
+    project.write("d.py", dag_source("return library.in_house.forks", top=IMPORT))
+    assert results(worker, 4) == [[]] * 4
 
 
-def test_trying_to_share_a_file_adds_no_side_effect(worker):
-    top = f"{COSTLY}with open('loads', 'a') as file: file.write('x')"
-    worker.project.write("d.py", dag_source("return 1", top=top))
-    results(worker, 6)
-    assert (worker.project.folder / "loads").read_text() == "x" * 6
+def test_a_package_in_the_providers_folder_is_shared_only_if_it_is_apaches(tmp_path):
+    site = tmp_path / "site-packages"
+    for name, author in [("cncf_kubernetes", "dev@airflow.apache.org"), ("acme", "")]:
+        (info := site / f"apache_airflow_providers_{name}-1.0.dist-info").mkdir(parents=True)
+        (info / "METADATA").write_text(f"Author-email: {author}")
+    inside = ["cncf/__init__.py", "cncf/kubernetes/pod.py", "cncf/other/a.py", "acme/a.py"]
+    shared = [may_share(f"{site}/airflow/providers/{path}") for path in inside]
+    assert shared == [True, True, False, False]
+
+
+def test_parents_end_when_a_package_is_upgraded(start_worker, project):
+    worker = library_worker(start_worker, project, "VERSION = 1")
+    project.write("d.py", dag_source("return [library.VERSION, os.getppid()]", top=IMPORT))
+    project.write("long.py", dag_source("print('pid', os.getpid()); time.sleep(600)", "long"))
+    (version, parent), old_base = results(worker, 2)[-1], base_pid(worker)
+    assert (version, parent != old_base) == (1, True)
+    running = worker.start("long")
+    (pid,) = worker.printed(running, "pid")
+
+    site = project.folder / "site-packages"
+    (site / LISTED_NAME / "__init__.py").write_text("VERSION = 22")
+    (site / f"{LISTED_NAME}-22.dist-info").mkdir()
+    assert results(worker, 1)[0][0] == 22
+    wait_until(lambda: is_gone(parent))
+    assert not is_gone(pid)
+    worker.send(messages.StopTry(running, "it was cleared"))
+    wait_until(lambda: is_gone(old_base))
+
+
+@pytest.mark.parametrize("is_parsed", [True, False])
+def test_a_variable_that_a_helper_sets_first_reaches_the_library(start_worker, project, is_parsed):
+    worker = library_worker(start_worker, project, "import os; THREADS = os.getenv('THREADS')")
+    project.write("plain.py", dag_source("return 1", "plain", IMPORT))
+    worker.scan()
+    project.write("d.py", dag_source("return library.THREADS", top=f"import helper\n{IMPORT}"))
+    for value in ("4", None, "8"):
+        project.write("helper.py", f"import os; os.environ['THREADS'] = '{value}'" if value else "")
+        if is_parsed:
+            worker.scan()
+        assert results(worker, 3) == [value] * 3
+
+
+def test_joblib_runs_a_function_of_the_dag_file(worker):
+    top = "FACTOR = 3\ndef scale(x): return [x * FACTOR, os.getpid()]"
+    body = """
+        from joblib import Parallel, delayed
+        found = Parallel(n_jobs=2)(delayed(scale)(x) for x in range(3))
+        return [value for value, pid in found if pid != os.getpid()]
+    """
+    worker.project.write("d.py", dag_source(body, top=top))
+    assert results(worker, 1) == [[0, 3, 6]]
 
 
 def test_a_heavy_import_is_paid_once_and_only_by_its_users(start_worker, project):
@@ -125,7 +137,7 @@ def test_a_librarys_generators_are_reseeded_unless_it_chose_the_seed(start_worke
     source = "import random; free, seeded = random.Random(), random.Random(1)"
     worker = library_worker(start_worker, project, source)
     body = "return [os.getppid(), library.free.random(), library.seeded.random()]"
-    project.write("d.py", dag_source(body, top="import library; time.time()"))
+    project.write("d.py", dag_source(body, top=IMPORT))
     parents, free, seeded = zip(*results(worker, 4), strict=True)
     assert parents[-1] != base_pid(worker)
     assert (len(set(free)), len(set(seeded))) == (4, 1)
@@ -140,7 +152,7 @@ def test_a_librarys_generators_are_reseeded_unless_it_chose_the_seed(start_worke
 )
 def test_a_library_that_holds_threads_or_sockets_is_not_shared(start_worker, project, source):
     worker = library_worker(start_worker, project, source)
-    project.write("d.py", dag_source("return os.getppid()", top="import library; time.time()"))
+    project.write("d.py", dag_source("return os.getppid()", top=IMPORT))
     assert set(results(worker, 4)) == {base_pid(worker)}
 
 
@@ -152,8 +164,8 @@ def test_an_import_within_a_task_is_learnt(worker, before, is_shared):
     assert results(worker, 2) == [False, is_shared]
 
 
-def test_spares_and_shared_files_are_dropped_when_idle(start_worker):
+def test_spares_are_dropped_when_idle(start_worker):
     worker = start_worker()
     worker.project.write("d.py", dag_source("return os.getppid()", top=COSTLY))
-    assert results(worker, 8)[-1] != base_pid(worker)
+    assert results(worker, 8)[-1] == base_pid(worker)
     wait_until(lambda: len(worker.descendants()) == 1)

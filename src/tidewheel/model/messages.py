@@ -38,7 +38,7 @@ class DagRef(Struct, frozen=True, array_like=True):
 class Configure(Message):
     dags_folder: str
     # A worker with a name first ends whatever an earlier worker of that name left running, and
-    # undoes its torn writes. A short-lived helper has no name, and touches nothing of another's.
+    # restores protected files. A short-lived helper has no name, and touches nothing of others.
     name: str | None = None
     forward_logs: bool = False  # send `LogText` instead of writing log files
     generations: dict[str, Generation] = {}  # the DAGs whose generation is pinned
@@ -234,7 +234,7 @@ class Rendered(Message):
 
 
 class TryEnded(Message):
-    """Unless the try succeeded, its processes are gone and its torn writes undone by now."""
+    """If the try failed, its processes are gone and its protected files restored by now."""
 
     attempt: int
     outcome: Outcome

@@ -7,12 +7,14 @@ from types import CodeType, ModuleType
 
 from tidewheel.sdk import folders
 
+PREFIX = "unusual_prefix_"
+
 
 def module_name(path: str) -> str:
     """A name that clashes with no import, and is the same wherever the DAG folder is mounted."""
     relative = folders.relative_to_dags(path)
     stem = relative.rpartition("/")[2].removesuffix(".py").replace(".", "_")
-    return f"unusual_prefix_{zlib.crc32(relative.encode(errors='replace')):08x}_{stem}"
+    return f"{PREFIX}{zlib.crc32(relative.encode(errors='replace')):08x}_{stem}"
 
 
 def execute_file(path: str, name: str, code: CodeType | None = None) -> ModuleType:

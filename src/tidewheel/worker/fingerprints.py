@@ -52,10 +52,6 @@ class Fingerprint(Struct, omit_defaults=True):
             or files_changed(self.inputs, verdicts)
         )
 
-    def has_expired(self, interval: float) -> bool:
-        """Passes are `interval` apart, so one that just missed would wait twice as long."""
-        return self.expires is not None and self.expires - interval / 4 <= time.time()
-
 
 def checksum(value: object) -> int:
     """Short on purpose: it is stored, and must not give a secret value away."""

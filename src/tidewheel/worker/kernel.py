@@ -91,6 +91,12 @@ def has_children() -> bool:
     return True
 
 
+def reap_orphans() -> None:
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+
+
 def is_asleep(pid: int) -> bool:
     return _status(pid).state == b"S"
 

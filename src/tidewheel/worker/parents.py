@@ -10,13 +10,11 @@ import traceback
 from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from typing import NamedTuple
 
 from msgspec import msgpack
 
 from tidewheel.worker import kernel
 from tidewheel.worker.context import Context
-from tidewheel.worker.fingerprints import Inputs, files_changed
 from tidewheel.worker.jobs import Exit, Job, Process, from_child
 from tidewheel.worker.loop import Channel
 from tidewheel.worker.protocol import (
@@ -156,10 +154,10 @@ class Parent:
 
 
 class BaseParent(Parent):
-    """The worker's only child. Every other process descends from it."""
+    """The worker's child, from which every job's process descends."""
 
     def __init__(
-        self, context: Context, inherited: set[int] | None, on_gone: Callable[[], None]
+        self, context: Context, inherited: set[int] | None, on_gone: Callable[["BaseParent"], None]
     ) -> None:
         """`inherited` is set in a fork of the user's process: the descriptors it came with."""
         super().__init__(context)
@@ -174,7 +172,7 @@ class BaseParent(Parent):
             else:
                 self._pid = _spawn_parent(theirs)
         self._channel: Channel[FromChild] = Channel(
-            context.loop, ours, from_child, self.on_message, self._on_close
+            context.loop, ours, from_child, self.on_message, self.end
         )
 
     def on_message(self, message: FromChild) -> None:
@@ -183,18 +181,18 @@ class BaseParent(Parent):
         else:
             super().on_message(message)
 
-    def end(self) -> None:
-        """Kill it and all that descends from it, without telling their jobs."""
+    def kill(self) -> None:
+        """And its children, without telling their jobs."""
         for pid in self._children:
             kernel.signal_group(pid, signal.SIGKILL)
-        os.kill(self._pid, signal.SIGKILL)
-        os.waitpid(self._pid, 0)
-        if kernel.has_children():
-            kernel.end_children()
+        kernel.signal_process(self._pid, signal.SIGKILL)
+        with suppress(ChildProcessError):
+            os.waitpid(self._pid, 0)
 
-    def _on_close(self) -> None:
-        self.end()
-        self._on_gone()
+    def end(self) -> None:
+        self.kill()
+        self._channel.close()
+        self._on_gone(self)
         self.on_lost()
         while self.waiting:
             if not (job := self.waiting.popleft()).has_ended:
@@ -225,11 +223,7 @@ def _spawn_parent(sock: socket.socket) -> int:
     return os.posix_spawn(sys.executable, command, os.environ)
 
 
-class Recipe(NamedTuple):
-    """What a parent has ready beyond the authoring library."""
-
-    imports: frozenset[str]
-    file: str | None = None
+Recipe = frozenset[str]  # what a parent has imported beyond the authoring library
 
 
 class DerivedParent(Job):
@@ -242,12 +236,11 @@ class DerivedParent(Job):
         on_gone: Callable[["DerivedParent"], None],
     ) -> None:
         super().__init__(context, order)
-        self.recipe = Recipe(frozenset(order.imports), order.file)
+        self.imports = order.imports
+        self.recipe: Recipe = frozenset(order.imports)
         self.parent = Parent(context)
-        self.inputs: Inputs | None = None
         self.refusal: Refused | None = None
         self.is_ready = False
-        self.started_at = time.monotonic()
         self._on_gone = on_gone
 
     def on_start(self, process: Process) -> None:
@@ -257,11 +250,9 @@ class DerivedParent(Job):
     def on_message(self, message: FromChild) -> None:
         if isinstance(message, Refused):
             self.refusal = message
-        elif isinstance(message, Ready) and message.inputs and files_changed(message.inputs, {}):
-            self.kill()  # a module was saved while it loaded
         elif isinstance(message, Ready) and self.process:
             self.clear_deadline()
-            self.is_ready, self.inputs = True, message.inputs
+            self.is_ready = True
             self.parent.on_ready(self.process.channel.socket)
         else:
             self.parent.on_message(message)

@@ -22,8 +22,6 @@ from tidewheel.worker.protocol import FromChild, Imports, ParseFile, ParseResult
 
 _OUTPUT_KEPT = 2**16
 _DUMP_SECONDS = 0.5
-# A file that must be parsed again and again gets at most this share of a core.
-_VOLATILE_SHARE = 0.1
 
 _DUMP = re.compile(r"^(?:Current thread|Stack) .*most recent call first\):\n((?:  .*\n)+)", re.M)
 _FRAME = re.compile(r'^  File "(.+)", line (\d+) in (.*)$', re.M)
@@ -50,6 +48,8 @@ class ParseJob(Job):
         self.source = read_source(self.path)
         self.variables: dict[str, int] = {}
         self.preloaded: Imports = {}
+        self.is_guess = False  # whether the file was only thought to import those as they are
+        self.has_guessed_wrong = False
         # Set for a file whose parses keep changing what they read. Watching that would never end.
         self.is_restless = False
         self.freed: Process | None = None  # once it is done, if its process can parse another file
@@ -104,6 +104,7 @@ class ParseJob(Job):
 
     def _finish(self, result: ParseResult) -> None:
         self._is_done = True
+        self.has_guessed_wrong = self.is_guess and result.has_changed_setup
         if result.takes_another and self.process:
             self.freed = self.release()
         fingerprint = self._fingerprint(result)
@@ -126,9 +127,8 @@ class ParseJob(Job):
             for path in changed - {self.path}:
                 del inputs.files[path]
         expires = None
-        if inputs.is_volatile or self._asked_more:
-            rest = (time.monotonic() - self.began) / _VOLATILE_SHARE
-            expires = time.time() + max(self.context.settings.reparse_interval, rest)
+        if inputs.is_volatile or self._asked_more or result.problem:
+            expires = time.time() + self.context.settings.reparse_interval
         pins = {dag.dag_id: self._generations.get(dag.dag_id) for dag in result.dags}
         imports = self.preloaded | result.imports
         return Fingerprint(inputs, fingerprints.setup_checksum(), pins, imports, expires)

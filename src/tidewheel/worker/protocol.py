@@ -20,7 +20,7 @@ from tidewheel.model.messages import (
     WatchTrigger,
 )
 from tidewheel.model.spec import DagSpec, Generation
-from tidewheel.worker.fingerprints import Inputs
+from tidewheel.worker.fingerprints import Inputs, Stamp
 
 # A warm parent is sent single bytes, each with file descriptors.
 FORK = b"F"  # for each new child, its socket and the pipe for its output
@@ -30,7 +30,7 @@ MOST_FORKS = 4  # in one request
 # The exit code of a child that has checked that it leaves no process behind.
 TIDY_EXIT = 213
 
-# Modules that user code imported from libraries, each with the number of modules it brought in.
+# What user code imported from shared libraries, each with the number of modules it brought in.
 Imports = dict[str, int]
 
 
@@ -48,11 +48,9 @@ class ParseFile(Message):
 
 
 class BecomeParent(Message):
-    """Import modules, perhaps execute a DAG file too, and then fork children on request."""
+    """Import modules, and then fork children on request."""
 
     imports: tuple[str, ...]
-    file: str | None = None
-    generations: dict[str, Generation] | None = None
 
 
 class BecomeTriggerer(Message):
@@ -105,9 +103,9 @@ class Concluded(Message):
 class Costs(Struct, omit_defaults=True):
     """Work that a try did, and that a better parent would have spared it."""
 
-    load_seconds: float = 0
     file_imports: Imports = {}
     task_imports: Imports = {}
+    sources: dict[str, Stamp | None] = {}  # the user's code that led to those imports
     templates: list[str] = []
 
 
@@ -129,17 +127,18 @@ class ParseResult(Message):
     inputs: Inputs
     imports: Imports
     takes_another: bool = False  # the file left nothing behind, so its process awaits a job
+    has_changed_setup: bool = False  # so that an import made beforehand may not be the same
 
 
 # From a warm parent
 
 
 class Ready(Message):
-    inputs: Inputs | None = None  # what its DAG file read, if it executed one
+    pass
 
 
 class Refused(Message):
-    """It is not safe to fork after importing `module` or, if that is None, after the file."""
+    """It is not safe to fork after importing `module` or, if that is None, all of them."""
 
     module: str | None = None
 

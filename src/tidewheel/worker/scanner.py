@@ -16,11 +16,12 @@ from tidewheel.worker.fingerprints import Fingerprint, Stamp, Verdicts
 from tidewheel.worker.parents import Parent
 from tidewheel.worker.parse_queue import ParseQueue
 from tidewheel.worker.parsing import ParseJob, variable_checksum
-from tidewheel.worker.protocol import Imports, encodable
+from tidewheel.worker.protocol import encodable
 from tidewheel.worker.warmth import Warmth
 from tidewheel.worker.watcher import Watcher
 
 _RETRIES = 2
+_SHORTEST_REST = 0.5  # between parses of one file, even with an interval of 0
 _UNWATCHED_SECONDS = 1
 _UNWATCHED_SHARE = 0.005  # of a core
 
@@ -70,19 +71,22 @@ class Scanner:
         self._scans: list[PendingScan] = []
         self._is_watching = False
         self._dependencies: Dependencies | None = None
-        warmth.parsed_imports = lambda file: self._imports_of(file) if file in self._known else None
+        self._guessed_wrong: set[str] = set()
 
     def scan(self, scan: Scan) -> None:
         if scan.generations is not None and scan.generations != self._context.generations:
             self._context.generations = scan.generations
-            self._warmth.forget_files()
             for file in list(self._queue.running):
                 self._queue.add_changed(file)
-        if scan.known is not None:
-            self._known = {file: fingerprints.decode(data) for file, data in scan.known.items()}
-            self._dependencies = None
         if scan.watch and not self._is_watching:
             self._start_watching()
+        if scan.known is not None:
+            self._known = {file: fingerprints.decode(data) for file, data in scan.known.items()}
+            for file, known in self._known.items():
+                if known:
+                    self._warmth.learn_from_parse(file, known)
+                    self._parse_when_expired(file, known)
+            self._dependencies = None
         if scan.only is None:
             self._check_variables(lambda: self._answer(scan, self._find_changes()))
             return
@@ -138,7 +142,7 @@ class Scanner:
                     self._queue.add_changed(file)
             elif known is None or known.is_stale(self._context.generations, verdicts):
                 self._queue.add_changed(file)
-            elif known.has_expired(self._context.settings.reparse_interval):
+            elif known.expires is not None and known.expires <= time.time():
                 self._queue.add_expired(file)
         return files
 
@@ -175,12 +179,16 @@ class Scanner:
         may_retry = self._cut_off[file] < _RETRIES
         job = ParseJob(self._context, file, self._known.get(file), self._on_parsed, may_retry)
         job.is_restless = self._outrun[file] > _RETRIES
-        parent, job.preloaded = self._warmth.for_parse(job.source, self._imports_of(file))
+        may_guess = file not in self._guessed_wrong
+        parent, job.preloaded, job.is_guess = self._warmth.for_parse(file, job.source, may_guess)
         return job, parent
 
     def _on_parsed(self, job: ParseJob, result: tuple[Parsed, Fingerprint] | None) -> None:
         self._queue.finish(job.file)
-        if result is None:
+        if job.has_guessed_wrong:
+            self._guessed_wrong.add(job.file)
+            self._queue.add_changed(job.file)
+        elif result is None:
             self._cut_off[job.file] += 1
             self._queue.add_changed(job.file)
         else:
@@ -191,7 +199,8 @@ class Scanner:
     def _record(self, file: str, parsed: Parsed, fingerprint: Fingerprint) -> None:
         self._known[file] = fingerprint
         self._dependencies = None
-        self._warmth.learn_imports(fingerprint.imports)
+        self._warmth.learn_from_parse(file, fingerprint)
+        self._parse_when_expired(file, fingerprint)
         self._context.scheduler.send(parsed)
         for scan in self._scans:
             scan.files.add(file)
@@ -203,12 +212,14 @@ class Scanner:
         else:
             del self._outrun[file]
 
-    def _imports_of(self, file: str) -> Imports:
-        """Those of its last parse, provided that the file is still the same."""
-        known, path = self._known.get(file), self._context.dag_path(file)
-        if known and not fingerprints.has_changed(path, known.inputs.files.get(path)):
-            return known.imports
-        return {}
+    def _parse_when_expired(self, file: str, fingerprint: Fingerprint) -> None:
+        def parse() -> None:
+            if self._known.get(file) is fingerprint and file not in self._queue.running:
+                self._queue.add_expired(file)
+                self._queue.advance()
+
+        if self._is_watching and fingerprint.expires is not None:
+            self._context.loop.after(max(_SHORTEST_REST, fingerprint.expires - time.time()), parse)
 
     def _start_watching(self) -> None:
         self._is_watching = True

@@ -6,15 +6,14 @@ import os
 import signal
 import socket
 import sys
-import time
 from collections.abc import Callable
 from typing import NoReturn
 
 from tidewheel.model.messages import AskTimetable, StartCallback
 from tidewheel.sdk import channel
 from tidewheel.sdk.warm import newly_compiled
-from tidewheel.worker import kernel
-from tidewheel.worker.inside import audit, modules, randomness, stopping, work, writes
+from tidewheel.worker import fingerprints, kernel
+from tidewheel.worker.inside import audit, dags, modules, randomness, stopping, work, writes
 from tidewheel.worker.inside.link import Link
 from tidewheel.worker.protocol import (
     TIDY_EXIT,
@@ -75,9 +74,7 @@ def _parse_files(link: Link, order: ToChild) -> None:
 
 def run_try(link: Link, order: RunTry) -> None:
     pid, costs, callbacks_ran = os.getpid(), Costs(), False
-    began = time.thread_time()
     if dag := work.find_for_try(link, order.start):
-        costs.load_seconds = time.thread_time() - began
         costs.file_imports = modules.take_imports()
         if order.start.timeout is not None:
             link.send(Loaded())
@@ -86,11 +83,24 @@ def run_try(link: Link, order: RunTry) -> None:
         callbacks_ran = work.run_try(link, dag, order.start)
     if os.getpid() != pid:  # the task forked, and its copy came back here too
         os._exit(0)
-    atexit._run_exitfuncs()
+    _run_exit_handlers()
     _flush_streams()
     costs.task_imports = modules.take_imports()
+    if costs.file_imports or costs.task_imports:
+        sources = (dags.path_of(order.start.dag.file), *modules.log.sources)
+        costs.sources = {path: fingerprints.stamp(path) for path in sources}
     costs.templates = newly_compiled()
     link.send(Finished(callbacks_ran, costs))
+
+
+def _run_exit_handlers() -> None:
+    """As in Airflow, the processes that a task made with `multiprocessing` are not waited for."""
+    if util := sys.modules.get("multiprocessing.util"):
+        atexit.unregister(util._exit_function)
+        for process in sys.modules["multiprocessing"].active_children():
+            if process.daemon:
+                process.terminate()
+    atexit._run_exitfuncs()
 
 
 def _flush_streams() -> None:

@@ -15,7 +15,7 @@ from tidewheel.model.spec import Generation
 from tidewheel.sdk import loading
 from tidewheel.sdk.dags.testing import held_dags
 from tidewheel.sdk.exceptions import AirflowTaskTimeout
-from tidewheel.worker.inside import modules
+from tidewheel.worker.inside import modules, pickling
 from tidewheel.worker.protocol import Problem, encodable, too_slow
 
 if TYPE_CHECKING:
@@ -23,8 +23,6 @@ if TYPE_CHECKING:
 
 # Nearly all that a DAG file allocates stays alive, so collecting often would only cost time.
 _LOADING_THRESHOLD = 200_000
-
-shared: "dict[str, DAG]" = {}  # those of the file that this process's parent executed
 
 
 def path_of(file: str) -> str:
@@ -59,6 +57,7 @@ def load(
         code = None if path.endswith(".zip") else modules.code_of(path, save=not notices)
         return loading.load_file(path, generations, code, notices=notices, parsing=parsing)
     finally:
+        pickling.send_dag_files_by_value()  # a plugin may have imported joblib before the file ran
         gc.freeze()
         gc.set_threshold(*thresholds)
 
@@ -66,8 +65,6 @@ def load(
 def find(ref: DagRef, task_id: str | None = None) -> "DAG":
     """Raises what the DAG's file raises."""
     if (dag := held_dags.get(ref.dag_id)) is not None:
-        return dag
-    if (dag := shared.get(ref.dag_id)) is not None and dag.tidewheel.generation == ref.generation:
         return dag
     if not os.path.exists(path_of(ref.file)):
         raise NotFound(f"The DAG file {path_of(ref.file)} no longer exists.")

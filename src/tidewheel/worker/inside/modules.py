@@ -11,18 +11,20 @@ import sys
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib.machinery import ExtensionFileLoader, ModuleSpec, SourceFileLoader
+from importlib.machinery import SourceFileLoader
 from importlib.util import MAGIC_NUMBER, source_hash
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from tidewheel import settings
-from tidewheel.worker.places import is_installed, is_library
+from tidewheel.worker.inside.pickling import JoblibLoader
+from tidewheel.worker.places import is_library
 from tidewheel.worker.protocol import Imports
+from tidewheel.worker.shared_libraries import may_share
 
 _usual_get_code = SourceFileLoader.get_code
-_usual_create_native = ExtensionFileLoader.create_module
 _usual_putenv = os.putenv
+_TASK_CONTEXT = (b"AIRFLOW_CTX_", b"_AIRFLOW")  # set for every try
 
 
 class ImportLog:
@@ -31,21 +33,21 @@ class ImportLog:
     def __init__(self) -> None:
         self.roots: Imports = {}
         self.sought: list[str] = []
-        self.native_packages: set[str] = set()
-        self.has_loaded_user_code = False
-        self.has_changed_environment = False
+        self.sources: list[str] = []  # of the user's modules
+        # After `os.environ["OMP_NUM_THREADS"] = "1"`, or with a module of the user's in place of a
+        # library's, an import made earlier would not be the same.
+        self.has_changed_setup = False
         self._root: str | None = None
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> None:
-        if _is_within_library_import(sys._getframe(1)):
+        if _is_within_shared_import(sys._getframe(1)):
             if self._root in self.roots:
                 self.roots[self._root] += 1
             return
         self.sought.append(name)
-        # After `os.environ["OMP_NUM_THREADS"] = "1"`, an import made earlier would not be the same.
-        self._root = None if self.has_changed_environment else name
+        self._root = None if self.has_changed_setup else name
         if self._root:
             self.roots[name] = 1
 
@@ -55,9 +57,8 @@ log = ImportLog()
 
 def install() -> None:
     os.putenv = _putenv  # what `os.environ` calls
-    sys.meta_path.insert(0, log)
+    sys.meta_path[:0] = [log, JoblibLoader]
     SourceFileLoader.get_code = _get_code  # type: ignore[method-assign, assignment]
-    ExtensionFileLoader.create_module = _create_native  # type: ignore[method-assign, assignment]
 
 
 def take_imports() -> Imports:
@@ -66,15 +67,11 @@ def take_imports() -> Imports:
         return {}
     roots, log.roots = log.roots, {}
     log.sought.clear()
-    return {
-        name: count
-        for name, count in roots.items()
-        if name in sys.modules and is_library(origin_of(sys.modules[name]) or "<built-in>")
-    }
+    return {name: n for name, n in roots.items() if name in sys.modules and is_shareable(name)}
 
 
-def has_loaded_user_code() -> bool:
-    return log.has_loaded_user_code
+def is_shareable(name: str) -> bool:
+    return may_share(origin_of(sys.modules[name]) or "<built-in>")
 
 
 def origin_of(module: object) -> str:
@@ -115,30 +112,27 @@ def _save(cache: str, content: bytes) -> None:
 def _get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
     if is_library(loader.path):
         return _usual_get_code(loader, name)
-    log.has_loaded_user_code = True
+    log.sources.append(loader.path)
+    if _is_within_shared_import(sys._getframe(1)):
+        log.has_changed_setup = True
+        log.roots.clear()
     if type(loader) is not SourceFileLoader:  # a subclass may transform the source
         return _usual_get_code(loader, name)
     return code_of(loader.path)
 
 
-def _create_native(loader: ExtensionFileLoader, spec: ModuleSpec) -> ModuleType:
-    if is_installed(loader.path) or not is_library(loader.path):
-        log.native_packages.add(spec.name.partition(".")[0])
-    return _usual_create_native(loader, spec)
-
-
 def _putenv(name: Any, value: Any, /) -> None:
     _usual_putenv(name, value)
-    if not os.fsencode(name).startswith((b"AIRFLOW", b"_AIRFLOW")):
-        log.has_changed_environment |= not _is_within_library_import(sys._getframe(1))
+    if not os.fsencode(name).startswith(_TASK_CONTEXT):
+        log.has_changed_setup |= not _is_within_shared_import(sys._getframe(1))
 
 
-def _is_within_library_import(frame: FrameType | None) -> bool:
+def _is_within_shared_import(frame: FrameType | None) -> bool:
     while frame:
         code = frame.f_code
-        if code.co_name == "<module>":
-            return is_library(code.co_filename) and frame.f_globals.get("__name__") != "__main__"
-        if not is_library(code.co_filename):
+        if not may_share(code.co_filename):
             return False
+        if code.co_name == "<module>":
+            return frame.f_globals.get("__name__") != "__main__"
         frame = frame.f_back
     return False

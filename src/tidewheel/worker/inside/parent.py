@@ -46,7 +46,7 @@ def main(sock: socket.socket) -> NoReturn:
         atexit._clear()
         rehearse()
         heap.consolidate()
-    Parent(sock, _fork if may_fork() else _spawn).serve(Ready())
+    Parent(sock, _fork if may_fork() else _spawn).serve()
 
 
 class Parent:
@@ -61,7 +61,7 @@ class Parent:
         self.unused_fds: list[int] = []  # of the children that are yet to start
         self._wake_reader, self._wake_writer = os.pipe()
 
-    def serve(self, ready: Ready) -> NoReturn:
+    def serve(self) -> NoReturn:
         kernel.adopt_orphans()
         os.set_blocking(self._wake_writer, False)
         signal.set_wakeup_fd(self._wake_writer, warn_on_full_buffer=False)
@@ -71,7 +71,7 @@ class Parent:
         poller.register(self._wake_reader, select.POLLIN)
         gc.freeze()
         with suppress(ConnectionError, EOFError):
-            self._wire.send(ready)
+            self._wire.send(Ready())
             while True:
                 for fd, _ in poller.poll():
                     self._reap() if fd == self._wake_reader else self._obey()
@@ -164,10 +164,10 @@ def _fork(parent: Parent, channel: int, output: int) -> int:
 
 
 def _take_over(sock: socket.socket, order: BecomeParent) -> NoReturn:
-    ready = sharing.prepare(sock, order)
+    sharing.prepare(sock, order)
     if not holds_dags():
         heap.consolidate()
-    Parent(sock, _fork).serve(ready)
+    Parent(sock, _fork).serve()
 
 
 def _spawn(parent: Parent, channel: int, output: int) -> int:

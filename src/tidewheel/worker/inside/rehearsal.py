@@ -17,10 +17,11 @@ from tidewheel.model.requests import FindRuns, GetXComItem, GetXComs
 from tidewheel.model.states import RunState, RunType
 from tidewheel.model.wire import Wire
 from tidewheel.sdk import channel, environments, loading
+from tidewheel.sdk.dags.testing import held_dags
 from tidewheel.sdk.describe import describe
 from tidewheel.sdk.modules import module_name
 from tidewheel.worker.fingerprints import Inputs
-from tidewheel.worker.inside import audit, child, dags, modules, setup
+from tidewheel.worker.inside import audit, child, modules, setup
 from tidewheel.worker.inside.link import Link, answer_decoder
 from tidewheel.worker.protocol import ParseResult, RunTry
 
@@ -59,14 +60,14 @@ def rehearse() -> None:
         setup.log_to(nowhere)
         worker = Wire(ours, msgpack.Decoder())
         for number in range(_TIMES):
-            dags.shared.update(loading.load_file(_FILE, {}, code).dags)
+            held_dags.update(loading.load_file(_FILE, {}, code).dags)
             worker.send(_order(_TASKS[number % len(_TASKS)]))
             link = Link(theirs)
             channel.connect(link)
             order = link.receive()
             assert isinstance(order, RunTry)
             child.run_try(link, order)
-            spec = describe(dags.shared["rehearsal"], _FILE)
+            spec = describe(held_dags["rehearsal"], _FILE)
             link.send(ParseResult((spec,), None, Inputs(), {}))
             worker.receive()
     for request in (GetXComItem, GetXComs, FindRuns):
@@ -80,13 +81,13 @@ def _order(task_id: str) -> RunTry:
     task = TaskInstance(
         0, task_id, 0 if task_id == "each" else UNMAPPED, try_number=1, start_date=at
     )
-    dag = DagRef(_FILE, "rehearsal", dags.shared["rehearsal"].tidewheel.generation)
+    dag = DagRef(_FILE, "rehearsal", held_dags["rehearsal"].tidewheel.generation)
     start = StartTry(0, dag, run, task)
     return RunTry(start, journal=os.devnull)
 
 
 def _forget(environment: dict[str, str]) -> None:
-    dags.shared.clear()
+    held_dags.clear()
     del sys.modules[module_name(_FILE)]
     channel.connect(None)
     audit.listeners.clear()

@@ -8,9 +8,8 @@ to no attribute or item, and called only itself, the DAG-building classes and th
 import linecache
 import re
 import sys
-from functools import cache
 from opcode import opmap
-from types import CodeType, FrameType
+from types import CodeType
 from typing import Any
 
 from tidewheel.compat.finder import AirflowModule
@@ -46,28 +45,23 @@ _ASSIGNMENTS = frozenset(
 _BINARY_OP = opmap["BINARY_OP"]
 _IN_PLACE = range(13, 26)  # its arguments for `+=` and the like
 
-_is_library = cache(is_library)
-
 
 class Residue:
-    """Made before a parse, and shown every call that the parse makes."""
+    """Made before a parse, and shown the user's code that runs, and all that it calls."""
 
     def __init__(self) -> None:
         self.is_possible = False
         self._modules = set(sys.modules)
         self._path = sys.path.copy()
 
-    def on_call(self, callee: FrameType) -> None:
-        code, caller = callee.f_code, callee.f_back
-        if not _is_library(code.co_filename):
-            self.is_possible |= _assigns(code)
-        elif caller and not _is_library(caller.f_code.co_filename):
-            name = f"{callee.f_globals.get('__name__')}.{code.co_qualname}"
-            self.is_possible |= not _HARMLESS.fullmatch(name)
+    def on_user_code(self, code: CodeType) -> None:
+        self.is_possible = self.is_possible or _assigns(code)
 
-    def on_call_to_c(self, caller: FrameType, function: Any) -> None:
-        if not _is_library(caller.f_code.co_filename):
-            self.is_possible |= not _HARMLESS_IN_C.fullmatch(function.__qualname__)
+    def on_call(self, name: str) -> None:
+        self.is_possible = self.is_possible or not _HARMLESS.fullmatch(name)
+
+    def on_call_to_c(self, function: Any) -> None:
+        self.is_possible = self.is_possible or not _HARMLESS_IN_C.fullmatch(function.__qualname__)
 
     def sweep(self) -> bool:
         """Forget the user's modules, so that each file gets its own. True if nothing is left."""
@@ -79,7 +73,7 @@ class Residue:
         for name in added:
             del sys.modules[name]
         for folder in list(sys.path_importer_cache):
-            if not _is_library(f"{folder}/"):  # its listing may miss a module that was just saved
+            if not is_library(f"{folder}/"):  # its listing may miss a module that was just saved
                 del sys.path_importer_cache[folder]
         sys.path[:] = self._path
         linecache.clearcache()

@@ -1,42 +1,34 @@
 """Watching a DAG file load: what it reads, and whether loading it again could differ.
 
-Audit events show files, sockets and subprocesses. Only a profile function shows clocks and
-randomness. Whatever a library does while it is being imported is left out.
+Audit events show files, sockets and subprocesses. A profile function shows each call. Whatever a
+library does while it is being imported is left out.
 """
 
-import atexit
 import faulthandler
 import os
-import random
 import stat
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from functools import cache
+from functools import cache, partial
 from types import CodeType, FrameType
 from typing import Any, Self
 
 from tidewheel import settings
 from tidewheel.sdk import loading
-from tidewheel.worker import fingerprints
+from tidewheel.worker import fingerprints, places
 from tidewheel.worker.fingerprints import Inputs
-from tidewheel.worker.inside import modules
+from tidewheel.worker.inside import modules, purity
 from tidewheel.worker.inside.residue import Residue
-from tidewheel.worker.places import is_installed, is_library
 
+# These count wherever they are called, since listed functions may call them too.
 _CLOCK_METHODS = {"now", "utcnow", "today"}
 _CLOCKS = {"time", "time_ns", "localtime", "gmtime", "strftime", "ctime", "asctime"}
 _CLOCKS |= {"clock_gettime", "clock_gettime_ns"}
-# These differ from one process to the next, but hardly ever shape a DAG.
-_INCIDENTAL = {"monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns", "process_time"}
-_INCIDENTAL |= {"getpid", "getppid", "urandom", "getrandom", "alarm", "setitimer", "signal"}
-_INCIDENTAL |= {"start_new_thread", "start_joinable_thread", "generate_time_safe"}
-_INCIDENTAL |= {"thread_time", "times", "getrusage", "getloadavg", "statvfs"}
-_RANDOM = {"random", "getrandbits", "seed"}
+_UNTRACKED_READS = {"readlink", "stat", "lstat", "access"}
 _EXITS = {"_exit", "kill", "killpg", "raise_signal"}
-_NOTABLE = frozenset(_CLOCK_METHODS | _CLOCKS | _INCIDENTAL | _RANDOM | _EXITS)
-_CALLERS_IN_C = {"functools", "methodcaller", "defaultdict"}
+_NOTABLE = frozenset(_CLOCK_METHODS | _CLOCKS | _UNTRACKED_READS | _EXITS)
 
 _OUTSIDE_EVENTS = (
     *("socket.", "subprocess.", "sqlite3.connect", "ctypes.dl"),
@@ -47,7 +39,7 @@ _CHANGE_EVENTS |= {"os.truncate", "os.chmod", "os.chown", "os.utime"}
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 _PSEUDO_FILES = ("/proc/", "/sys/", "/dev/")
 
-
+_is_library = cache(places.is_library)
 _Environ: Any = type(os.environ)
 
 
@@ -60,23 +52,22 @@ class TracedEnviron(_Environ):  # type: ignore[misc]
 
 
 class Trace:
-    def __init__(
-        self, on_telltale: Callable[[], None] = lambda: None, residue: Residue | None = None
-    ) -> None:
-        """`on_telltale` is called before anything that would make this load unlike another."""
-        self.inputs = Inputs()
+    def __init__(self, residue: Residue) -> None:
+        self.inputs = Inputs({one: fingerprints.stamp(one) for one in places.package_folders()})
         self._residue = residue
-        self._on_telltale = on_telltale
+        self._executed: set[CodeType] = set()  # the user's
+        self._modules = set(sys.modules)
         self._written: set[str] = set()
         self._is_active = False
         self._library_import: FrameType | None = None
         self._home = f"{settings.current().home}/"
-        self._stat, self._access = os.stat, os.access
+        self._stat, self._lstat, self._access = os.stat, os.lstat, os.access
 
     def __enter__(self) -> Self:
         TracedEnviron.on_read = self._on_environ
         os.environ.__class__ = TracedEnviron
-        os.stat, os.access = self._traced_stat, self._traced_access
+        os.stat, os.lstat = (partial(self._traced_stat, one) for one in (self._stat, self._lstat))
+        os.access = self._traced_access
         _audit_listeners().append(self._on_audit)
         loading.untraced = _profile_paused
         self._is_active = True
@@ -89,42 +80,47 @@ class Trace:
         _audit_listeners().remove(self._on_audit)
         loading.untraced = nullcontext
         self._is_active = False
-        os.stat, os.access = self._stat, self._access
+        os.stat, os.lstat, os.access = self._stat, self._lstat, self._access
         os.environ.__class__ = _Environ
         if was_replaced:
             self._on_untraced()
+        if not self.inputs.is_volatile:
+            self.inputs.is_volatile = self._ran_unlisted() or purity.may_call_unseen(self._executed)
         self._note_missing_modules()
         for path in self._written:  # or else the file would set off its own next parse
             self.inputs.files.pop(path, None)
             self.inputs.files.pop(os.path.dirname(path), None)
             self.inputs.folders.discard(path)
 
-    def _on_volatile(self) -> None:
-        self.inputs.is_volatile = True
-        self._on_telltale()
+    def _ran_unlisted(self) -> bool:
+        """Importing a library runs its code untraced. The user's Python modules were traced."""
+        added = sys.modules.keys() - self._modules
+        origins = (modules.origin_of(sys.modules[n]) for n in added if not modules.is_shareable(n))
+        return any(_is_library(origin) or origin.endswith(".so") for origin in origins)
 
     def _on_untraced(self) -> None:
-        if self._residue:
-            self._residue.is_possible = True
-        self._on_volatile()
+        self._residue.is_possible = self.inputs.is_volatile = True
 
     def _on_call(self, frame: FrameType, event: str, function: Any) -> None:
         if event == "call":
-            if self._residue and not self._residue.is_possible:
-                self._residue.on_call(frame)
-            name = frame.f_code.co_name
-            if name == "<module>" and _is_library_module(frame):
+            code, caller = frame.f_code, frame.f_back
+            if not _is_library(code.co_filename):
+                if code not in self._executed:
+                    self._executed.add(code)
+                    self._residue.on_user_code(code)
+            elif code.co_name == "<module>" and _is_a_file(code.co_filename):
                 self._library_import, self._is_active = frame, False
                 sys.setprofile(self._await_library)
-            elif name == "get_parsing_context" or (name == "<module>" and _may_hide_clock(frame)):
-                self._on_telltale()
+            elif caller and not _is_library(caller.f_code.co_filename):
+                name = f"{frame.f_globals.get('__name__')}.{code.co_qualname}"
+                self._residue.on_call(name)
+                self.inputs.is_volatile |= not purity.is_static_call(name)
         elif event == "c_call":
-            if self._residue and not self._residue.is_possible:
-                self._residue.on_call_to_c(frame, function)
+            if not _is_library(frame.f_code.co_filename):
+                self._residue.on_call_to_c(function)
+                self.inputs.is_volatile |= not purity.is_static_call_to_c(function)
             if function.__name__ in _NOTABLE:
                 self._on_notable(frame, function.__name__, function.__self__)
-            elif function is atexit.register:  # a fork does not run its parent's handlers
-                self._on_telltale()
 
     def _await_library(self, frame: FrameType, event: str, _: Any) -> None:
         if frame is self._library_import and event == "return":
@@ -134,20 +130,17 @@ class Trace:
             self._on_nested_module(frame.f_code.co_filename)
 
     def _on_nested_module(self, file: str) -> None:
-        if not is_library(file):  # user code that a library imports is not traced
+        if not _is_library(file):  # user code that a library imports is not traced
             self._on_untraced()
 
     def _on_notable(self, frame: FrameType, name: str, owner: object) -> None:
         caller = frame.f_globals.get("__name__", "")
-        if caller.startswith(("tidewheel.worker.", "importlib.", "logging")):
+        if caller.startswith(("tidewheel.worker.", "importlib.", "_frozen_importlib", "logging")):
             return
         if name in _EXITS:
-            self._on_telltale()
             faulthandler.dump_traceback(2, all_threads=False)  # its last chance to say where
-        elif name in _CLOCK_METHODS or (name in _CLOCKS and owner is time):
-            self._on_volatile()
-        elif name in _INCIDENTAL or isinstance(owner, random.Random):
-            self._on_telltale()
+        elif name not in _CLOCKS or owner is time:
+            self.inputs.is_volatile = True
 
     def _on_audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not self._is_active:
@@ -163,19 +156,21 @@ class Trace:
             if event == "os.rename":
                 self._on_write(arguments[1])
         elif event.startswith(_OUTSIDE_EVENTS) and event != "socket.gethostname":
-            self._on_volatile()
+            self.inputs.is_volatile = True
 
     def _on_environ(self, key: str) -> None:
         is_copying = sys._getframe(2).f_code.co_name in ("__iter__", "copy")
         if self._is_active and isinstance(key, str) and key.isprintable() and not is_copying:
             self.inputs.environment[key] = 0  # the worker knows what it was at the start
 
-    def _traced_stat(self, path: Any, **options: Any) -> os.stat_result:
+    def _traced_stat(
+        self, usual: Callable[..., os.stat_result], /, path: Any, **options: Any
+    ) -> os.stat_result:
         if not self._is_active or options.get("dir_fd") is not None:
-            return self._stat(path, **options)
+            return usual(path, **options)
         try:
-            found = self._stat(path, **options)
-        except FileNotFoundError:
+            found = usual(path, **options)
+        except (FileNotFoundError, NotADirectoryError):
             self._on_read(path)
             raise
         if not stat.S_ISDIR(found.st_mode):
@@ -186,7 +181,7 @@ class Trace:
 
     def _traced_access(self, path: Any, mode: int, **options: Any) -> bool:
         with suppress(OSError):
-            self._traced_stat(path, dir_fd=options.get("dir_fd"))
+            self._traced_stat(self._stat, path, dir_fd=options.get("dir_fd"))
         return self._access(path, mode, **options)
 
     def _tracked_name(self, path: Any) -> str | None:
@@ -194,10 +189,10 @@ class Trace:
             return None
         name = os.path.abspath(os.fsdecode(path))
         is_ours = name.startswith(self._home) or f"{name}/" == self._home
-        if is_ours or is_library(f"{name}/") or _is_bytecode(name) or name == os.devnull:
+        if is_ours or places.is_library(f"{name}/") or _is_bytecode(name) or name == os.devnull:
             return None
         if name.startswith(_PSEUDO_FILES) or not name.isprintable():
-            self._on_volatile()
+            self.inputs.is_volatile = True
             return None
         return name
 
@@ -211,10 +206,10 @@ class Trace:
     def _on_write(self, path: Any) -> None:
         if name := self._tracked_name(path):
             self._written.add(name)
-            self._on_telltale()
+            self.inputs.is_volatile = True
 
     def _note_missing_modules(self) -> None:
-        """Parse again once a module that could not be imported is saved or installed."""
+        """Parse again once a module that could not be imported is saved."""
         for name in modules.log.sought:
             if name in sys.modules:
                 continue
@@ -223,8 +218,6 @@ class Trace:
             for folder in folders:
                 self._on_read(os.path.join(folder, f"{last}.py"))
                 self._on_read(os.path.join(folder, last))
-            for folder in filter(lambda entry: is_installed(f"{entry}/"), sys.path):
-                self.inputs.files[folder] = fingerprints.stamp(folder)
 
 
 @contextmanager
@@ -250,22 +243,11 @@ def _audit_listeners() -> list[Callable[[str, tuple[Any, ...]], None]]:
     return listeners
 
 
-def _may_hide_clock(module: FrameType) -> bool:
-    """A call from C, as in `partial(time.time)()`, never reaches the profile function."""
-    names, pending = set[str](), [module.f_code]
-    while pending:
-        code = pending.pop()
-        names.update(code.co_names)
-        pending += (inner for inner in code.co_consts if isinstance(inner, CodeType))
-    return not names.isdisjoint(_CALLERS_IN_C) and not names.isdisjoint(_NOTABLE)
-
-
 def _is_bytecode(path: str) -> bool:
     return "/__pycache__" in path or bool(
         sys.pycache_prefix and path.startswith(sys.pycache_prefix)
     )
 
 
-def _is_library_module(frame: FrameType) -> bool:
-    file = frame.f_code.co_filename
-    return is_library(file) and (not file.startswith("<") or file.startswith("<frozen"))
+def _is_a_file(name: str) -> bool:
+    return not name.startswith("<") or name.startswith("<frozen")

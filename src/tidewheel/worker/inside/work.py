@@ -1,6 +1,7 @@
 """Each kind of work on user code, with its errors turned into answers."""
 
 import logging
+import sys
 import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Protocol
@@ -33,7 +34,8 @@ def parse(file: str, generations: Mapping[str, Generation]) -> ParseResult:
     errors: list[BaseException] = []
     found: list[DAG] = []
     residue = Residue()
-    trace = Trace(residue=residue)
+    trace = Trace(residue)
+    search_path = sys.path.copy()
     try:
         with trace:
             loaded = dags.load(file, generations, notices=True)
@@ -50,8 +52,11 @@ def parse(file: str, generations: Mapping[str, Generation]) -> ParseResult:
             errors.append(error)
     modules.take_imports()  # those of describing are not the file's
     problem = dags.explain(errors[0], file) if errors else None
+    has_changed_setup = modules.log.has_changed_setup or sys.path[: len(search_path)] != search_path
     takes_another = not errors and time.process_time() < _REUSE_SECONDS and residue.sweep()
-    return ParseResult(tuple(specs), problem, trace.inputs, imports, takes_another)
+    return ParseResult(
+        tuple(specs), problem, trace.inputs, imports, takes_another, has_changed_setup
+    )
 
 
 def _report(what: str, error: BaseException, file: str) -> Problem:

@@ -1,0 +1,58 @@
+"""Every library that a warm parent may hold gives its forks what a fresh import would."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tidewheel.worker.shared_libraries import LISTED
+
+pytestmark = pytest.mark.timeout(600)
+
+PROVIDERS = """amazon.aws.hooks.s3 amazon.aws.operators.glue amazon.aws.transfers.s3_to_redshift
+    cncf.kubernetes.operators.pod docker.operators.docker google.cloud.operators.bigquery
+    google.cloud.operators.dataproc http.operators.http postgres.hooks.postgres sftp.operators.sftp
+    slack.hooks.slack_webhook smtp.operators.smtp snowflake.hooks.snowflake ssh.operators.ssh"""
+MODULES = [*(f"airflow.providers.{name}" for name in PROVIDERS.split()), *sorted(LISTED)]
+MODULES += ["numpy.random", "snowflake.connector"]
+# Addresses, and keys that are only ever compared within their process
+PRIVATE_TO_THE_PROCESS = re.compile(
+    r".*\.(ref|_handle|_EMPTY_HASH|_defaultName)|opentelemetry\.(context|trace)\..*_KEY"
+)
+
+
+def states(lab, programs, method, *modules):
+    command = [programs / "python", "-P", Path(__file__).with_name("library_state.py")]
+    env = lab.env | {"PYTHONHASHSEED": "0"}
+    done = subprocess.run([*command, method, *modules], env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return list(map(json.loads, done.stdout.splitlines()))
+
+
+def same_only_in_forks(lab, programs, *modules):
+    """And the modules that these import, but that are not listed."""
+    (_, first), (_, second) = (states(lab, programs, "fresh", *modules) for _ in range(2))
+    unlisted, fork, other_fork = states(lab, programs, "fork", *modules)
+    differing = {place for place, value in first.items() if second.get(place, value) != value}
+    same = {place for place in differing if fork.get(place) == other_fork.get(place)}
+    return {place for place in same if not PRIVATE_TO_THE_PROCESS.fullmatch(place)}, unlisted
+
+
+@pytest.mark.slow
+def test_forks_differ_wherever_fresh_imports_do(lab, programs):
+    assert same_only_in_forks(lab, programs, *MODULES) == (set(), [])
+
+
+def test_that_holds_for_the_commonest_libraries(lab, programs):
+    modules = ("numpy.random", "pandas", "requests", "airflow.providers.postgres.hooks.postgres")
+    assert same_only_in_forks(lab, programs, *modules) == (set(), [])
+
+
+def test_the_check_notices_state_that_forks_would_share(lab, programs):
+    (site := lab.folder / "site-packages").mkdir()
+    (site / "tqdm.py").write_text("import extra, uuid\nclass Client: id = uuid.uuid4()")
+    (site / "extra.py").touch()
+    lab.env["PYTHONPATH"] = str(site)
+    assert same_only_in_forks(lab, programs, "tqdm") == ({"tqdm.Client.id"}, ["extra"])
