@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Protocol
 
 from tidewheel.model.messages import AskTimetable, Outcome, StartCallback, StartTry, TimetableAnswer
 from tidewheel.model.spec import DagSpec, Generation
+from tidewheel.model.states import CallbackKind
 from tidewheel.schedule.timetables import ask_timetable
 from tidewheel.sdk import execution
+from tidewheel.sdk.deploys import what_is_missing
 from tidewheel.sdk.describe import describe, documentation_files
 from tidewheel.worker.fingerprints import stamp
 from tidewheel.worker.inside import dags, modules
@@ -67,19 +69,19 @@ def _report(what: str, error: BaseException, file: str) -> Problem:
 
 def find_for_try(link: TryLink, start: StartTry) -> "DAG | None":
     """None if the try cannot run, in which case it has been concluded."""
-    ref, task_id = start.dag, start.task.task_id
+    ref = start.dag
     try:
-        dag = dags.find(ref, task_id)
+        dag = dags.find(ref, start.task.task_id)
         dags.enter_working_folder()
+        missing = what_is_missing(dag, start)
     except BaseException as error:
-        problem = _report("The DAG could not be loaded.", error, ref.file)
-        link.outcome(Outcome("failed", problem.message))
-        return None
-    if task_id in dag.task_dict:
-        return dag
-    message = f"The DAG {ref.dag_id!r} in {ref.file} no longer has the task {task_id!r}."
-    _log.error(message)
-    link.outcome(Outcome("failed", message))
+        message = _report("The DAG could not be loaded.", error, ref.file).message
+    else:
+        if not missing:
+            return dag
+        message = f"The DAG {ref.dag_id!r} in {ref.file} no longer has {missing}."
+        _log.error(message)
+    link.outcome(Outcome("not_loaded" if start.expected else "failed", message))
     return None
 
 
@@ -103,6 +105,13 @@ def run_callback(start: StartCallback) -> bool:
     except BaseException as error:
         _report("A callback could not run, because its DAG did not load.", error, start.dag.file)
         return False
+    if (
+        task
+        and task.task_id not in dag.task_dict
+        and start.callback.kind is not CallbackKind.SLA_MISS
+    ):
+        _log.error("A callback could not run, because its DAG has no task %r.", task.task_id)
+        return False
     try:
         execution.run_callback(dag, start.callback)
     except BaseException as error:
@@ -111,10 +120,11 @@ def run_callback(start: StartCallback) -> bool:
 
 
 def answer_timetable(question: AskTimetable) -> TimetableAnswer:
-    file = question.dag.file
+    file, dag = question.dag.file, None
     try:
         dag = dags.find(question.dag)
         intervals = ask_timetable(dag.timetable, describe(dag, file), question)
     except BaseException as error:
-        return TimetableAnswer(question.token, error=dags.explain(error, file).message)
+        message = dags.explain(error, file).message
+        return TimetableAnswer(question.token, error=message, is_loaded=dag is not None)
     return TimetableAnswer(question.token, intervals)
