@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tidewheel import settings
+
 VECTORS = Path(__file__).parents[1] / "vectors"
 CASES = [
     (case, generation)
@@ -24,6 +26,8 @@ def parameters():
 @pytest.mark.parametrize(("case", "generation"), list(parameters()))
 def test_run_ends_as_in_airflow(case, generation, monkeypatch):
     monkeypatch.setenv("GRAPH_GENERATION", str(generation))
+    monkeypatch.setenv("TIDEWHEEL_GENERATION", str(generation))
+    settings.reload()
     monkeypatch.setenv("GRAPH_CASE_IDS", case["id"])
     run = runpy.run_path(str(VECTORS / "graph_dags.py"))[case["id"]].test()
     named = {

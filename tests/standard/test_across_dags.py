@@ -92,8 +92,8 @@ with DAG("onlooker", **ONCE):
     ExternalTaskSensor(task_id="wait", external_task_group_id="outer", **watching) >> look()
 
 three_days_ago = datetime.now(timezone.utc) - timedelta(days=3)
-for dag_id, kind in {"latest_2": DAG, "latest_3": sdk.DAG}.items():
-    with kind(dag_id, schedule="@daily", start_date=three_days_ago, catchup=True):
+for dag_id in ("latest_2", "latest_3"):
+    with DAG(dag_id, schedule="@daily", start_date=three_days_ago, catchup=True):
         LatestOnlyOperator(task_id="gate") >> EmptyOperator(task_id="after")
 
 with DAG("outer", **ONCE):
@@ -133,6 +133,7 @@ with DAG("asking", params={"unrelated": 1}, **ONCE):
 @pytest.fixture(scope="module")
 def live(tmp_path_factory):
     made = Project(tmp_path_factory.mktemp("live"), TIDEWHEEL_DAGS_ARE_PAUSED_AT_CREATION="false")
+    made.env["TIDEWHEEL_GENERATION"] = "2,latest_3=3"
     made.write("all.py", DAGS)
     made.start("scheduler")
     yield made

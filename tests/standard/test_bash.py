@@ -5,7 +5,7 @@ from io import BytesIO
 from pathlib import Path
 
 import pytest
-from airflow import DAG, sdk
+from airflow import DAG
 from airflow.decorators import task
 from airflow.operators.bash import BashOperator
 from hypothesis import HealthCheck, given, settings
@@ -13,13 +13,16 @@ from hypothesis import strategies as st
 
 from tests.support.held_runs import output, states
 from tidewheel.sdk.standard.subprocess_hook import _relay
+from tidewheel.settings import reload
 
 RECORDED = json.loads((Path(__file__).parents[1] / "vectors" / "context.json").read_text())
 DAY = datetime(2026, 5, 5, tzinfo=UTC)
 
 
-@pytest.mark.parametrize(("version", "dag_class"), [("af2", DAG), ("af3", sdk.DAG)])
-def test_commands_end_as_they_do_in_airflow(version, dag_class, project, monkeypatch):
+@pytest.mark.parametrize("version", ["af2", "af3"])
+def test_commands_end_as_they_do_in_airflow(version, project, monkeypatch):
+    monkeypatch.setenv("TIDEWHEEL_GENERATION", version[-1])
+    reload()
     for name in ("hello.sh", "hello.bash"):
         script = 'echo "ds={{ ds }} word={{ params.word }} arg0=$(basename $0)"\n'
         project.write(f"scripts/{name}", script)
@@ -30,7 +33,7 @@ def test_commands_end_as_they_do_in_airflow(version, dag_class, project, monkeyp
         text = text.replace(placeholder, path)
     cases = json.loads(text)
     options = {"params": {"word": "default"}, "template_searchpath": str(project.dags)}
-    with dag_class("bash", schedule=None, **options) as dag:
+    with DAG("bash", schedule=None, **options) as dag:
         for name, case in cases.items():
             BashOperator(task_id=name, **case["arguments"])
 

@@ -7,9 +7,8 @@ from typing import Any, NoReturn, get_args
 
 from tidewheel.settings import options
 from tidewheel.settings.errors import SettingsError
-from tidewheel.settings.options import config_file as config_file
 from tidewheel.settings.table import Settings
-from tidewheel.settings.withheld import environment as environment
+from tidewheel.settings.withheld import environment
 
 _WANTED = {bool: "True or False", int: "a whole number", float: "a number"}
 

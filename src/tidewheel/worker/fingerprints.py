@@ -13,7 +13,7 @@ from msgspec import DecodeError, Struct, msgpack
 
 from tidewheel import __version__, settings
 from tidewheel.model.spec import Generation
-from tidewheel.settings import sources
+from tidewheel.settings import options, withheld
 
 # Timestamps can be this coarse, so a file this young could change again without showing it.
 _COARSE_NS = 2 * 10**9
@@ -109,10 +109,10 @@ def setup_checksum() -> int:
     current = settings.current()
     unrelated = ("host", "port", "admin_password", "log_format")
     values = {name: value for name, value in vars(current).items() if name not in unrelated}
-    options = sorted(
-        item for item in sources.environment().items() if item[0].startswith("AIRFLOW__")
+    given = sorted(
+        item for item in withheld.environment().items() if item[0].startswith("AIRFLOW__")
     )
-    return checksum((__version__, sys.version, sys.prefix, values, options, sources.config_file()))
+    return checksum((__version__, sys.version, sys.prefix, values, given, options.config_file()))
 
 
 def decode(encoded: bytes) -> Fingerprint | None:

@@ -27,7 +27,7 @@ class AssetTriggeredTimetable(NullTimetable):
 
     @property
     def _needs_batching(self) -> bool:
-        return self.asset_condition.as_condition().needs_several
+        return bool(self.asset_condition.as_condition().needs_several)
 
     def validate(self) -> None:
         if self._batches is False and self._needs_batching:
