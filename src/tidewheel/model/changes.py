@@ -26,6 +26,8 @@ class AuditEntry(Struct, frozen=True):
     event: str
     dag_id: str | None
     detail: str
+    run_ids: tuple[str, ...] | None = None
+    task_ids: tuple[str, ...] | None = None
 
 
 class Changes(Struct):

@@ -156,5 +156,7 @@ class AuditFilter:
     events: tuple[str, ...] = ()
     excluded_events: tuple[str, ...] = ()
     event_pattern: str | None = None
-    detail_contains: str | None = None
+    detail_pattern: str | None = None
+    run_id: str | None = None
+    task_id: str | None = None
     timestamp: Range[datetime] | None = None

@@ -73,4 +73,4 @@ def _announce(changes: Changes) -> None:
         if run.state in FINISHED_RUN_STATES:
             log.info("%s %s: %s", run.dag_id, run.run_id, run.state)
     for entry in changes.audit:
-        log.info("%s %s by %s %s", entry.dag_id or "", entry.event, entry.actor, entry.detail)
+        log.info("%s %s by %s %.300s", entry.dag_id or "", entry.event, entry.actor, entry.detail)

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 import msgspec
+from sqlalchemy import Connection
 
 from tidewheel.masking import MASK
 from tidewheel.model.errors import Conflict, NotFound, UserError
@@ -76,7 +77,7 @@ def set_xcom(
             raise Conflict(f"Task {view.name} already has an XCom {key!r}.")
         for request in SetXComPart.cut(view.run.id, *view.key, key, data):
             answer(db, store, request)
-        record_audit(db, actor, "set_xcom", view.run.dag_id, _subject(view, key))
+        _audit(db, actor, "set_xcom", view, key)
     return get_xcom(store, view, key)
 
 
@@ -97,8 +98,9 @@ def delete_xcom(store: Store, view: TaskView, key: str, actor: str) -> None:
     get_xcom(store, view, key)
     with store.write() as db:
         answer(db, store, DeleteXCom(view.run.id, *view.key, key))
-        record_audit(db, actor, "delete_xcom", view.run.dag_id, _subject(view, key))
+        _audit(db, actor, "delete_xcom", view, key)
 
 
-def _subject(view: TaskView, key: str) -> str:
-    return f"{view.run.run_id} {view.name} {key}"
+def _audit(db: Connection, actor: str, event: str, view: TaskView, key: str) -> None:
+    run, detail = view.run, f"{view.run.run_id} {view.name} {key}"
+    record_audit(db, actor, event, run.dag_id, detail, (run.run_id,), (view.task.task_id,))

@@ -63,6 +63,15 @@ def result(db: Connection, command_id: int) -> Result | None:
     return Result(*row) if row else None
 
 
-def record_audit(db: Connection, actor: str, event: str, dag_id: str | None, detail: str) -> None:
+def record_audit(
+    db: Connection,
+    actor: str,
+    event: str,
+    dag_id: str | None,
+    detail: str,
+    run_ids: tuple[str, ...] | None = None,
+    task_ids: tuple[str, ...] | None = None,
+) -> None:
     entry = {"actor": actor, "event": event, "dag_id": dag_id, "detail": detail}
-    db.execute(audit.insert(), {"timestamp": datetime.now(UTC), **entry})
+    names = {"run_ids": run_ids, "task_ids": task_ids}
+    db.execute(audit.insert(), {"timestamp": datetime.now(UTC), **entry, **names})

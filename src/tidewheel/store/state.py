@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from itertools import groupby
 
+from msgspec.structs import astuple
 from sqlalchemy import Connection, Table, bindparam, case, exists, func, select, text
 
 from tidewheel.model.changes import (
@@ -215,7 +216,7 @@ def save(db: Connection, changes: Changes, now: datetime) -> list[int]:
     for _, edits in groupby(changes.xcom_edits, type):
         xcom_parts.edit(db, list(edits), now)
     for entry in changes.audit:
-        commands.record_audit(db, entry.actor, entry.event, entry.dag_id, entry.detail)
+        commands.record_audit(db, *astuple(entry))
     return deleted_attempts
 
 

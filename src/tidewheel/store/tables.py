@@ -327,7 +327,20 @@ audit = Table(
     required("event", Text),
     Column("dag_id", Name),
     required("detail", Prose),
+    # Null where only `detail` names them, as in format 0001
+    Column("run_ids", Json(tuple[str, ...])),
+    Column("task_ids", Json(tuple[str, ...])),
     Index("audit_by_dag", "dag_id", "id"),
+)
+
+# The forms that pages have lately sent, so that none acts twice. No answer means not yet, or lost.
+sent_form = Table(
+    "sent_form",
+    metadata,
+    key("key", Name),
+    required("sent_at", Moment),
+    Column("answer", Text),
+    Index("sent_form_by_age", "sent_at"),
 )
 
 # The highest id that each table has had, so that none is reused once its row is deleted.

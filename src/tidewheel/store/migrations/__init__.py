@@ -9,7 +9,7 @@ from tidewheel.store import tables
 if TYPE_CHECKING:
     from tidewheel.store.database import Store
 
-HEAD = "0001"  # the last revision in versions/
+HEAD = "0002"  # the last revision in versions/
 
 # Alembic's table, under a name of our own. It is read without Alembic, which is slow to import.
 version_table = Table(

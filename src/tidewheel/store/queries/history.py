@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select
+import msgspec
+from sqlalchemy import Connection, and_, func, select
 
 from tidewheel.model.listing import AssetEventFilter, AuditFilter, Listing, Page
 from tidewheel.model.records import AssetEvent, Backfill
 from tidewheel.model.states import BackfillState
 from tidewheel.store.queries import paging
-from tidewheel.store.queries.paging import among, containing, equal, matching, within
+from tidewheel.store.queries.paging import among, as_text, containing, equal, matching, within
 from tidewheel.store.tables import asset_event, audit, backfill
 
 
@@ -21,6 +22,8 @@ class AuditEntry(NamedTuple):
     event: str
     dag_id: str | None
     detail: str
+    run_ids: tuple[str, ...] | None
+    task_ids: tuple[str, ...] | None
 
 
 def get_backfill(db: Connection, backfill_id: int) -> Backfill | None:
@@ -67,6 +70,19 @@ def latest_asset_events(db: Connection) -> dict[str, AssetEvent]:
     return {row.uri: AssetEvent(*row) for row in db.execute(query)}
 
 
+def _naming(names: paging.Value, name: str | None) -> paging.Conditions:
+    """An entry of a DAG that has no list of names is searched for the name in its words."""
+    if not name:
+        return []
+    listed = as_text(names)
+    # Not LIKE, which ignores case on SQLite.
+    is_listed = func.replace(listed, msgspec.json.encode(name).decode(), "") != listed
+    in_words = and_(
+        listed.is_(None), audit.c.dag_id.is_not(None), *containing(audit.c.detail, name)
+    )
+    return [is_listed | in_words]
+
+
 def list_audit(db: Connection, wanted: AuditFilter, page: Page) -> Listing[AuditEntry]:
     query = select(audit).where(
         *among(audit.c.id, wanted.ids),
@@ -77,7 +93,9 @@ def list_audit(db: Connection, wanted: AuditFilter, page: Page) -> Listing[Audit
         *among(audit.c.event, wanted.events),
         *(~condition for condition in among(audit.c.event, wanted.excluded_events)),
         *matching(audit.c.event, wanted.event_pattern),
-        *containing(audit.c.detail, wanted.detail_contains),
+        *matching(audit.c.detail, wanted.detail_pattern),
+        *_naming(audit.c.run_ids, wanted.run_id),
+        *_naming(audit.c.task_ids, wanted.task_id),
         *within(audit.c.timestamp, wanted.timestamp),
     )
     orders = paging.columns(audit, "id timestamp actor event dag_id detail")

@@ -24,9 +24,11 @@ class EventLogResponse(Struct):
     owner: str
     owner_display_name: str
     extra: str
-    # An entry may concern many runs and tasks, which `extra` names.
-    run_id: None = None
-    task_id: None = None
+    # An entry may concern many runs and tasks. These two are set if it has one, or one was sought.
+    run_id: str | None
+    task_id: str | None
+    run_ids: tuple[str, ...] | None
+    task_ids: tuple[str, ...] | None
     map_index: None = None
     try_number: None = None
     logical_date: None = None
@@ -50,6 +52,7 @@ class EventLogQuery(Cursored):
 
     dag_id: Name | None = None
     run_id: Name | None = None
+    task_id: Name | None = None
     owner: Name | None = None
     event: Name | None = None
     included_events: Several[Name] = ()
@@ -64,7 +67,11 @@ class EventLogQuery(Cursored):
     event_prefix_pattern: Pattern | None = None
 
 
-def _describe(entry: audit.AuditEntry) -> EventLogResponse:
+def _only(names: tuple[str, ...] | None) -> str | None:
+    return names[0] if names and len(names) == 1 else None
+
+
+def _describe(entry: audit.AuditEntry, wanted: AuditFilter) -> EventLogResponse:
     return EventLogResponse(
         event_log_id=entry.id,
         when=entry.timestamp,
@@ -73,12 +80,16 @@ def _describe(entry: audit.AuditEntry) -> EventLogResponse:
         owner=entry.actor,
         owner_display_name=entry.actor,
         extra=entry.detail,
+        run_id=wanted.run_id or _only(entry.run_ids),
+        task_id=wanted.task_id or _only(entry.task_ids),
+        run_ids=entry.run_ids,
+        task_ids=entry.task_ids,
     )
 
 
 @router.get("", Role.ADMIN)
 def get_event_logs(store: CurrentStore, query: EventLogQuery) -> EventLogCollectionResponse:
-    """Who changed what. `run_id` finds the entries that mention it."""
+    """Who changed what. An action has an entry for each DAG, with all its runs and tasks."""
     wanted = AuditFilter(
         dag_id=query.dag_id,
         dag_id_pattern=query.pattern("dag_id"),
@@ -87,12 +98,13 @@ def get_event_logs(store: CurrentStore, query: EventLogQuery) -> EventLogCollect
         events=(query.event,) if query.event else query.included_events,
         excluded_events=query.excluded_events,
         event_pattern=query.pattern("event"),
-        detail_contains=query.run_id,
+        run_id=query.run_id,
+        task_id=query.task_id,
         timestamp=Range(gt=query.after, lt=query.before),
     )
     found = audit.list_audit(store, wanted, query.page())
     return EventLogCollectionResponse(
-        event_logs=list(map(_describe, found.items)),
+        event_logs=[_describe(entry, wanted) for entry in found.items],
         total_entries=found.total,
         **query.cursors(found.total),
     )
@@ -100,6 +112,7 @@ def get_event_logs(store: CurrentStore, query: EventLogQuery) -> EventLogCollect
 
 @router.get("/{event_log_id}", Role.ADMIN)
 def get_event_log(store: CurrentStore, event_log_id: Number) -> EventLogResponse:
-    for entry in audit.list_audit(store, AuditFilter(ids=(event_log_id,))).items:
-        return _describe(entry)
+    wanted = AuditFilter(ids=(event_log_id,))
+    for entry in audit.list_audit(store, wanted).items:
+        return _describe(entry, wanted)
     raise NotFound(f"The audit log has no entry {event_log_id}.")

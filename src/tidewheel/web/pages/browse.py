@@ -86,6 +86,8 @@ def audit_log(visit: Visit) -> Response:
         dag_id_pattern=visit.query("search").strip(),
         actor_pattern=visit.query("actor").strip(),
         event_pattern=visit.query("event").strip(),
+        detail_pattern=visit.query("name").strip(),
+        ids=(visit.number("entry", 0),) if visit.query("entry") else (),
     )
     found = audit.list_audit(visit.store, wanted, visit.page("-id", count=False))
     return visit.render("browse/audit.html", stamp=stamp, found=found)

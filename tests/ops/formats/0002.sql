@@ -1,0 +1,420 @@
+BEGIN TRANSACTION;
+CREATE TABLE account (
+	username TEXT NOT NULL, 
+	password_hash TEXT NOT NULL, 
+	role TEXT NOT NULL, 
+	email TEXT, 
+	full_name TEXT, 
+	created_at BIGINT NOT NULL, 
+	PRIMARY KEY (username)
+);
+INSERT INTO "account" VALUES('ada','$argon2id$v=19$m=7168,t=5,p=1$u/QGUJLALcr8g7Peg2V9Iw$6v6gvk7eLb0c4CAIZeJU6YHP7ToY6dClBsiC5BaF4D4','admin',NULL,NULL,1798899757560450);
+CREATE TABLE asset_event (
+	id INTEGER NOT NULL, 
+	name TEXT NOT NULL, 
+	uri TEXT NOT NULL, 
+	timestamp BIGINT NOT NULL, 
+	extra TEXT NOT NULL, 
+	aliases TEXT NOT NULL, 
+	source_dag_id TEXT, 
+	source_run_id TEXT, 
+	source_task_id TEXT, 
+	source_map_index BIGINT NOT NULL, 
+	PRIMARY KEY (id)
+);
+INSERT INTO "asset_event" VALUES(1,'file:///sales.csv','file:///sales.csv',1798899760740799,'{}','[]','daily','backfill__2024-05-01T00:00:00+00:00','publish',-1);
+INSERT INTO "asset_event" VALUES(2,'file:///sales.csv','file:///sales.csv',1798899760783120,'{}','[]','daily','backfill__2024-05-03T00:00:00+00:00','publish',-1);
+INSERT INTO "asset_event" VALUES(3,'file:///sales.csv','file:///sales.csv',1798899765872462,'{}','[]','daily','backfill__2024-05-04T00:00:00+00:00','publish',-1);
+INSERT INTO "asset_event" VALUES(4,'file:///sales.csv','file:///sales.csv',1798899765916606,'{}','[]','daily','backfill__2024-05-05T00:00:00+00:00','publish',-1);
+INSERT INTO "asset_event" VALUES(5,'file:///sales.csv','file:///sales.csv',1798899770356962,'{}','[]','daily','backfill__2024-05-06T00:00:00+00:00','publish',-1);
+CREATE TABLE attempt (
+	id INTEGER NOT NULL, 
+	run BIGINT NOT NULL, 
+	task_id TEXT NOT NULL, 
+	map_index BIGINT NOT NULL, 
+	try_number BIGINT NOT NULL, 
+	state TEXT NOT NULL, 
+	start_date BIGINT NOT NULL, 
+	end_date BIGINT, 
+	pool TEXT NOT NULL, 
+	worker TEXT, 
+	error TEXT, 
+	rendered TEXT, 
+	links TEXT, 
+	place TEXT, 
+	PRIMARY KEY (id)
+);
+INSERT INTO "attempt" VALUES(3,3,'extract',-1,1,'success',1798899759408477,1798899760491010,'default_pool',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "attempt" VALUES(6,3,'measure',0,1,'success',1798899760552087,1798899760678154,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"hello 2024-05-03"}}',NULL,NULL);
+INSERT INTO "attempt" VALUES(7,3,'measure',1,1,'success',1798899760560955,1798899760687275,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"żółw"}}',NULL,NULL);
+INSERT INTO "attempt" VALUES(9,3,'publish',-1,1,'success',1798899760687367,1798899760783120,'default_pool',NULL,NULL,'{"templates_dict":null,"op_args":["[16, 4]"],"op_kwargs":{}}',NULL,NULL);
+INSERT INTO "attempt" VALUES(10,4,'extract',-1,1,'success',1798899764336604,1798899765602588,'default_pool',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "attempt" VALUES(11,5,'extract',-1,1,'success',1798899764336604,1798899765631289,'default_pool',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "attempt" VALUES(12,4,'measure',0,1,'success',1798899765602745,1798899765725573,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"hello 2024-05-04"}}',NULL,NULL);
+INSERT INTO "attempt" VALUES(13,4,'measure',1,1,'success',1798899765602745,1798899765693214,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"żółw"}}',NULL,NULL);
+INSERT INTO "attempt" VALUES(14,5,'measure',0,1,'success',1798899765693354,1798899765785089,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"hello 2024-05-05"}}',NULL,NULL);
+INSERT INTO "attempt" VALUES(15,5,'measure',1,1,'success',1798899765725669,1798899765837004,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"żółw"}}',NULL,NULL);
+INSERT INTO "attempt" VALUES(16,4,'publish',-1,1,'success',1798899765725669,1798899765872462,'default_pool',NULL,NULL,'{"templates_dict":null,"op_args":["[16, 4]"],"op_kwargs":{}}',NULL,NULL);
+INSERT INTO "attempt" VALUES(17,5,'publish',-1,1,'success',1798899765837119,1798899765916606,'default_pool',NULL,NULL,'{"templates_dict":null,"op_args":["[16, 4]"],"op_kwargs":{}}',NULL,NULL);
+INSERT INTO "attempt" VALUES(18,6,'extract',-1,1,'success',1798899769077693,1798899770173930,'default_pool',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "attempt" VALUES(19,6,'measure',0,1,'success',1798899770174072,1798899770278590,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"hello 2024-05-06"}}',NULL,NULL);
+INSERT INTO "attempt" VALUES(20,6,'measure',1,1,'success',1798899770174072,1798899770232689,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"żółw"}}',NULL,NULL);
+INSERT INTO "attempt" VALUES(21,6,'publish',-1,1,'success',1798899770278721,1798899770356962,'default_pool',NULL,NULL,'{"templates_dict":null,"op_args":["[16, 4]"],"op_kwargs":{}}',NULL,NULL);
+INSERT INTO "attempt" VALUES(22,7,'send',-1,1,'success',1798899770357097,1798899770407228,'default_pool',NULL,NULL,NULL,NULL,NULL);
+CREATE TABLE audit (
+	id INTEGER NOT NULL, 
+	timestamp BIGINT NOT NULL, 
+	actor TEXT NOT NULL, 
+	event TEXT NOT NULL, 
+	dag_id TEXT, 
+	detail TEXT NOT NULL, 
+	run_ids TEXT, 
+	task_ids TEXT, 
+	PRIMARY KEY (id)
+);
+INSERT INTO "audit" VALUES(1,1798899754937916,'ada','set_variable',NULL,'greeting',NULL,NULL);
+INSERT INTO "audit" VALUES(2,1798899755854102,'ada','set_connection',NULL,'warehouse',NULL,NULL);
+INSERT INTO "audit" VALUES(3,1798899756837578,'ada','set_pools',NULL,'heavy=2','[]','[]');
+INSERT INTO "audit" VALUES(4,1798899757649585,'ada','create_user',NULL,'ada as admin',NULL,NULL);
+INSERT INTO "audit" VALUES(5,1798899759337268,'ada','backfill','daily','1: 2024-05-01T00:00:00+00:00 to 2024-05-03T00:00:00+00:00: backfill__2024-05-01T00:00:00+00:00, backfill__2024-05-02T00:00:00+00:00, backfill__2024-05-03T00:00:00+00:00','["backfill__2024-05-01T00:00:00+00:00","backfill__2024-05-02T00:00:00+00:00","backfill__2024-05-03T00:00:00+00:00"]','[]');
+INSERT INTO "audit" VALUES(6,1798899762118137,'ada','delete_runs','daily','backfill__2024-05-01T00:00:00+00:00, backfill__2024-05-02T00:00:00+00:00','["backfill__2024-05-01T00:00:00+00:00","backfill__2024-05-02T00:00:00+00:00"]','[]');
+INSERT INTO "audit" VALUES(7,1798899762137972,'ada','clean',NULL,'before 2027-01-02T14:22:41.890320+00:00: run: 2, task instance: 7',NULL,NULL);
+INSERT INTO "audit" VALUES(8,1798899764238021,'ada','backfill','daily','2: 2024-05-04T00:00:00+00:00 to 2024-05-05T00:00:00+00:00: backfill__2024-05-04T00:00:00+00:00, backfill__2024-05-05T00:00:00+00:00','["backfill__2024-05-04T00:00:00+00:00","backfill__2024-05-05T00:00:00+00:00"]','[]');
+INSERT INTO "audit" VALUES(9,1798899767472437,'ada','unpause','report','','[]','[]');
+INSERT INTO "audit" VALUES(10,1798899769001590,'ada','backfill','daily','3: 2024-05-06T00:00:00+00:00 to 2024-05-06T00:00:00+00:00: backfill__2024-05-06T00:00:00+00:00','["backfill__2024-05-06T00:00:00+00:00"]','[]');
+INSERT INTO "audit" VALUES(11,1798899772665622,'ada','trigger','daily','waiting','["waiting"]','[]');
+CREATE TABLE backfill (
+	id INTEGER NOT NULL, 
+	dag_id TEXT NOT NULL, 
+	request TEXT NOT NULL, 
+	state TEXT NOT NULL, 
+	created_at BIGINT NOT NULL, 
+	total BIGINT NOT NULL, 
+	completed_at BIGINT, 
+	PRIMARY KEY (id)
+);
+INSERT INTO "backfill" VALUES(1,'daily','{"dag_id":"daily","from_date":"2024-05-01T00:00:00Z","to_date":"2024-05-03T00:00:00Z","reprocess":"none","backwards":false,"mark_success":false,"only_tasks":null,"conf":null,"max_active_runs":null,"ignore_first_depends_on_past":true}','completed',1798899759308771,3,1798899760783218);
+INSERT INTO "backfill" VALUES(2,'daily','{"dag_id":"daily","from_date":"2024-05-04T00:00:00Z","to_date":"2024-05-05T00:00:00Z","reprocess":"none","backwards":false,"mark_success":false,"only_tasks":null,"conf":null,"max_active_runs":null,"ignore_first_depends_on_past":true}','completed',1798899764209659,2,1798899765916743);
+INSERT INTO "backfill" VALUES(3,'daily','{"dag_id":"daily","from_date":"2024-05-06T00:00:00Z","to_date":"2024-05-06T00:00:00Z","reprocess":"none","backwards":false,"mark_success":false,"only_tasks":null,"conf":null,"max_active_runs":null,"ignore_first_depends_on_past":true}','completed',1798899768964807,1,1798899770357097);
+CREATE TABLE backup_key (
+	name TEXT NOT NULL, 
+	value TEXT NOT NULL, 
+	PRIMARY KEY (name)
+);
+INSERT INTO "backup_key" VALUES('fernet.key','AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=');
+CREATE TABLE callback (
+	id INTEGER NOT NULL, 
+	dag_id TEXT NOT NULL, 
+	kind TEXT NOT NULL, 
+	run TEXT NOT NULL, 
+	task TEXT, 
+	message TEXT NOT NULL, 
+	deadline_index BIGINT NOT NULL, 
+	tries BIGINT NOT NULL, 
+	PRIMARY KEY (id)
+);
+CREATE TABLE cleaned_failure (
+	dag_id TEXT NOT NULL, 
+	logical_date BIGINT NOT NULL, 
+	"end" BIGINT NOT NULL, 
+	run_after BIGINT NOT NULL, 
+	is_partial BOOLEAN NOT NULL, 
+	PRIMARY KEY (dag_id, logical_date)
+);
+INSERT INTO "cleaned_failure" VALUES('daily',1714608000000000,1714694400000000,1714694400000000,0);
+CREATE TABLE cleaned_span (
+	dag_id TEXT NOT NULL, 
+	first BIGINT NOT NULL, 
+	last BIGINT NOT NULL, 
+	"end" BIGINT NOT NULL, 
+	PRIMARY KEY (dag_id, first)
+);
+INSERT INTO "cleaned_span" VALUES('daily',1714521600000000,1714608000000000,1714694400000000);
+CREATE TABLE command (
+	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, 
+	body TEXT NOT NULL, 
+	actor TEXT NOT NULL, 
+	created_at BIGINT NOT NULL, 
+	is_done BOOLEAN NOT NULL, 
+	result BIGINT, 
+	error TEXT, 
+	reply BLOB
+);
+CREATE TABLE connection (
+	conn_id TEXT NOT NULL, 
+	conn_type TEXT, 
+	description TEXT, 
+	host TEXT, 
+	schema TEXT, 
+	login TEXT, 
+	password TEXT, 
+	port BIGINT, 
+	extra TEXT, 
+	PRIMARY KEY (conn_id)
+);
+INSERT INTO "connection" VALUES('warehouse','postgres',NULL,'warehouse','sales','etl','gAAAAABrOQgrJ8rbzjZ3qeFPEcQcMAI5SjIqXY20TzGottrdDY4r4nKTWK74YCPVMlVasQhGAq_SR-Vtv2iSQBZHRIc0E1yVKA==',NULL,NULL);
+CREATE TABLE counter (
+	name TEXT NOT NULL, 
+	value BIGINT NOT NULL, 
+	PRIMARY KEY (name)
+);
+INSERT INTO "counter" VALUES('run',3);
+INSERT INTO "counter" VALUES('attempt',9);
+INSERT INTO "counter" VALUES('backfill',1);
+INSERT INTO "counter" VALUES('callback',0);
+INSERT INTO "counter" VALUES('asset_event',2);
+CREATE TABLE dag (
+	dag_id TEXT NOT NULL, 
+	file TEXT NOT NULL, 
+	version TEXT NOT NULL, 
+	generation BIGINT NOT NULL, 
+	generation_pin TEXT, 
+	is_paused BOOLEAN NOT NULL, 
+	is_stale BOOLEAN NOT NULL, 
+	has_import_error BOOLEAN NOT NULL, 
+	position TEXT, 
+	next_interval TEXT, 
+	horizon BIGINT, 
+	reason TEXT, 
+	cause TEXT, 
+	schedule_change TEXT, 
+	failures_in_a_row BIGINT NOT NULL, 
+	deadlines_checked_until BIGINT, 
+	asset_queue TEXT NOT NULL, 
+	asset_interval TEXT, 
+	parsed_at BIGINT, 
+	revision BIGINT NOT NULL, 
+	display_name TEXT, 
+	description TEXT, 
+	schedule_summary TEXT NOT NULL, 
+	schedule_description TEXT NOT NULL, 
+	owners TEXT NOT NULL, 
+	tags TEXT NOT NULL, 
+	PRIMARY KEY (dag_id)
+);
+INSERT INTO "dag" VALUES('report','sales.py','2ca7c7d452340a66',2,'runs',0,0,0,NULL,NULL,NULL,'assets','file:///sales.csv',NULL,0,NULL,'{}',NULL,1798899772513018,6,NULL,NULL,'Asset','When its assets are updated','["airflow"]','[]');
+INSERT INTO "dag" VALUES('daily','sales.py','3273c2b78f4345f5',2,'runs',1,0,0,NULL,'{"start":"2024-05-01T00:00:00Z","end":"2024-05-02T00:00:00Z","run_after":"2024-05-02T00:00:00Z"}',1714953600000000,'paused',NULL,NULL,0,NULL,'{}',NULL,1798899772513018,38,NULL,NULL,'0 0 * * *','At 00:00 every day','["airflow"]','[]');
+CREATE TABLE dag_file (
+	file TEXT NOT NULL, 
+	parsed_at BIGINT NOT NULL, 
+	fingerprint BLOB NOT NULL, 
+	source TEXT NOT NULL, 
+	error TEXT, 
+	error_file TEXT, 
+	error_line BIGINT, 
+	traceback TEXT, 
+	PRIMARY KEY (file)
+);
+INSERT INTO "dag_file" VALUES('sales.py',1798899772503805,X'','from datetime import datetime
+
+from airflow import DAG
+from airflow.datasets import Dataset
+from airflow.decorators import task
+from airflow.models import Variable
+
+SALES = Dataset("file:///sales.csv")
+
+with DAG("daily", start_date=datetime(2024, 5, 1), schedule="@daily", catchup=True):
+
+    @task
+    def extract(ds=None):
+        if ds == "2024-05-02":
+            raise ValueError("no sales that day")
+        return [f"{Variable.get(''greeting'')} {ds}", "żółw"]
+
+    @task(pool="heavy")
+    def measure(text):
+        return len(text)
+
+    @task(outlets=[SALES])
+    def publish(lengths):
+        return sum(lengths)
+
+    publish(measure.expand(text=extract()))
+
+with DAG("report", start_date=datetime(2024, 5, 1), schedule=[SALES]):
+    task(lambda: "sent", task_id="send")()
+',NULL,NULL,NULL,NULL);
+CREATE TABLE dag_version (
+	dag_id TEXT NOT NULL, 
+	version TEXT NOT NULL, 
+	created_at BIGINT NOT NULL, 
+	spec TEXT NOT NULL, 
+	PRIMARY KEY (dag_id, version)
+);
+INSERT INTO "dag_version" VALUES('daily','3273c2b78f4345f5',1798899759182791,'{"dag_id":"daily","file":"sales.py","generation":2,"generation_reason":"its code has no sign of Airflow 3","timetable":{"kind":"CronDataIntervalTimetable","args":{"expression":"0 0 * * *","timezone":"UTC"},"summary":"0 0 * * *","description":"At 00:00 every day"},"tasks":[{"task_id":"extract","operator":"@task","retry_delay":300.0,"retry_backoff":0.0,"module":"tidewheel.sdk.tasks.decorators","ui_color":"#ffefeb","template_fields":["templates_dict","op_args","op_kwargs"]},{"task_id":"measure","operator":"@task","upstream":["extract"],"retry_delay":300.0,"retry_backoff":0.0,"pool":"heavy","map_length":{"kind":"output","task_id":"extract"},"module":"tidewheel.sdk.tasks.decorators","ui_color":"#ffefeb","template_fields":["templates_dict","op_args","op_kwargs"]},{"task_id":"publish","operator":"@task","upstream":["measure"],"retry_delay":300.0,"retry_backoff":0.0,"outlets":[{"name":"file:///sales.csv","uri":"file:///sales.csv","group":"dataset"}],"module":"tidewheel.sdk.tasks.decorators","ui_color":"#ffefeb","template_fields":["templates_dict","op_args","op_kwargs"]}],"start_date":"2024-05-01T00:00:00Z","catchup":true,"owners":["airflow"]}');
+INSERT INTO "dag_version" VALUES('report','2ca7c7d452340a66',1798899759182791,'{"dag_id":"report","file":"sales.py","generation":2,"generation_reason":"its code has no sign of Airflow 3","timetable":{"kind":"AssetTriggeredTimetable","summary":"Asset","description":"When its assets are updated"},"tasks":[{"task_id":"send","operator":"@task","retry_delay":300.0,"retry_backoff":0.0,"module":"tidewheel.sdk.tasks.decorators","ui_color":"#ffefeb","template_fields":["templates_dict","op_args","op_kwargs"]}],"start_date":"2024-05-01T00:00:00Z","catchup":true,"catchup_is_implied":true,"asset_condition":{"needs":"all","assets":[{"name":"file:///sales.csv","uri":"file:///sales.csv","group":"dataset"}]},"owners":["airflow"]}');
+CREATE TABLE lease (
+	id BIGINT NOT NULL, 
+	epoch BIGINT NOT NULL, 
+	holder TEXT, 
+	is_scheduler BOOLEAN NOT NULL, 
+	heartbeat BIGINT, 
+	wanted_at BIGINT, 
+	PRIMARY KEY (id)
+);
+INSERT INTO "lease" VALUES(1,0,NULL,0,NULL,NULL);
+CREATE TABLE login (
+	token_hash TEXT NOT NULL, 
+	username TEXT NOT NULL, 
+	kind TEXT NOT NULL, 
+	created_at BIGINT NOT NULL, 
+	expires_at BIGINT NOT NULL, 
+	PRIMARY KEY (token_hash)
+);
+CREATE TABLE pool (
+	name TEXT NOT NULL, 
+	slots BIGINT NOT NULL, 
+	description TEXT, 
+	include_deferred BOOLEAN NOT NULL, 
+	PRIMARY KEY (name)
+);
+INSERT INTO "pool" VALUES('heavy',2,'Heavy',0);
+CREATE TABLE run (
+	id INTEGER NOT NULL, 
+	dag_id TEXT NOT NULL, 
+	run_id TEXT NOT NULL, 
+	run_type TEXT NOT NULL, 
+	state TEXT NOT NULL, 
+	version TEXT NOT NULL, 
+	run_after BIGINT NOT NULL, 
+	sort_date BIGINT NOT NULL, 
+	logical_date BIGINT, 
+	data_interval_start BIGINT, 
+	data_interval_end BIGINT, 
+	queued_at BIGINT, 
+	start_date BIGINT, 
+	end_date BIGINT, 
+	conf TEXT NOT NULL, 
+	note TEXT, 
+	triggered_by TEXT, 
+	backfill_id BIGINT, 
+	only_tasks TEXT, 
+	asset_events TEXT, 
+	alerts_sent TEXT, 
+	clear_number BIGINT NOT NULL, 
+	reason TEXT, 
+	cause TEXT, 
+	revision BIGINT NOT NULL, 
+	redo TEXT, 
+	is_owed BOOLEAN NOT NULL, 
+	fails_anyway BOOLEAN NOT NULL, 
+	started_by_backfill BOOLEAN NOT NULL, 
+	triggered_via TEXT, 
+	PRIMARY KEY (id)
+);
+INSERT INTO "run" VALUES(3,'daily','backfill__2024-05-03T00:00:00+00:00','backfill','success','3273c2b78f4345f5',1714780800000000,1714694400000000,1714694400000000,1714694400000000,1714780800000000,1798899759308771,1798899759406538,1798899760783218,'{}',NULL,'ada',1,NULL,NULL,NULL,0,NULL,NULL,13,NULL,0,0,0,NULL);
+INSERT INTO "run" VALUES(4,'daily','backfill__2024-05-04T00:00:00+00:00','backfill','success','3273c2b78f4345f5',1714867200000000,1714780800000000,1714780800000000,1714780800000000,1714867200000000,1798899764209659,1798899764334687,1798899765872624,'{}',NULL,'ada',2,NULL,NULL,NULL,0,NULL,NULL,27,NULL,0,0,0,NULL);
+INSERT INTO "run" VALUES(5,'daily','backfill__2024-05-05T00:00:00+00:00','backfill','success','3273c2b78f4345f5',1714953600000000,1714867200000000,1714867200000000,1714867200000000,1714953600000000,1798899764209659,1798899764334687,1798899765916743,'{}',NULL,'ada',2,NULL,NULL,NULL,0,NULL,NULL,28,NULL,0,0,0,NULL);
+INSERT INTO "run" VALUES(6,'daily','backfill__2024-05-06T00:00:00+00:00','backfill','success','3273c2b78f4345f5',1715040000000000,1714953600000000,1714953600000000,1714953600000000,1715040000000000,1798899768964807,1798899769075865,1798899770357097,'{}',NULL,'ada',3,NULL,NULL,NULL,0,NULL,NULL,36,NULL,0,0,0,NULL);
+INSERT INTO "run" VALUES(7,'report','dataset_triggered__2027-01-02T14:22:50.357097+00:00','dataset_triggered','success','2ca7c7d452340a66',1798899770357097,1798899770357097,1798899770357097,1714953600000000,1715040000000000,1798899770357097,1798899770357097,1798899770407346,'{}',NULL,NULL,NULL,NULL,'[5]',NULL,0,NULL,NULL,5,NULL,0,0,0,NULL);
+INSERT INTO "run" VALUES(8,'daily','waiting','manual','queued','3273c2b78f4345f5',1798899772605661,1798899772605661,1798899772605661,1798761600000000,1798848000000000,1798899772605661,NULL,NULL,'{"reason":"saved"}',NULL,'ada',NULL,NULL,NULL,NULL,0,'paused',NULL,38,NULL,0,0,0,'cli');
+CREATE TABLE sent_form (
+	"key" TEXT NOT NULL, 
+	sent_at BIGINT NOT NULL, 
+	answer TEXT, 
+	PRIMARY KEY ("key")
+);
+CREATE TABLE task_instance (
+	run BIGINT NOT NULL, 
+	task_id TEXT NOT NULL, 
+	map_index BIGINT NOT NULL, 
+	state TEXT, 
+	try_number BIGINT NOT NULL, 
+	max_tries BIGINT NOT NULL, 
+	crashes BIGINT NOT NULL, 
+	attempt BIGINT, 
+	start_date BIGINT, 
+	end_date BIGINT, 
+	first_start_date BIGINT, 
+	reschedules BIGINT NOT NULL, 
+	wake_at BIGINT, 
+	deferral TEXT, 
+	output_length BIGINT, 
+	skips TEXT, 
+	map_label TEXT, 
+	note TEXT, 
+	reason TEXT, 
+	cause TEXT, 
+	PRIMARY KEY (run, task_id, map_index)
+)
+ WITHOUT ROWID
+
+;
+INSERT INTO "task_instance" VALUES(3,'extract',-1,'success',1,0,0,3,1798899759408477,1798899760491010,1798899759408477,0,NULL,NULL,2,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(3,'measure',0,'success',1,0,0,6,1798899760552087,1798899760678154,1798899760552087,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(3,'measure',1,'success',1,0,0,7,1798899760560955,1798899760687275,1798899760560955,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(3,'publish',-1,'success',1,0,0,9,1798899760687367,1798899760783120,1798899760687367,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(4,'extract',-1,'success',1,0,0,10,1798899764336604,1798899765602588,1798899764336604,0,NULL,NULL,2,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(4,'measure',0,'success',1,0,0,12,1798899765602745,1798899765725573,1798899765602745,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(4,'measure',1,'success',1,0,0,13,1798899765602745,1798899765693214,1798899765602745,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(4,'publish',-1,'success',1,0,0,16,1798899765725669,1798899765872462,1798899765725669,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(5,'extract',-1,'success',1,0,0,11,1798899764336604,1798899765631289,1798899764336604,0,NULL,NULL,2,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(5,'measure',0,'success',1,0,0,14,1798899765693354,1798899765785089,1798899765693354,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(5,'measure',1,'success',1,0,0,15,1798899765725669,1798899765837004,1798899765725669,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(5,'publish',-1,'success',1,0,0,17,1798899765837119,1798899765916606,1798899765837119,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(6,'extract',-1,'success',1,0,0,18,1798899769077693,1798899770173930,1798899769077693,0,NULL,NULL,2,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(6,'measure',0,'success',1,0,0,19,1798899770174072,1798899770278590,1798899770174072,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(6,'measure',1,'success',1,0,0,20,1798899770174072,1798899770232689,1798899770174072,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(6,'publish',-1,'success',1,0,0,21,1798899770278721,1798899770356962,1798899770278721,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(7,'send',-1,'success',1,0,0,22,1798899770357097,1798899770407228,1798899770357097,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(8,'extract',-1,NULL,0,0,0,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'upstream',NULL);
+INSERT INTO "task_instance" VALUES(8,'measure',-1,NULL,0,0,0,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'upstream',NULL);
+INSERT INTO "task_instance" VALUES(8,'publish',-1,NULL,0,0,0,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'upstream',NULL);
+CREATE TABLE tidewheel_version (
+	version_num VARCHAR(32) NOT NULL, 
+	PRIMARY KEY (version_num)
+);
+INSERT INTO "tidewheel_version" VALUES('0002');
+CREATE TABLE variable (
+	"key" TEXT NOT NULL, 
+	value TEXT NOT NULL, 
+	description TEXT, 
+	PRIMARY KEY ("key")
+);
+INSERT INTO "variable" VALUES('greeting','gAAAAABrOQgqymGO9IxRqn3hM1WcgFaHLwjAFJDvuNTAT_Fg_DvAGNr4N1EOUWKv9wexcoy73SawU1M6yR6kmYKuJdfxMP5lbw==',NULL);
+CREATE TABLE xcom (
+	run BIGINT NOT NULL, 
+	task_id TEXT NOT NULL, 
+	map_index BIGINT NOT NULL, 
+	"key" TEXT NOT NULL, 
+	part BIGINT NOT NULL, 
+	parts BIGINT NOT NULL, 
+	timestamp BIGINT NOT NULL, 
+	data BLOB NOT NULL, 
+	PRIMARY KEY (run, task_id, map_index, "key", part)
+);
+INSERT INTO "xcom" VALUES(3,'extract',-1,'return_value',0,1,1798899760491113,X'5B2268656C6C6F20323032342D30352D3033222C22C5BCC3B3C58277225D');
+INSERT INTO "xcom" VALUES(3,'measure',0,'return_value',0,1,1798899760678263,X'3136');
+INSERT INTO "xcom" VALUES(3,'measure',1,'return_value',0,1,1798899760687367,X'34');
+INSERT INTO "xcom" VALUES(3,'publish',-1,'return_value',0,1,1798899760783218,X'3230');
+INSERT INTO "xcom" VALUES(4,'extract',-1,'return_value',0,1,1798899765602745,X'5B2268656C6C6F20323032342D30352D3034222C22C5BCC3B3C58277225D');
+INSERT INTO "xcom" VALUES(5,'extract',-1,'return_value',0,1,1798899765631403,X'5B2268656C6C6F20323032342D30352D3035222C22C5BCC3B3C58277225D');
+INSERT INTO "xcom" VALUES(4,'measure',1,'return_value',0,1,1798899765693354,X'34');
+INSERT INTO "xcom" VALUES(4,'measure',0,'return_value',0,1,1798899765725669,X'3136');
+INSERT INTO "xcom" VALUES(5,'measure',0,'return_value',0,1,1798899765785206,X'3136');
+INSERT INTO "xcom" VALUES(5,'measure',1,'return_value',0,1,1798899765837119,X'34');
+INSERT INTO "xcom" VALUES(4,'publish',-1,'return_value',0,1,1798899765872624,X'3230');
+INSERT INTO "xcom" VALUES(5,'publish',-1,'return_value',0,1,1798899765916743,X'3230');
+INSERT INTO "xcom" VALUES(6,'extract',-1,'return_value',0,1,1798899770174072,X'5B2268656C6C6F20323032342D30352D3036222C22C5BCC3B3C58277225D');
+INSERT INTO "xcom" VALUES(6,'measure',1,'return_value',0,1,1798899770232825,X'34');
+INSERT INTO "xcom" VALUES(6,'measure',0,'return_value',0,1,1798899770278721,X'3136');
+INSERT INTO "xcom" VALUES(6,'publish',-1,'return_value',0,1,1798899770357097,X'3230');
+INSERT INTO "xcom" VALUES(7,'send',-1,'return_value',0,1,1798899770407346,X'2273656E7422');
+CREATE UNIQUE INDEX run_per_interval ON run (dag_id, logical_date) WHERE run_type IN ('scheduled', 'backfill');
+CREATE INDEX run_by_backfill ON run (backfill_id, state) WHERE backfill_id IS NOT NULL;
+CREATE UNIQUE INDEX run_by_run_id ON run (dag_id, run_id);
+CREATE INDEX run_by_sort_date ON run (sort_date);
+CREATE INDEX run_by_run_after ON run (run_after);
+CREATE INDEX run_by_state ON run (state, dag_id, end_date);
+CREATE INDEX run_by_date ON run (dag_id, sort_date, id);
+CREATE INDEX task_instance_by_state ON task_instance (state, run) WHERE state <> 'success';
+CREATE INDEX attempt_by_task ON attempt (run, task_id, map_index);
+CREATE INDEX attempt_unended ON attempt (id) WHERE end_date IS NULL;
+CREATE INDEX asset_event_by_uri ON asset_event (uri, id);
+CREATE INDEX command_by_age ON command (is_done, created_at);
+CREATE INDEX audit_by_dag ON audit (dag_id, id);
+CREATE INDEX sent_form_by_age ON sent_form (sent_at);
+DELETE FROM "sqlite_sequence";
+INSERT INTO "sqlite_sequence" VALUES('command',12);
+COMMIT;
