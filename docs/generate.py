@@ -48,8 +48,8 @@ Airflow's options are read as Airflow reads them, here and by `conf.get`:
 | `KEY_cmd`, `KEY_secret` | For a secret option such as `fernet_key`: a command's output, or an entry of `[secrets] backend` |
 
 The order is `AIRFLOW__SECTION__KEY`, then its `_CMD` and `_SECRET`, then the same three in the file.
-A command runs once when a tidewheel command or server starts, and not again for its tries, so restart
-after the secret changes. Sections and keys in the file are in lower case.
+A command runs once when a tidewheel command or server starts, and not again for its tries, so
+restart after the secret changes. Sections and keys in the file are in lower case.
 
 The **project folder** is `$AIRFLOW_HOME` if set; else the nearest folder upwards that holds
 `.tidewheel/`; else the current one. It holds `airflow.cfg`, unless `$AIRFLOW_CONFIG` names another
