@@ -42,12 +42,12 @@ Airflow's options are read as Airflow reads them, here and by `conf.get`:
 | In an option | Meaning |
 |---|---|
 | `$NAME`, `${NAME}`, a leading `~` | An environment variable, if it is set; the home folder |
-| `%%` and `%(key)s`, in the file | A percent sign; another option of the section. A lone `%` is an error. |
+| `%%` and `%(key)s`, in the file | `%`; another option of the section. A lone `%` is an error. |
 | `# text` after a value | Part of the value, except after `True` or `False` |
 | A former name, such as `[core] dag_concurrency` | The option that it was renamed to |
-| `KEY_cmd`, `KEY_secret` | For a secret option such as `fernet_key`: a command's output, or an entry of `[secrets] backend` |
+| `KEY_cmd`, `KEY_secret` | For a secret option: a command's output, or the backend's entry |
 
-The order is `AIRFLOW__SECTION__KEY`, then its `_CMD` and `_SECRET`, then the same three in the file.
+The order is `AIRFLOW__SECTION__KEY`, then its `_CMD` and `_SECRET`, then the same in the file.
 A command runs once when a tidewheel command or server starts, and not again for its tries, so
 restart after the secret changes. Sections and keys in the file are in lower case.
 
