@@ -1,6 +1,7 @@
 """The pages' routes. An endpoint takes a `Visit`, and the parameters of its path by name."""
 
 from collections.abc import Callable
+from functools import partial
 
 from starlette.concurrency import run_in_threadpool
 from starlette.convertors import IntegerConvertor, register_url_convertor
@@ -10,6 +11,7 @@ from starlette.responses import Response
 from tidewheel.model.limits import MAX_CONF_BYTES
 from tidewheel.web import gate
 from tidewheel.web.pages.forms import Fields
+from tidewheel.web.pages.sending import answer_once
 from tidewheel.web.pages.visit import Visit
 
 
@@ -26,8 +28,10 @@ class _PageRoute(gate.GatedRoute):
         async with request.form(max_part_size=2 * MAX_CONF_BYTES) as posted:
             fields = posted if self.method == "POST" else request.query_params
             visit = Visit(request, Fields(fields))
-            endpoint: Callable[..., Response] = self.endpoint
-            return await run_in_threadpool(endpoint, visit, **request.path_params)
+            endpoint: Callable[[], Response] = partial(self.endpoint, visit, **request.path_params)
+            if "once" in posted and self.who is not gate.anyone:
+                return await run_in_threadpool(answer_once, visit, endpoint)
+            return await run_in_threadpool(endpoint)
 
 
 class Router(gate.Router):

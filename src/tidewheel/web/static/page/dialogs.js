@@ -1,11 +1,12 @@
 // Forms shown over the page, and questions asked before a change.
 
 import { closest, find } from "./dom.js";
+import { guardButtons } from "./once.js";
 import { complain, fragment } from "./server.js";
 
 export const dialog = /** @type {HTMLDialogElement} */ (find("#dialog"));
 
-/** Load the page again, since the DAG's tasks have changed; but not under a form being filled. */
+/** Load the page again, since its subject has changed or gone; but not under an open form. */
 export function startAgain() {
   if (dialog.open) dialog.onclose = () => location.reload();
   else location.reload();
@@ -31,6 +32,7 @@ document.addEventListener("click", (event) => {
   const target = closest(event, "[data-dialog], dialog [data-cancel]");
   if (!target) return;
   event.preventDefault();
+  guardButtons(target);
   if (target.dataset.dialog) openDialog(target.dataset.dialog).catch(complain);
   else dialog.close();
 });

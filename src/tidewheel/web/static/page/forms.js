@@ -1,52 +1,67 @@
 // Sending forms, and acting on those that filter or preview as they are filled in.
 
 import { confirmed, dialog, openDialog } from "./dialogs.js";
-import { go } from "./moving.js";
+import { applyFilters, queryOf } from "./filters.js";
+import { dropGuard, guardButtons, isOwnPage, renewToken, tokenOf, wasJustPressed } from "./once.js";
 import { patch, refresh } from "./patching.js";
-import { ask, complain, fragment, toast } from "./server.js";
+import { ask, complain, fragment, Refusal, toast } from "./server.js";
 
-/** @param {HTMLFormElement} form @param {HTMLElement | null} button */
-function queryOf(form, button = null) {
-  const fields = [...new FormData(form, button)].map(([name, value]) => [name, String(value)]);
-  return new URLSearchParams(fields.filter(([, value]) => value));
-}
+const TICKS = /** @type {"input"} */ ("[data-row], [data-all-rows]");
 
-/** @param {HTMLFormElement} form @param {HTMLElement | null} button */
-async function send(form, button) {
-  const address = button?.getAttribute("formaction") ?? form.getAttribute("action") ?? "";
-  const body = new FormData(form, button);
+/** @param {HTMLFormElement} form @param {string} address @param {FormData} body */
+async function send(form, address, body) {
+  body.set("once", tokenOf(form));
   const response = await ask(address, { method: "POST", body });
   /** @type {{message?: string, dialog?: string, location?: string}} */
   const answer = await response.json();
   if (answer.dialog) return openDialog(answer.dialog);
-  if (answer.location) {
+  const back = isOwnPage(form) && form.querySelector("[data-cancel]")?.getAttribute("href");
+  const next = answer.location || back;
+  if (next) {
     sessionStorage.setItem("toast", answer.message ?? "");
-    return location.assign(answer.location);
+    return location.assign(next); // it keeps its token, for Back
   }
+  renewToken(form);
   dialog.close();
   if (answer.message) toast(answer.message);
-  if (form.querySelector("[data-row]")) form.reset();
-  // A form that was opened at its own address has no page behind it to bring up to date.
-  const back = form.closest(".page > .sheet")?.querySelector("[data-cancel]");
-  if (back) return location.assign(back.getAttribute("href") ?? "/");
-  await refresh();
+  if (body.has("row")) for (const box of document.querySelectorAll(TICKS)) box.checked = false;
+  await refresh().catch(complain);
 }
+
+/** @param {HTMLFormElement} form @param {Error} error */
+async function onFailure(form, error) {
+  // After any other failure, it may have acted all the same.
+  const isRefused = error instanceof Refusal && error.status < 500;
+  if (isRefused) renewToken(form);
+  if (isRefused && form.dataset.preview) await preview(form).catch(() => {});
+  else dropGuard();
+  const slot = form.querySelector(".form-error");
+  if (slot) slot.textContent = error.message;
+  else complain(error);
+}
+
+/** @type {WeakSet<HTMLFormElement>} */
+const sending = new WeakSet();
 
 document.addEventListener("submit", async (event) => {
   const form = /** @type {HTMLFormElement} */ (event.target);
   const button = event.submitter;
+  if (form.getAttribute("method") === "dialog") guardButtons(button);
   if (form.hasAttribute("data-plain")) return;
   event.preventDefault();
-  if (form.getAttribute("method") !== "post") return go(`?${queryOf(form, button)}`);
+  if (form.getAttribute("method") !== "post") return applyFilters(form, button);
+  if (sending.has(form) || wasJustPressed(button ?? form)) return;
+  guardButtons(button ?? form);
   const question = button?.dataset.confirm;
-  if (form.ariaBusy || (question && !(await confirmed(question, button.textContent ?? "")))) return;
+  // The page goes on changing behind the question, so what is sent is read before it.
+  const body = new FormData(form, button);
+  const address = button?.getAttribute("formaction") ?? form.getAttribute("action") ?? "";
+  if (question && !(await confirmed(question, button.textContent ?? ""))) return;
+  sending.add(form);
   form.ariaBusy = "true";
-  await send(form, button).catch((error) => {
-    const slot = form.querySelector(".form-error");
-    if (slot) slot.textContent = error.message;
-    else complain(error);
-  });
+  await send(form, address, body).catch((error) => onFailure(form, error));
   form.ariaBusy = null;
+  sending.delete(form);
 });
 
 let previews = 0;
@@ -72,8 +87,13 @@ document.addEventListener("input", (event) => {
   clearTimeout(typing);
   typing = setTimeout(() => {
     if (form.dataset.preview) preview(form).catch(complain);
-    if (form.hasAttribute("data-filter")) go(`?${queryOf(form)}`, true);
+    if (form.hasAttribute("data-filter")) applyFilters(form, null, true);
   }, 120);
+});
+
+document.addEventListener("refreshed", () => {
+  const all = /** @type {HTMLInputElement | null} */ (document.querySelector("[data-all-rows]"));
+  if (all && document.querySelector("[data-row]:not(:checked)")) all.checked = false;
 });
 
 // A message from the page that led here.

@@ -1,7 +1,9 @@
 // Staying live: the socket on which the server says that something has changed.
 
+import { startAgain } from "./dialogs.js";
 import { find, parse } from "./dom.js";
-import { patch, refresh } from "./patching.js";
+import { isInUse, patch, refresh } from "./patching.js";
+import { Refusal } from "./server.js";
 
 const settings = document.documentElement.dataset;
 const RECONNECT_MS = 2000;
@@ -12,10 +14,13 @@ let isBehind = false;
 /** Refresh, then rest eight times as long as it took, so that a busy page stays cheap. */
 async function catchUp() {
   isBehind = isResting;
-  if (isResting || document.querySelector("[data-row]:checked")) return;
+  if (isResting) return;
   isResting = true;
   const began = performance.now();
-  await refresh().catch(() => {}); // the "not live" mark already says that the server is away
+  await refresh(true).catch((error) => {
+    // Of any other failure, the "not live" mark already tells.
+    if (error instanceof Refusal && error.status === 404) startAgain();
+  });
   setTimeout(
     () => {
       isResting = false;
@@ -23,6 +28,15 @@ async function catchUp() {
     },
     Math.min(2000, 8 * (performance.now() - began)),
   );
+}
+
+for (const change of ["pointerover", "pointerout", "change"]) {
+  document.addEventListener(change, () => {
+    const held = document.querySelector("[data-held]");
+    if (!held || isInUse(held)) return;
+    held.removeAttribute("data-held");
+    catchUp();
+  });
 }
 
 /** @type {WebSocket | null} */

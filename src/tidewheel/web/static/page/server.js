@@ -4,6 +4,14 @@ import { find, make, parse } from "./dom.js";
 
 const FRAGMENT = { headers: { "X-Fragment": "1" } };
 
+export class Refusal extends Error {
+  /** @param {string} message @param {number} status */
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
 /** @param {string} address @param {RequestInit} options */
 export async function ask(address, options = {}) {
   const response = await fetch(address, { ...FRAGMENT, ...options }).catch(() => {
@@ -12,7 +20,8 @@ export async function ask(address, options = {}) {
   if (response.status === 401 || response.redirected) location.reload();
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({}));
-  throw new Error(typeof problem.detail === "string" ? problem.detail : response.statusText);
+  const message = typeof problem.detail === "string" ? problem.detail : response.statusText;
+  throw new Refusal(message || `The server answered ${response.status}.`, response.status);
 }
 
 /** @param {string} address @param {RequestInit} options */
