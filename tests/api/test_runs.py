@@ -211,7 +211,8 @@ def test_clearing_runs_a_failed_task_again(client, api):
 
 
 def test_marking(client, api):
-    wait_for_state(api, trigger(api, "etl", "marked"), "success")
+    run = trigger(api, "etl", "marked")
+    wait_for_state(api, run, "success")
     tasks, at = airflow.TaskInstanceApi(client), ("etl", "marked")
     body = airflow.PatchTaskInstanceBody(new_state="failed", include_downstream=True, note="bad")
     expected = [("double", 1), ("finish.tidy", -1), ("load", -1)]
@@ -219,7 +220,8 @@ def test_marking(client, api):
     assert not tasks.get_task_instances(*at, state=["failed"]).task_instances
 
     assert names(tasks.patch_task_instance_by_map_index(*at, "double", 1, body)) == expected
-    failed = tasks.get_task_instances(*at, state=["failed"])
+    wait_for_state(api, run, "failed")  # those below were cleared again
+    failed = tasks.get_task_instances(*at, state=["failed", "upstream_failed"])
     assert names(failed) == expected
     assert [each.note for each in failed.task_instances] == ["bad", None, None]
 
@@ -233,12 +235,12 @@ def test_marking_in_bulk(api):
     run = trigger(api, "etl", "bulk_marked")
     wait_for_state(api, run, "success")
     entities = [
-        {"task_id": "load", "new_state": "failed"},
         {"task_id": "double", "map_index": 2, "new_state": "skipped"},
+        {"task_id": "load", "new_state": "failed"},
     ]
     body = {"actions": [{"action": "update", "entities": entities}]}
     outcome = api.patch(f"{run}/taskInstances", json=body).json()["update"]
-    assert outcome["success"] == ["etl.bulk_marked.load[-1]", "etl.bulk_marked.double[2]"]
+    assert outcome["success"] == ["etl.bulk_marked.double[2]", "etl.bulk_marked.load[-1]"]
     changed = api.get(f"{run}/taskInstances?state=failed&state=skipped").json()["task_instances"]
     assert [(each["map_index"], each["state"]) for each in changed] == [
         (2, "skipped"),

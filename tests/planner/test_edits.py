@@ -54,13 +54,22 @@ def test_marking_success_lets_the_tasks_below_run(world):
     assert world.runs()[0].state == "success"
 
 
-def test_marking_a_task_of_a_paused_dags_finished_run_settles_the_run(world):
+def test_marking_a_task_leaves_a_finished_runs_state(world):
     world.save(dag())
     run = world.trigger()
     world.end(result="failed")
     world.do(c.SetPaused("d", True))
     world.do(c.MarkTasks((c.Selection(run),), TaskState.SUCCESS))
-    assert world.runs()[0].state == "success"
+    assert (world.states(run), world.runs()[0].state) == ({"only": "success"}, "failed")
+
+
+def test_a_task_that_sets_anothers_state_clears_nothing(world):
+    world.save(dag(task("a"), task("b", "a")))
+    run = world.trigger()
+    world.end(result="failed")
+    world.do(c.MarkTasks((c.Selection(run, (("a", -1),)),), TaskState.SUCCESS, origins=()))
+    assert world.finish() == []
+    assert world.states(run) == {"a": "success", "b": "upstream_failed"}
 
 
 def test_a_manual_run_before_the_start_date_runs_its_tasks(world):
@@ -175,7 +184,7 @@ def test_marking_a_task_of_an_old_run_does_not_run_tasks_added_since(world):
     world.end(result="failed")
     world.save(dag(task("a"), task("new", "a")))
     world.do(c.MarkTasks((c.Selection(run, (("a", -1),)),), TaskState.SUCCESS))
-    assert (world.states(run), world.runs()[0].state) == ({"a": "success"}, "success")
+    assert (world.states(run), world.runs()[0].state) == ({"a": "success"}, "failed")
 
 
 def test_a_task_cannot_trigger_a_run_with_a_conf_past_the_limit(world):

@@ -29,13 +29,15 @@ class History:
         with self.store.write() as db:
             rows.save(db, table, records)
 
-    def dag(self, dag_id, timetable=None, record=None, **described):
+    def dag(self, dag_id, timetable=None, record=None, generation=2, **described):
         described = {"tasks": CHAIN, "start_date": may(1), "catchup": True} | described
-        spec = DagSpec(dag_id, f"{dag_id}.py", 2, "", timetable or cron("0 0 * * *"), **described)
+        spec = DagSpec(
+            dag_id, f"{dag_id}.py", generation, "", timetable or cron("0 0 * * *"), **described
+        )
         version = self._versions[dag_id] = str(hash(repr(spec)))
         with self.store.write() as db:
             rows.save_tuples(db, tables.dag_version, [(dag_id, version, may(1), spec)])
-        self.save(tables.dag, Dag(dag_id, spec.file, version, 2, **(record or {})))
+        self.save(tables.dag, Dag(dag_id, spec.file, version, generation, **(record or {})))
         return spec
 
     def run(self, dag_id, start, length=DAY, state="success", kind="scheduled", tasks=(), **more):

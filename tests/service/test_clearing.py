@@ -62,17 +62,20 @@ def test_a_choice_that_makes_no_sense_is_refused(store, three_runs):
         chosen(store, since=may(3), until=may(1))
 
 
-def test_in_a_mapped_group_only_the_same_index_follows(store, history):
+@pytest.mark.parametrize(
+    ("generation", "expected"), [(2, "1a[1] 1b[0] 1b[1] 1c"), (3, "1a[1] 1b[1] 1c")]
+)
+def test_which_indexes_of_a_mapped_group_follow(store, history, generation, expected):
     mapped = {"map_length": MapLength("literal", 2), "mapped_group": "g"}
     described = (
         TaskSpec("a", **mapped),
         TaskSpec("b", upstream=("a",), **mapped),
         TaskSpec("c", upstream=("b",)),
     )
-    history.dag("etl", tasks=described)
+    history.dag("etl", tasks=described, generation=generation)
     keys = [("a", 0), ("a", 1), ("b", 0), ("b", 1), "c"]
     history.run("etl", may(1), tasks=dict.fromkeys(keys, "success"))
-    assert chosen(store, tasks=(("a", 1),), downstream=True) == "1a[1] 1b[1] 1c"
+    assert chosen(store, tasks=(("a", 1),), downstream=True) == expected
 
 
 def test_clearing_takes_along_setups_and_teardowns_but_marking_does_not(store, history):

@@ -39,8 +39,6 @@ UNSKIPPED_IN_3 = ["mapped_gate", "mapped_branch"]
 def expected(name, generation):
     case = CASES[name]
     own, other = case[f"af{generation}"], case[f"af{5 - generation}"]
-    if name == "map_input_is_marked" and generation == 3:  # no process starts, only to fail
-        return own | {f"upper[{index}]": "upstream_failed" for index in range(3)}
     if name not in (STALE_IN_2 + UNSKIPPED_IN_2 if generation == 2 else UNSKIPPED_IN_3):
         return own
     same = [key for key in ("give", "choose", "gate") if own.get(key, "").startswith("success")]

@@ -78,10 +78,11 @@ class Clear(BaseCommand, frozen=True):
 
 
 class MarkTasks(BaseCommand, frozen=True):
-    """Set tasks' states. Marking success lets tasks that failed only because of them run."""
+    """Set tasks' states. Whatever has failed downstream of them is cleared."""
 
     selections: tuple[Selection, ...]
     state: TaskState
+    origins: tuple[str, ...] | None = None  # if given, only downstream of these tasks
 
 
 class MarkRuns(BaseCommand, frozen=True):

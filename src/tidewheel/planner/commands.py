@@ -79,7 +79,7 @@ def _route(state: State, command: c.Command, facts: Facts, actor: str) -> int | 
                     edits.drop_task_state(state, facts, selection)
         case c.MarkTasks():
             for selection in command.selections:
-                edits.mark_tasks(state, facts, selection, command.state, actor)
+                edits.mark_tasks(state, facts, selection, command, actor)
         case c.MarkRuns():
             for run in dict.fromkeys(command.runs):
                 edits.mark_run(state, facts, run, command.state, actor)

@@ -9,7 +9,7 @@ from tidewheel.model.states import TaskState
 from tidewheel.planner.live import LiveTask, LiveTry, Node
 from tidewheel.planner.slots import Claims, Limit
 from tidewheel.planner.state import State
-from tidewheel.planner.tasks import decide, transitions, unloaded, waiting
+from tidewheel.planner.tasks import decide, numbering, transitions, unloaded, waiting
 
 
 def claims_of(state: State, node: Node) -> Claims:
@@ -69,8 +69,8 @@ def _start(state: State, task: LiveTask, claims: Claims) -> None:
     if not record.deferral:
         transitions.drop_values(state, record)
     if not (record.deferral or record.reschedules):  # those go on with the same try
+        record.try_number = numbering.next_try(task)
         record.attempt = state.next_id("attempt")
-        record.try_number += 1
         record.start_date = now
         record.first_start_date = record.first_start_date or now
     assert record.attempt is not None and record.start_date

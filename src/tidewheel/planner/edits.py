@@ -5,21 +5,20 @@ from collections.abc import Iterable
 import msgspec
 
 from tidewheel.model.changes import Facts
-from tidewheel.model.commands import Respond, Selection, SetNote
+from tidewheel.model.commands import MarkTasks, Respond, Selection, SetNote
 from tidewheel.model.errors import Conflict, NotFound, UserError
 from tidewheel.model.reasons import Reason
-from tidewheel.model.records import UNMAPPED, Run, TaskInstance, TaskKey, task_name
+from tidewheel.model.records import UNMAPPED, TaskInstance, TaskKey, task_name
 from tidewheel.model.states import (
     FAILED_TASK_STATES,
     FINISHED_RUN_STATES,
-    FINISHED_TASK_STATES,
     MARKABLE_TASK_STATES,
     BackfillState,
     RunState,
     TaskState,
 )
 from tidewheel.planner import settling
-from tidewheel.planner.live import LiveDag, LiveRun, LiveTask
+from tidewheel.planner.live import LiveRun, LiveTask
 from tidewheel.planner.runs import lanes, lifecycle, manual
 from tidewheel.planner.state import State
 from tidewheel.planner.tasks import structure, transitions, waiting
@@ -30,8 +29,7 @@ def _open(state: State, facts: Facts, run_id: int) -> LiveRun:
     record, stored = facts.runs[run_id]
     run = lifecycle.reopen(state, state.dag(record.dag_id), record)
     if not run.is_loaded:
-        change = run.dag.unsettled  # what has just been lost may be back before the run starts
-        structure.load(state, run, stored, change.before if change and change.loss else None)
+        structure.load(state, run, stored, settling.to_reopen_with(run))
     if not run.lane:
         manual.enter(state, run)
     return run
@@ -84,77 +82,65 @@ def drop_task_state(state: State, facts: Facts, selection: Selection) -> None:
 
 
 def mark_tasks(
-    state: State, facts: Facts, selection: Selection, new: TaskState, actor: str
+    state: State, facts: Facts, selection: Selection, command: MarkTasks, actor: str
 ) -> None:
-    if new not in MARKABLE_TASK_STATES:
+    """A finished run keeps its state and its structure, unless this gives it something to run."""
+    if (new := command.state) not in MARKABLE_TASK_STATES:
         raise UserError(f"A task can be marked success, failed or skipped, not {new}.")
     record, stored = facts.runs[selection.run]
     dag = state.dag(record.dag_id)
     active = state.runs.get(record.id)
     graph = active.graph if active and active.is_loaded else dag.graph
-    task_ids = {task_id for task_id, _ in selection.tasks or ()} & graph.tasks.keys()
-    below = graph.relatives(task_ids, downstream=new is not TaskState.FAILED) - task_ids
-    blocked = (each for each in stored if each.state is TaskState.UPSTREAM_FAILED)
-    freed = [(each.task_id, each.map_index) for each in blocked if each.task_id in below]
+    marked = set(_named(stored, selection))
+    origins = {each.task_id for each in marked} & graph.tasks.keys()
+    if command.origins is not None:
+        origins.intersection_update(command.origins)
+    below = graph.with_setups_and_teardowns(graph.relatives(origins, downstream=True))
+    below -= origins
+    freed = {
+        (each.task_id, each.map_index)
+        for each in stored
+        if each.task_id in below and (new if each in marked else each.state) in FAILED_TASK_STATES
+    }
     if record.id not in state.runs and not freed:
-        for each in _named(stored, selection):
+        for each in marked:
             each.state, each.reason, each.cause = new, Reason.MARKED, actor
-            each.start_date, each.end_date = (
-                each.start_date or state.now,
-                each.end_date or state.now,
-            )
+            each.start_date = each.start_date or state.now
+            each.end_date = each.end_date or state.now
             state.changes.tasks.add(each)
-        _amend_finished(state, dag, record, stored)
+        state.save_run(dag, record)
         return
     run = _open(state, facts, selection.run)
     for task in run.tasks() if selection.tasks is None else _selected(run, selection.tasks):
         transitions.conclude(state, task, new, Reason.MARKED, actor)
-    for task in _selected(run, freed):
+    for task in _selected(run, sorted(freed)):
         transitions.reset(state, task)
-
-
-def _amend_finished(state: State, dag: LiveDag, run: Run, tasks: list[TaskInstance]) -> None:
-    """Settle a finished run's state anew. It keeps its structure, and nothing runs."""
-    by_id = {task.task_id for task in tasks}
-    known = dag.graph.tasks.keys()
-    deciding = {*dag.graph.deciding_tasks(by_id & known), *(by_id - known)}
-    has_failed = any(
-        task.reason is Reason.FAIL_FAST
-        or (task.task_id in deciding and task.state in FAILED_TASK_STATES)
-        for task in tasks
-    )
-    is_all_success = all(task.state is TaskState.SUCCESS for task in tasks)
-    was_cut_short = run.state is RunState.FAILED and run.reason in (
-        Reason.MARKED,
-        Reason.RUN_TIMEOUT,
-    )
-    final = (
-        RunState.FAILED
-        if has_failed or (was_cut_short and not is_all_success)
-        else RunState.SUCCESS
-    )
-    if final is not run.state:
-        run.state, run.reason, run.cause = final, None, None
-    state.save_run(dag, run)
 
 
 def mark_run(state: State, facts: Facts, run_id: int, new: RunState, actor: str) -> None:
     if new not in FINISHED_RUN_STATES:
         clear(state, facts, Selection(run_id, ()))  # queued again, with its tasks as they are
         return
+    record = facts.runs[run_id][0]
+    dag = state.dag(record.dag_id)
+    marks_every_task = new is RunState.SUCCESS and dag.spec.generation == 2
+    if run_id not in state.runs and record.only_tasks is None and not marks_every_task:
+        record.state, record.reason, record.cause = new, Reason.MARKED, actor
+        state.save_run(dag, record)
+        return
     run = _open(state, facts, run_id)
-    has_started = run.record.state is RunState.RUNNING
+    teardowns = run.record.state is not RunState.RUNNING  # else they are still to be run
     lifecycle.select_tasks(state, run, None)
     run.record.redo = None
     if new is RunState.FAILED:
-        lifecycle.cut_short(state, run, Reason.MARKED, actor, teardowns=not has_started)
+        lifecycle.cut_short(state, run, Reason.MARKED, actor, teardowns=teardowns)
     else:
-        for task in run.tasks():
-            current = task.record.state
-            is_due = has_started and task.node.spec.is_teardown
-            is_spared = is_due and current not in FINISHED_TASK_STATES
-            if current not in (TaskState.SUCCESS, TaskState.REMOVED) and not is_spared:
+        for task in run.tasks() if marks_every_task else ():
+            if task.record.state is not TaskState.SUCCESS and not task.node.spec.is_teardown:
                 transitions.conclude(state, task, TaskState.SUCCESS, Reason.MARKED, actor)
+        lifecycle.stop_tasks(
+            state, run, TaskState.SUCCESS, Reason.MARKED, actor, teardowns=teardowns
+        )
     if not run.unfinished:
         lifecycle.close(state, run, new, Reason.MARKED, actor)
 

@@ -8,12 +8,12 @@ from tidewheel.model.spec import DagSpec, MapLength
 Edges = Mapping[str, Sequence[str]]
 
 
-def map_sources(length: MapLength) -> Iterator[str]:
+def _sources(length: MapLength) -> Iterator[str]:
     """The tasks whose output decides how many instances there are."""
     if length.kind == "output":
         yield length.task_id
     for part in length.parts:
-        yield from map_sources(part)
+        yield from _sources(part)
 
 
 def _reachable(
@@ -63,6 +63,11 @@ class Graph:
         self.sets_priorities = any(
             task.priority_weight != 1 or task.weight_rule != "downstream" for task in spec.tasks
         )
+        self.map_sources = {
+            task.task_id: sources
+            for task in spec.tasks
+            if task.map_length and (sources := sorted(set(_sources(task.map_length))))
+        }
         self.slas = {task.task_id: task.sla for task in spec.tasks if task.sla is not None}
 
     def relatives(
@@ -78,7 +83,8 @@ class Graph:
         """These tasks, with the setups that they need and the teardowns of those setups."""
         given = set(task_ids)
         setups = {task_id for task_id in given if self.tasks[task_id].is_setup}
-        setups.update(setup for task_id in given for setup in self._setups.get(task_id, ()))
+        work = (task_id for task_id in given - setups if not self.tasks[task_id].is_teardown)
+        setups |= {setup for task_id in work for setup in self._setups.get(task_id, ())}
         return given.union(setups, *map(self._teardowns, setups))
 
     def _teardowns(self, setup: str) -> list[str]:
@@ -131,15 +137,14 @@ class Graph:
         """For each task, those that are not its children but wait on it all the same."""
         watchers: dict[str, list[str]] = {}
         for task_id, task in self.tasks.items():
-            sources = map_sources(task.map_length) if task.map_length else ()
+            sources = self.map_sources.get(task_id, ())
             for watched in {*self.gates.get(task_id, ()), *sources}.difference(task.upstream):
                 watchers.setdefault(watched, []).append(task_id)
         return watchers
 
     @cached_property
     def mapped_over(self) -> set[str]:
-        lengths = (task.map_length for task in self.tasks.values() if task.map_length)
-        return {source for length in lengths for source in map_sources(length)}
+        return {source for sources in self.map_sources.values() for source in sources}
 
     @cached_property
     def priority(self) -> dict[str, int]:

@@ -24,7 +24,7 @@ from tidewheel.planner.runs import admission, catchup, lanes, lifecycle, manual
 from tidewheel.planner.state import Config, Effect, Scope, State
 from tidewheel.planner.structures import Structure
 from tidewheel.planner.tasks import past, structure, transitions, triggers, waiting
-from tidewheel.planner.tasks.decide import decide
+from tidewheel.planner.tasks.decide import decide_round
 
 
 class Planner:
@@ -165,7 +165,7 @@ class Planner:
         state = self.state
         while state.nodes_to_decide or state.runs_to_finish:
             while state.nodes_to_decide:
-                decide(state, *state.nodes_to_decide.popleft())
+                decide_round(state)
             finishing, state.runs_to_finish = state.runs_to_finish, {}
             for run in finishing:
                 lifecycle.finish_if_done(state, run)

@@ -64,6 +64,14 @@ def confirm(state: State, dag: LiveDag) -> None:
             lanes.review_all(state, dag)
 
 
+def to_reopen_with(run: LiveRun) -> Structure:
+    """What has just been lost may be back before a run starts, unless it has run without."""
+    change, queued_at = run.dag.unsettled, run.record.queued_at
+    if change and change.losing_since and not (queued_at and queued_at > change.losing_since):
+        return change.before
+    return run.dag.structure
+
+
 def cleared(state: State, run: LiveRun) -> None:
     """Whoever clears a run wants the file as it is now."""
     run.cleared_at = state.now

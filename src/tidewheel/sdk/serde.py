@@ -237,7 +237,10 @@ def for_display(value: Any, most: int | None = None, depth: int = 20) -> Any:
         return value.isoformat()
     if depth and type(value).__module__.startswith("kubernetes") and hasattr(value, "to_dict"):
         return for_display(value.to_dict(), most, depth)  # so that its names can be masked
-    text = str(mask_by_name(value))
+    try:
+        text = str(mask_by_name(value))
+    except Exception:  # as for an undefined name, which native rendering hands to the task
+        return f"<{type(value).__name__}>"
     if callable(value) or " object at 0x" in text:
         # Its own text holds an address, which would differ from one parse to the next.
         return f"<{getattr(value, '__name__', type(value).__name__)}>"

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from jinja2 import Environment, Template, TemplateNotFound
+from jinja2 import Environment, Template, TemplateNotFound, Undefined
 from jinja2.nativetypes import NativeEnvironment as JinjaNativeEnvironment
 
 from tidewheel.sdk import environments
@@ -194,6 +194,12 @@ class Templater:
                 continue
             try:
                 rendered = _render_field(self, parent, field, context, jinja_env, seen_oids)
+                if (
+                    isinstance(rendered, Undefined)
+                    and (dag := self.get_dag())
+                    and dag.tidewheel.generation == 2
+                ):
+                    str(rendered)  # raises if it is strict: only Airflow 3 lets the task have it
             except Exception as error:
                 error.add_note(f"This happened while rendering the field {field!r}.")
                 raise

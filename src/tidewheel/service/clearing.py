@@ -31,6 +31,7 @@ class Chosen:
     dag_ids: tuple[str, ...]
     count: int
     tasks: list[TaskView]  # by run, oldest first; all, unless fewer were asked for
+    origins: tuple[str, ...] | None = None  # the tasks that were named, without their relatives
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def choose(
     """
     parts, waiting, seen = [], deque(choices), set(choices)
     while waiting:
-        part = _in_one_dag(store, waiting.popleft(), with_setups=not to_mark)
+        part = _in_one_dag(store, waiting.popleft(), to_mark=to_mark)
         if part.addresses:
             parts.append(part)
             onward = set() if to_mark else set(_marked_elsewhere(store, part)) - seen
@@ -65,6 +66,7 @@ def choose(
         tuple(dict.fromkeys(part.dag_id for part in parts)),
         len(addresses),
         tasks.views_at(store, addresses[:listed]),
+        tuple({task_id for choice in choices for task_id, _ in choice.tasks or ()}) or None,
     )
 
 
@@ -99,8 +101,9 @@ def _marked_elsewhere(store: Store, part: _Part) -> Iterator[TaskChoice]:
                 yield TaskChoice(to.dag_id, None, date, date, named, downstream=True)
 
 
-def _in_one_dag(store: Store, choice: TaskChoice, *, with_setups: bool) -> _Part:
-    keys = _related_keys(dags.get_spec(store, choice.dag_id), choice, with_setups=with_setups)
+def _in_one_dag(store: Store, choice: TaskChoice, *, to_mark: bool) -> _Part:
+    spec = dags.get_spec(store, choice.dag_id)
+    keys = _related_keys(spec, choice, to_mark=to_mark)
     if keys == set():
         return _Part(choice.dag_id, RunFilter(), [], [])
     in_runs, states = _runs(store, choice), _states(choice)
@@ -109,6 +112,9 @@ def _in_one_dag(store: Store, choice: TaskChoice, *, with_setups: bool) -> _Part
         found = task_queries.addresses(db, TaskFilter(in_runs, task_ids, states=states))
     if keys is not None:
         found = [each for each in found if (each[1], UNMAPPED) in keys or each[1:] in keys]
+    if states and spec.generation == 2:  # there, a task that has left the file stays as it is
+        in_file = {task.task_id for task in spec.tasks}
+        found = [each for each in found if each[1] in in_file]
     if states:
         return _Part(choice.dag_id, in_runs, found, _one_by_one(found))
     named = None if keys is None else tuple(sorted(keys))
@@ -137,7 +143,7 @@ def _runs(store: Store, choice: TaskChoice) -> RunFilter:
     return RunFilter(dag_ids=(choice.dag_id,), sort_date=Range(since, until))
 
 
-def _related_keys(spec: DagSpec, choice: TaskChoice, *, with_setups: bool) -> set[TaskKey] | None:
+def _related_keys(spec: DagSpec, choice: TaskChoice, *, to_mark: bool) -> set[TaskKey] | None:
     if choice.tasks is None:
         return None
     graph = Graph(spec)
@@ -148,15 +154,18 @@ def _related_keys(spec: DagSpec, choice: TaskChoice, *, with_setups: bool) -> se
         by_index.setdefault(map_index, set()).add(task_id)
     keys = set(choice.tasks)
     for map_index, named in by_index.items():
-        related = named | set(
-            graph.relatives(named, upstream=choice.upstream, downstream=choice.downstream)
-        )
-        if with_setups:
-            related |= set(graph.with_setups_and_teardowns(related))
-        # Within a mapped group, an instance depends only on those with its own index.
+        related = graph.relatives(named, upstream=choice.upstream)
+        below = graph.relatives(named, downstream=choice.downstream)
+        if to_mark and spec.generation == 3:
+            below = {task_id for task_id in below if not graph.tasks[task_id].is_teardown}
+        related |= below
+        # Airflow 3 clears, within a mapped group, only the relatives with the same index.
         groups = {graph.tasks[task_id].mapped_group for task_id in named} - {None}
+        paired = related if spec.generation == 3 and not to_mark else set()
+        if not to_mark:
+            related = graph.with_setups_and_teardowns(related)
         for task_id in related - named:
-            in_group = graph.tasks[task_id].mapped_group in groups
+            in_group = task_id in paired and graph.tasks[task_id].mapped_group in groups
             keys.add((task_id, map_index if in_group else UNMAPPED))
     return keys
 
@@ -170,4 +179,4 @@ def mark(store: Store, chosen: Chosen, state: TaskState, actor: str) -> None:
     if state not in MARKABLE_TASK_STATES:
         raise UserError(f"A task can be marked success, failed or skipped, but not {state}.")
     if chosen.selections:
-        submit(store, MarkTasks(chosen.selections, state), actor)
+        submit(store, MarkTasks(chosen.selections, state, chosen.origins), actor)

@@ -23,7 +23,11 @@ from tidewheel.planner.runs import alerts, lanes
 from tidewheel.planner.state import State
 from tidewheel.planner.tasks import past, rules, structure, transitions, triggers
 
-_UNDER_WAY = {TaskState.RUNNING, TaskState.DEFERRED, TaskState.UP_FOR_RESCHEDULE}
+_UNDER_WAY = {
+    Reason.MARKED: (TaskState.RUNNING, TaskState.DEFERRED, TaskState.UP_FOR_RESCHEDULE),
+    Reason.FAIL_FAST: (TaskState.RUNNING,),
+    Reason.RUN_TIMEOUT: (),
+}
 
 
 def draft(
@@ -160,15 +164,29 @@ def reset_tasks(state: State, run: LiveRun, *, failed_only: bool) -> None:
 def cut_short(
     state: State, run: LiveRun, reason: Reason, cause: str | None, *, teardowns: bool = False
 ) -> None:
-    """Skip what is unfinished; but for a timeout, what is under way fails instead."""
-    for task in run.tasks():
-        current = task.record.state
-        if current not in FINISHED_TASK_STATES and (teardowns or not task.node.spec.is_teardown):
-            fails = current in _UNDER_WAY and reason is not Reason.RUN_TIMEOUT
-            final = TaskState.FAILED if fails else TaskState.SKIPPED
-            transitions.conclude(state, task, final, reason, cause)
+    """Stop what is unfinished, and have the run fail."""
+    stop_tasks(state, run, TaskState.FAILED, reason, cause, teardowns=teardowns)
     run.record.fails_anyway = True
     state.runs_to_finish[run] = None
+
+
+def stop_tasks(
+    state: State,
+    run: LiveRun,
+    final: TaskState,
+    reason: Reason,
+    cause: str | None,
+    *,
+    teardowns: bool,
+) -> None:
+    """What is under way ends as `final`, and the rest is skipped."""
+    for task in run.tasks():
+        current, spec = task.record.state, task.node.spec
+        is_sibling = reason is Reason.FAIL_FAST and spec.task_id == cause  # of the one that failed
+        if current in FINISHED_TASK_STATES or is_sibling or (spec.is_teardown and not teardowns):
+            continue
+        ending = final if current in _UNDER_WAY[reason] else TaskState.SKIPPED
+        transitions.conclude(state, task, ending, reason, cause)
 
 
 def _time_out(state: State, run: LiveRun) -> None:

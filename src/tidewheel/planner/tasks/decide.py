@@ -1,35 +1,44 @@
 """Deciding a task before each of its processes: it runs, is skipped, cannot run, or waits."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from tidewheel.model.reasons import Reason, some
 from tidewheel.model.records import UNMAPPED
 from tidewheel.model.states import FAILED_TASK_STATES, TaskState, TriggerRule
 from tidewheel.planner.live import LiveTask, Node
 from tidewheel.planner.state import State
-from tidewheel.planner.tasks import mapping, past, rules, skips, transitions, waiting
+from tidewheel.planner.tasks import mapping, numbering, past, rules, skips, transitions, waiting
 from tidewheel.planner.tasks.rules import FAIL, RUN, SKIP, Tally, Verdict
 
 _CULPRITS_NAMED = 3
+_NEEDING_A_SUCCESS = (TriggerRule.NONE_FAILED_MIN_ONE_SUCCESS, TriggerRule.ALL_DONE_MIN_ONE_SUCCESS)
 
 
-def decide(state: State, node: Node, index: int | None) -> None:
-    """Decide one instance, or with None all that are undecided."""
+def decide_round(state: State) -> None:
+    """Decide all that are due, by the states as the round began.
+
+    So a skip or a failure travels one task a round, as in Airflow, where the first to arrive wins.
+    """
+    due = dict.fromkeys(state.nodes_to_decide)
+    state.nodes_to_decide.clear()
+    for task, verdict in [each for node, index in due for each in _verdicts(node, index)]:
+        if task.node.undecided.get(task.record.map_index) is task:
+            _apply(state, task, verdict)
+
+
+def _verdicts(node: Node, index: int | None) -> Iterator[tuple[LiveTask, Verdict]]:
+    """For one instance, or with None for all that are undecided."""
     run = node.run
     is_current = run.nodes.get(node.spec.task_id) is node
     if not (node.undecided and node.is_selected and is_current) or run.turn is None:
         return
-    if UNMAPPED in node.undecided and any(UNMAPPED not in p.instances for p in _paired(node)):
-        mapping.expand(state, node)  # its group has expanded, so each index goes its own way
-        return
-
     shared = None if node.spec.mapped_group else _verdict(node, UNMAPPED)
     may_be_skipped = node.spec.task_id in run.skippers
     if not node.spec.mapped_group and shared is None and index is None and not may_be_skipped:
         return
-    for each in list(node.undecided) if index is None else (index,):
+    for each in node.undecided if index is None else (index,):
         if task := node.undecided.get(each):
-            _apply(state, task, _verdict(node, each) if node.spec.mapped_group else shared)
+            yield task, _verdict(node, each) if node.spec.mapped_group else shared
 
 
 def may_start(state: State, task: LiveTask) -> bool:
@@ -38,7 +47,10 @@ def may_start(state: State, task: LiveTask) -> bool:
     Airflow 3 does not wait for an upstream task that is only running again.
     """
     verdict = _verdict(task.node, task.record.map_index)
-    if verdict is RUN or (verdict is None and task.node.run.dag.spec.generation == 3):
+    if task.node.run.dag.spec.generation == 3:
+        if verdict in (RUN, None):
+            return True
+    elif verdict is RUN and not skips.skipper_of(task):
         return True
     task.ticket = None
     task.node.undecided[task.record.map_index] = task
@@ -51,7 +63,7 @@ def _paired(node: Node) -> list[Node]:
     if not node.spec.mapped_group:
         return []
     parents = _nodes(node, node.spec.upstream)
-    return [parent for parent in parents if transitions.share_mapped_group(node, parent)]
+    return [parent for parent in parents if transitions.pair_by_index(parent, node)]
 
 
 def _nodes(node: Node, task_ids: Iterable[str]) -> list[Node]:
@@ -60,11 +72,14 @@ def _nodes(node: Node, task_ids: Iterable[str]) -> list[Node]:
 
 def _seen_from(node: Node, index: int, other: Node) -> Tally:
     """The instances of `other` that matter to one instance of `node`."""
-    if transitions.share_mapped_group(node, other) and index in other.instances:
-        tally = rules.new_tally()
-        tally[rules.bucket(other.instances[index].record.state)] = 1
-        return tally
-    return other.own
+    if not transitions.pair_by_index(other, node):
+        return other.own
+    tally = rules.new_tally()
+    if twin := other.instances.get(index):
+        tally[rules.bucket(twin.record.state)] = 1
+    elif index != UNMAPPED or node.spec.trigger_rule in rules.EAGER_RULES:
+        return other.own
+    return tally  # to expand, it need not wait for a parent that has
 
 
 def _tally(node: Node, index: int, others: Iterable[Node]) -> Tally:
@@ -72,10 +87,21 @@ def _tally(node: Node, index: int, others: Iterable[Node]) -> Tally:
 
 
 def _verdict(node: Node, index: int) -> Verdict:
+    verdict = _by_trigger_rule(node, index)
+    if node.spec.map_length and (sources := mapping.failed_inputs(node)):
+        has_failed = verdict is FAIL or any(rules.failures(source.own) for source in sources)
+        return FAIL if has_failed else SKIP
+    return verdict
+
+
+def _by_trigger_rule(node: Node, index: int) -> Verdict:
     spec, upstream = node.spec, node.upstream
     if spec.trigger_rule is TriggerRule.ALWAYS:
         return RUN
     if paired := _paired(node):
+        awaits_own_index = index == UNMAPPED and spec.trigger_rule in _NEEDING_A_SUCCESS
+        if awaits_own_index and any(UNMAPPED not in parent.instances for parent in paired):
+            return RUN
         upstream = rules.combined([upstream, _tally(node, index, paired)])
     verdict = rules.verdict(spec.trigger_rule, upstream)
 
@@ -119,7 +145,8 @@ def _culprits(task: LiveTask, verdict: TaskState) -> str:
     """The upstream tasks that explain a verdict, such as "extract (failed)"."""
     node = task.node
     telling = FAILED_TASK_STATES if verdict is FAIL else {TaskState.SKIPPED}
-    others = _nodes(node, (*node.spec.upstream, *node.run.graph.gates.get(node.spec.task_id, ())))
+    gates = node.run.graph.gates.get(node.spec.task_id, ())
+    others = {*_nodes(node, (*node.spec.upstream, *gates)), *mapping.failed_inputs(node)}
     finished = sorted(
         (other.spec.task_id, each)
         for other in others
@@ -138,14 +165,16 @@ def _let_run(state: State, task: LiveTask) -> None:
     ):
         transitions.conclude(state, task, TaskState.SUCCESS, Reason.MARKED, "request")
         return
-    if node.spec.map_length and not (
-        mapping.expand(state, node) and node.undecided.get(task.record.map_index) is task
-    ):
-        return
-    if not past.allows(state, task):
+    index = task.record.map_index
+    if node.spec.map_length:
+        mapping.expand(state, node)
+    elif index != UNMAPPED:
+        mapping.collapse(state, node)
+    if node.undecided.get(index) is not task or not past.allows(state, task):
         return
     if node.spec.is_empty:
-        task.record.try_number += 1
+        number = numbering.next_try(task)
         transitions.conclude(state, task, TaskState.SUCCESS)
+        task.record.try_number = number
     else:
         waiting.schedule(state, task)

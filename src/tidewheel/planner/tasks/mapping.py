@@ -6,40 +6,47 @@ from tidewheel.model.limits import MAX_MAP_LENGTH
 from tidewheel.model.reasons import Reason
 from tidewheel.model.records import UNMAPPED
 from tidewheel.model.spec import MapLength
-from tidewheel.model.states import TaskState
-from tidewheel.planner.live import LiveRun, Node
+from tidewheel.model.states import FAILED_TASK_STATES, TaskState
+from tidewheel.planner.live import LiveRun, LiveTask, Node
 from tidewheel.planner.state import State
-from tidewheel.planner.tasks import transitions
+from tidewheel.planner.tasks import numbering, transitions
 
 _COMBINE = {"product": prod, "concat": sum, "zip": min, "zip_longest": max}
+_WITHOUT_OUTPUT = {TaskState.SKIPPED, *FAILED_TASK_STATES}
+_FAILED = TaskState.UPSTREAM_FAILED
 
 
-class _Pending(Exception):
-    """A task whose output is mapped over has not finished."""
+class _Unknown(Exception):
+    """Says why an input has no length."""
 
 
-class _Unmappable(Exception):
-    def __init__(self, state: TaskState, cause: str, reason: Reason = Reason.NO_MAP_INPUT) -> None:
-        self.state, self.cause, self.reason = state, cause, reason
+def failed_inputs(node: Node) -> list[Node]:
+    """The sources that ended with nothing to map over. They decide whatever the trigger rule."""
+    run = node.run
+    sources = (run.nodes[each] for each in run.graph.map_sources.get(node.spec.task_id, ()))
+    return [
+        source
+        for source in sources
+        if (single := source.instances.get(UNMAPPED)) and single.record.state in _WITHOUT_OUTPUT
+    ]
 
 
 def _output_length(source: Node) -> int:
     name = source.spec.task_id
-    if source.own[None]:
-        if source.is_selected:
-            raise _Pending
-        raise _Unmappable(TaskState.UPSTREAM_FAILED, f"{name} was left out of this run")
+    if source.own[None] and not source.is_selected:
+        raise _Unknown(f"{name} was left out of this run")
+    if source.spec.mapped_group:
+        raise _Unknown(f"{name} is in a mapped group; collect its values in a task, and map that")
     single = source.instances.get(UNMAPPED)
-    if single is None:  # itself mapped: its output is the list of what its instances returned
-        if source.outputs is None:
-            tasks = source.instances.values()
-            source.outputs = sum(bool(task.record.output_length) for task in tasks)
-        return source.outputs
-    if single.record.state is TaskState.SKIPPED:
-        raise _Unmappable(TaskState.SKIPPED, f"{name} was skipped")
-    if single.record.output_length is None:
-        raise _Unmappable(TaskState.UPSTREAM_FAILED, f"{name} returned no list or dict")
-    return single.record.output_length
+    if single and single.record.output_length is not None:
+        return single.record.output_length
+    if source.own[None]:
+        raise _Unknown(f"its trigger rule was met before {name} had finished")
+    if not source.spec.map_length:
+        raise _Unknown(f"{name} returned no list or dict")
+    if source.outputs is None:  # its output is the list of what its instances returned
+        source.outputs = sum(bool(task.record.output_length) for task in source.instances.values())
+    return source.outputs
 
 
 def _length(run: LiveRun, length: MapLength) -> int:
@@ -50,33 +57,51 @@ def _length(run: LiveRun, length: MapLength) -> int:
     return int(_COMBINE[length.kind]([_length(run, part) for part in length.parts]))  # type: ignore[operator]
 
 
-def _checked_length(node: Node) -> int:
+def known_length(node: Node) -> int | None:
+    try:
+        return _length(node.run, node.spec.map_length) if node.spec.map_length else None
+    except _Unknown:
+        return None
+
+
+def expand(state: State, node: Node) -> None:
+    """Give the task as many instances as its input has items, or end it if there can be none."""
     assert node.spec.map_length
-    count = _length(node.run, node.spec.map_length)
-    if count == 0 and UNMAPPED in node.instances:
-        raise _Unmappable(TaskState.SKIPPED, "", Reason.EMPTY_MAP)
+    placeholder = node.undecided.get(UNMAPPED)
+    try:
+        count = _length(node.run, node.spec.map_length)
+    except _Unknown as cause:
+        if placeholder:  # instances that it already has run as they are
+            transitions.conclude(state, placeholder, _FAILED, Reason.NO_MAP_INPUT, str(cause))
+        return
     if count > MAX_MAP_LENGTH:
         too_many = f"it has {count:,} items, and the limit is {MAX_MAP_LENGTH:,}; map over batches"
-        raise _Unmappable(TaskState.UPSTREAM_FAILED, too_many)
-    return count
-
-
-def expand(state: State, node: Node) -> bool:
-    """Give the task as many instances as its input has items. False if none of them may run."""
-    try:
-        count = _checked_length(node)
-    except _Pending:
-        return False
-    except _Unmappable as problem:
         for task in list(node.undecided.values()):
-            transitions.conclude(state, task, problem.state, problem.reason, problem.cause or None)
-        return False
-    if UNMAPPED in node.instances or node.size != count:
+            transitions.conclude(state, task, _FAILED, Reason.NO_MAP_INPUT, too_many)
+    elif placeholder and not count:
+        transitions.conclude(state, placeholder, TaskState.SKIPPED, Reason.EMPTY_MAP)
+    elif UNMAPPED in node.instances or node.size != count:
         _resize(state, node, count)
-    return count > 0
+
+
+def collapse(state: State, node: Node) -> None:
+    """The file no longer maps this task, so it runs once in place of all its instances."""
+    if UNMAPPED not in node.instances:
+        _replace(state, node.instances[min(node.instances)], UNMAPPED)
+    for index, task in list(node.instances.items()):
+        if index != UNMAPPED and task.record.state is not TaskState.REMOVED:
+            transitions.conclude(state, task, TaskState.REMOVED)
+    state.nodes_to_decide.append((node, UNMAPPED))
+
+
+def _replace(state: State, task: LiveTask, index: int) -> None:
+    numbering.carry_over(task, transitions.create_instance(state, task.node, index))
+    transitions.delete_instance(state, task)
 
 
 def _resize(state: State, node: Node, count: int) -> None:
+    if count and 0 not in node.instances and UNMAPPED in node.instances:
+        _replace(state, node.instances[UNMAPPED], 0)
     for index in range(count):
         if index not in node.instances:
             transitions.create_instance(state, node, index)

@@ -14,6 +14,9 @@ RUN: Verdict = TaskState.SCHEDULED
 SKIP: Verdict = TaskState.SKIPPED
 FAIL: Verdict = TaskState.UPSTREAM_FAILED
 
+# These may be met while upstream tasks are still to finish.
+EAGER_RULES = frozenset({TriggerRule.ONE_SUCCESS, TriggerRule.ONE_FAILED, TriggerRule.ONE_DONE})
+
 _EMPTY: Tally = dict.fromkeys((None, *FINISHED_TASK_STATES), 0)
 new_tally = _EMPTY.copy
 
@@ -35,10 +38,11 @@ def failures(tally: Tally) -> int:
 
 
 def verdict(rule: TriggerRule, upstream: Tally) -> Verdict:
-    """Removed instances count as absent, and a task with nothing upstream always runs."""
+    """A removed instance holds nothing back, and a task with nothing upstream always runs."""
     pending, failed = upstream[None], failures(upstream)
     succeeded, skipped = upstream[TaskState.SUCCESS], upstream[TaskState.SKIPPED]
-    if not (pending or failed or succeeded or skipped):
+    removed = upstream[TaskState.REMOVED]
+    if not (pending or failed or succeeded or skipped or removed):
         return RUN
 
     # Each rule has what settles it at once, and else what holds when nothing is pending.
@@ -54,7 +58,7 @@ def verdict(rule: TriggerRule, upstream: Tally) -> Verdict:
         case TriggerRule.ALL_DONE_MIN_ONE_SUCCESS:
             early, final = SKIP if skipped else None, RUN if succeeded else FAIL
         case TriggerRule.ONE_SUCCESS:
-            early, final = RUN if succeeded else None, FAIL if failed else SKIP
+            early, final = RUN if succeeded else None, FAIL if failed or removed else SKIP
         case TriggerRule.ONE_FAILED:
             early, final = RUN if failed else None, SKIP
         case TriggerRule.ONE_DONE:
@@ -62,7 +66,7 @@ def verdict(rule: TriggerRule, upstream: Tally) -> Verdict:
         case TriggerRule.NONE_FAILED:
             early = FAIL if failed else None
         case TriggerRule.NONE_FAILED_MIN_ONE_SUCCESS:
-            early, final = FAIL if failed else None, RUN if succeeded else SKIP
+            early, final = FAIL if failed else None, RUN if succeeded else FAIL if removed else SKIP
         case TriggerRule.NONE_SKIPPED:
             early = SKIP if skipped else None
         case TriggerRule.ALWAYS:

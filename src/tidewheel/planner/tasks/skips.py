@@ -15,15 +15,20 @@ def _named(task: LiveTask) -> list[Node]:
 
 
 def skipped_at_once(task: LiveTask) -> list[LiveTask]:
-    """An unmapped task's choice reaches all that it names. Airflow 2 spares none that has run."""
-    if task.record.map_index != UNMAPPED:
+    """An unmapped task's choice reaches all that it names.
+
+    Airflow 2 spares none that has run, and there a mapped branch reaches those with its index.
+    """
+    index, is_3 = task.record.map_index, task.node.run.dag.spec.generation == 3
+    if index != UNMAPPED and (is_3 or UNCHOSEN not in (task.record.skips or ())):
         return []
-    spared = _SPARED_IN_3 if task.node.run.dag.spec.generation == 3 else ()
+    spared = _SPARED_IN_3 if is_3 else ()
     return [
         each
         for node in _named(task)
-        for each in node.instances.values()
-        if each is not task
+        for each in (node.instances.values() if index == UNMAPPED else [node.instances.get(index)])
+        if each
+        and each is not task
         and each.record.state not in (TaskState.SKIPPED, TaskState.REMOVED, *spared)
     ]
 

@@ -1,9 +1,8 @@
 """Giving a run the tasks of one version of its DAG."""
 
 from tidewheel.model.reasons import Reason
-from tidewheel.model.records import UNMAPPED, TaskInstance
+from tidewheel.model.records import TaskInstance
 from tidewheel.model.states import FINISHED_TASK_STATES, RunType, TaskState
-from tidewheel.planner.graph import map_sources
 from tidewheel.planner.live import LiveRun, Node
 from tidewheel.planner.state import State
 from tidewheel.planner.structures import Structure
@@ -37,8 +36,7 @@ def load(
         state.changes.versions[record.dag_id, structure.version] = structure.spec
 
     for instance in stored:
-        node = run.nodes.get(instance.task_id)
-        if node and (node.spec.map_length or instance.map_index == UNMAPPED):
+        if node := run.nodes.get(instance.task_id):
             transitions.add_instance(node, instance)
         else:
             _retire(state, run, instance)
@@ -47,8 +45,6 @@ def load(
             _add(state, node)
         else:
             _refresh(state, node, structure_changed)
-            if structure_changed and UNMAPPED not in node.instances:
-                _expand_literal(state, node)
     if not run.unfinished:
         state.runs_to_finish[run] = None
     if run.graph.uses_past:
@@ -119,23 +115,23 @@ def _is_outside_dates(node: Node) -> bool:
 def _add(state: State, node: Node) -> None:
     task = transitions.create_instance(state, node)
     skips.include_new_child(state, node)
+    is_literal = node.spec.task_id not in node.run.graph.map_sources
     if _is_outside_dates(node):
         transitions.move(state, task, TaskState.REMOVED, Reason.OUTSIDE_DATES)
-    else:
-        _expand_literal(state, node)
-
-
-def _expand_literal(state: State, node: Node) -> None:
-    length = node.spec.map_length
-    if length and node.is_selected and not any(map_sources(length)):
+    elif is_literal and node.is_selected and mapping.known_length(node):
         mapping.expand(state, node)
 
 
 def _refresh(state: State, node: Node, structure_changed: bool) -> None:
+    count = mapping.known_length(node) if structure_changed else None
     is_back = structure_changed and node.own[TaskState.REMOVED] == len(node.instances)
     for task in list(node.instances.values()):
         record = task.record
-        if is_back and not _is_outside_dates(node):
+        is_removed = record.state is TaskState.REMOVED
+        if count is not None and record.map_index >= count:
+            if not is_removed:
+                transitions.conclude(state, task, TaskState.REMOVED)
+        elif is_removed and (is_back or count) and not _is_outside_dates(node):
             transitions.reset(state, task)
         elif record.state is None:
             state.hold_task(task, Reason.UPSTREAM if node.is_selected else Reason.NOT_SELECTED)

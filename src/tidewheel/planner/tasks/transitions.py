@@ -7,15 +7,18 @@ from tidewheel.model.requests import DeleteXCom
 from tidewheel.model.states import FINISHED_TASK_STATES, TaskState
 from tidewheel.planner.live import LiveTask, LiveTry, Node
 from tidewheel.planner.state import State
-from tidewheel.planner.tasks import past, skips, triggers
-from tidewheel.planner.tasks.rules import bucket
+from tidewheel.planner.tasks import numbering, past, skips, triggers
+from tidewheel.planner.tasks.rules import EAGER_RULES, bucket
 
 _UNDECIDED = (None, TaskState.UP_FOR_RETRY, TaskState.UP_FOR_RESCHEDULE)
 
 
-def share_mapped_group(one: Node, other: Node) -> bool:
-    """If so, their instances pair up by index."""
-    return one.spec.mapped_group is not None and one.spec.mapped_group == other.spec.mapped_group
+def pair_by_index(parent: Node, child: Node) -> bool:
+    """Whether each of the child's instances looks only at the parent's with its own index."""
+    spec = child.spec
+    if spec.mapped_group is None or spec.mapped_group != parent.spec.mapped_group:
+        return False
+    return spec.trigger_rule not in EAGER_RULES or child.run.dag.spec.generation == 3
 
 
 def _count(task: LiveTask, as_state: TaskState | None, change: int) -> None:
@@ -29,7 +32,7 @@ def _count(task: LiveTask, as_state: TaskState | None, change: int) -> None:
         run.unfinished += change
     for child_id in run.graph.downstream[node.spec.task_id]:
         child = run.nodes[child_id]
-        if not share_mapped_group(node, child):
+        if not pair_by_index(node, child):
             child.upstream[as_state] += change
 
 
@@ -45,7 +48,7 @@ def notify_dependants(state: State, node: Node, index: int | None = None) -> Non
         other = run.nodes[other_id]
         if not other.undecided:
             continue
-        if index is not None and index in other.instances and share_mapped_group(node, other):
+        if index is not None and index in other.instances and pair_by_index(node, other):
             state.nodes_to_decide.append((other, None if index == UNMAPPED else index))
         elif is_news:
             state.nodes_to_decide.append((other, None))
@@ -166,6 +169,7 @@ def conclude(
     if _has_stale_values(task, final):
         drop_values(state, record)
     if record.state not in FINISHED_TASK_STATES:
+        numbering.use_up(task)
         record.start_date = record.start_date or state.now
         record.end_date = state.now
     move(state, task, final, reason, cause)
@@ -211,7 +215,7 @@ def reset(state: State, task: LiveTask) -> None:
     is_stopping = abandon_try(state, record, TaskState.FAILED, "its task was cleared")
     if task.node.run.dag.spec.generation == 2:  # there, a cleared task always starts over
         drop_task_state(state, record)
-    record.max_tries = record.try_number + task.node.spec.retries
+    numbering.count_clearing(task)
     record.crashes = record.reschedules = 0
     task.node.run.unloaded_since.pop((record.task_id, record.map_index), None)
     record.start_date = record.end_date = record.first_start_date = record.wake_at = None

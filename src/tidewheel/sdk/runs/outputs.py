@@ -74,7 +74,7 @@ def _output_length(ti: TaskInstance, result: Any) -> int | None:
     """How many instances the result makes of the tasks that map over it."""
     if not _is_mapped_over(ti.task):
         return None
-    if ti.map_index >= 0:  # each instance gives one item
+    if isinstance(ti.task.dag.get_task(ti.task_id), MappedOperator):  # each instance gives one item
         return None if result is None else 1
     if result is None:
         raise XComForMappingNotPushed("A task maps over this one, which returned nothing.")

@@ -207,7 +207,7 @@ class TaskInstance(InstanceColumns, LoggingMixin, metaclass=Queryable):
     def set_state(self, state: str, session: Any = None) -> None:
         if not isinstance(self.dag_run, LocalRun):
             selection = Selection(self.dag_run.record.id, ((self.task_id, self.map_index),))
-            channel.ask(Submit(MarkTasks((selection,), TaskState(state))))
+            channel.ask(Submit(MarkTasks((selection,), TaskState(state), origins=())))
         self.record.state = TaskState(state)
 
     def error(self, session: Any = None) -> None:

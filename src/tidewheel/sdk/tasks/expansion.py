@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tidewheel.model.spec import MapLength
 from tidewheel.sdk.exceptions import InvalidArguments, InvalidValue
 from tidewheel.sdk.tasks.xcom_arg import XComArg, as_sequence
-from tidewheel.sdk.templating import Resolvable
+from tidewheel.sdk.templating import Resolvable, ResolveMixin
 
 
 class ExpandInput:
@@ -90,12 +90,15 @@ class ListOfDictsExpandInput(ExpandInput):
         return dict(chosen), set(map(id, chosen.values())) if is_output else set()
 
 
-class MappedArgument(Resolvable):
+class MappedArgument(ResolveMixin):
     """An argument of a mapped group's function: a different value in each instance."""
 
     def __init__(self, expand_input: ExpandInput, key: str) -> None:
         self._input = expand_input
         self._key = key
+
+    def iter_references(self) -> Iterable[tuple[Any, str]]:
+        return XComArg.iter_xcom_references(self._input.value)
 
     def resolve(self, context: Mapping[str, Any], **_: Any) -> Any:
         value = self._input.resolve(context)[0][self._key]

@@ -182,18 +182,20 @@ class PlainXComArg(XComArg):
 
     def resolve(self, context: Mapping[str, Any], **_: Any) -> Any:
         value = self._pull(context)
-        # Where no instance of a mapped task gave anything, Airflow 2 has None.
+        # Where no instance of a mapped task gave anything, Airflow 2 has no value.
         is_2 = not is_generation_3(self.operator.get_dag())
-        return None if is_2 and isinstance(value, LazyXComSequence) and not value else value
+        is_empty = is_2 and isinstance(value, LazyXComSequence) and not value
+        return self._absent() if is_empty else value
 
     def resolve_sequence(self, context: Mapping[str, Any]) -> Sequence[Any]:
         return as_sequence(self._pull(context))
 
     def _pull(self, context: Mapping[str, Any]) -> Any:
+        value = context["ti"].pull_output(self.operator, self.key)
+        return self._absent() if value is NOTSET else value
+
+    def _absent(self) -> Any:
         source = self.operator
-        value = context["ti"].pull_output(source, self.key)
-        if value is not NOTSET:
-            return value
         if self.key == XCOM_RETURN_KEY or source.multiple_outputs:
             return None
         raise XComNotFound(source.dag_id, source.task_id, self.key)
@@ -257,7 +259,7 @@ class ConcatXComArg(_Derived):
         return MapLength("concat", parts=self._parts())
 
     def resolve(self, context: Mapping[str, Any], **_: Any) -> Sequence[Any]:
-        sources = self._sources(context)
+        sources = [_keys_or_items(arg, context) for arg in self.args]
 
         def item(index: int) -> Any:
             for source in sources:
@@ -267,6 +269,11 @@ class ConcatXComArg(_Derived):
             raise IndexError(index)
 
         return _Computed(lambda: sum(map(len, sources)), item)
+
+
+def _keys_or_items(arg: XComArg, context: Mapping[str, Any]) -> Sequence[Any]:
+    value = arg._pull(context) if isinstance(arg, PlainXComArg) else arg.resolve(context)
+    return list(value) if isinstance(value, dict) else as_sequence(value)
 
 
 class _Computed(Sequence[Any]):
