@@ -160,6 +160,23 @@ def test_secrets_are_masked_everywhere(worker):
     assert "is ***" in str(rendered.fields)
 
 
+@pytest.mark.parametrize(
+    ("ending", "code"), [("return", 0), ("exit(0)", 0), ("exit(3)", 3), ("1 / 0", 1)]
+)
+def test_a_fork_has_no_say_in_how_its_try_ends(worker, ending, code):
+    body = f"""
+        from sys import exit
+        if not os.fork():
+            {ending}
+        print("code", os.waitstatus_to_exitcode(os.wait()[1]))
+        os.kill(os.getpid(), 9)
+    """
+    outcome, log = worker.run_body(body, arguments="on_success_callback=lambda _: print('called')")
+    assert "SIGKILL" in outcome.error
+    assert f"code {code}" in log
+    assert "called" not in log
+
+
 def test_threads_and_forks_of_a_task_may_all_ask(worker):
     worker.variables |= {f"key{n}": str(n) for n in range(40)}
     outcome, log = worker.run_body("""

@@ -2,10 +2,11 @@
 
 import os
 import signal
+import sys
 import threading
 from collections.abc import Mapping
 from types import GeneratorType
-from typing import Any
+from typing import Any, NoReturn
 
 from tidewheel.model import raw_signals
 from tidewheel.model.messages import Outcome, StartTry
@@ -52,6 +53,17 @@ def _wait_out(outcome: Outcome, start: StartTry) -> bool:
     from tidewheel.sdk.runs.standalone import wait_out
 
     return wait_out(outcome, start)
+
+
+def _end_fork(error: BaseException) -> NoReturn:
+    """A process that the task forked has come back. It has no say in how the try ends."""
+    code = (error.code or 0) if isinstance(error, SystemExit) else 1
+    try:
+        if not isinstance(error, SystemExit):
+            log.error("A process that the task forked has failed.", exc_info=error)
+        sys.stdout.flush()
+    finally:
+        os._exit(code if isinstance(code, int) else 1)
 
 
 class _Try:
@@ -107,6 +119,8 @@ class _Try:
         self._drain(task.pre_execute(context))
         call_each(task.on_execute_callback or None, context)
         result = self._execute(task)
+        if os.getpid() != self.pid:
+            _end_fork(SystemExit())
         outcome = outputs.store_result(self.ti, result)
         if task._post_execute_hook is not None:
             self._drain(task._post_execute_hook(context, result))
@@ -225,8 +239,8 @@ class _Try:
         call_each(getattr(self.ti.task, "on_kill", None))
 
     def _outcome_of(self, error: BaseException) -> Outcome:
-        if os.getpid() != self.pid:  # a process that the task forked has no say
-            raise error
+        if os.getpid() != self.pid:
+            _end_fork(error)
         if isinstance(error, _OnlyRendering):
             return Outcome("success")
         if isinstance(error, _NotLoaded):
