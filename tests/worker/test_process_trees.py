@@ -13,6 +13,8 @@ import pytest
 from tests.support.project import Project, wait_until
 from tests.worker.driver import HEADER, Driver, dag_source, is_gone
 from tidewheel.model import messages
+from tidewheel.worker import kernel, process_tree
+from tidewheel.worker.loop import Loop
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs subreapers")
 
@@ -124,6 +126,18 @@ def test_a_child_that_ignores_sigterm_is_killed_after_the_grace(worker):
     """)
     assert worker.end_of(attempt).result == "failed"
     assert is_gone(*worker.printed(attempt, "pid"))
+
+
+def test_a_group_that_has_ended_is_not_signalled_since_its_number_may_be_reused(monkeypatch):
+    tree = process_tree.ProcessTree(loop := Loop())
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True) as command:
+        tree.add_group(command.pid)
+    loop.after(process_tree._FORGET_SECONDS, loop.stop)
+    loop.run()
+    signalled = []
+    monkeypatch.setattr(kernel, "signal_process", lambda *call: signalled.append(call))
+    tree.kill()
+    assert signalled == []
 
 
 def test_a_command_may_signal_its_own_group(worker):

@@ -11,6 +11,7 @@ from tidewheel.worker import kernel
 from tidewheel.worker.loop import Loop, Timer
 
 _ON_KILL_SECONDS = 1  # for which the job alone may signal the processes outside its group
+_FORGET_SECONDS = 0.5
 _POLL_SECONDS = 0.02
 _KILL_POLLS = 100  # a process that is stuck in the kernel may never die
 
@@ -26,6 +27,7 @@ class ProcessTree:
         self._is_killed = False
         self._kill_timer: Timer | None = None
         self._rest_timer = Timer()
+        self._forget_timer = Timer()
 
     def on_forked(self, pid: int, mark: int) -> None:
         self.leader, self._mark = pid, mark
@@ -34,10 +36,17 @@ class ProcessTree:
             self.kill()
 
     def add_group(self, leader: int) -> None:
-        for group in [one for one in self._ties if not kernel.signal_group(one, 0)]:
-            kernel.untie_group(self._ties.pop(group))
         if leader not in self._ties:
             self._ties[leader] = kernel.tie_group(leader)
+        self._forget_ended_groups()
+
+    def _forget_ended_groups(self) -> None:
+        """The number of a group that has ended may be given to a stranger's."""
+        for group in [one for one in self._ties if not kernel.signal_group(one, 0)]:
+            kernel.untie_group(self._ties.pop(group))
+        self._forget_timer.cancel()
+        if self._ties.keys() - {self.leader}:
+            self._forget_timer = self._loop.after(_FORGET_SECONDS, self._forget_ended_groups)
 
     def note_signalled(self, target: int) -> None:
         self._signalled.add(target)
