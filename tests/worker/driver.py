@@ -67,6 +67,7 @@ def library_worker(start_worker, project, source, name=LISTED_NAME):
 
 class Driver:
     attempts = itertools.count(1)
+    program = ("-m", "tidewheel.worker")
 
     def __init__(self, project, name="local", env=(), **configure):
         self.project = project
@@ -81,7 +82,7 @@ class Driver:
 
     def launch(self, sock, env):
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", "tidewheel.worker", str(sock.fileno())],
+            [sys.executable, "-P", *self.program, str(sock.fileno())],
             env=env,
             pass_fds=[sock.fileno()],
             start_new_session=True,

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.support.project import wait_until
-from tests.worker.driver import LISTED_NAME, is_gone, library_worker
+from tests.worker.driver import LISTED_NAME, Driver, is_gone, library_worker
 from tidewheel.worker import fingerprints
 
 MANY = 24  # more than are parsed at once
@@ -56,7 +56,13 @@ def test_no_file_sees_what_another_changed(start_worker, project):
 
 
 @pytest.mark.skipif(not os.path.exists("/proc/self"), reason="reads the process id from /proc")
-def test_plain_files_share_processes_which_then_end(start_worker, project):
+def test_plain_files_share_processes_which_then_end(start_worker, project, monkeypatch):
+    # On a busy machine every parse looks slow, and a slow one makes way for a further process.
+    patient = (
+        "import runpy; from tidewheel.worker import parse_queue; parse_queue._REVIEW_SECONDS = 600;"
+        "runpy.run_module('tidewheel.worker', run_name='__main__')"
+    )
+    monkeypatch.setattr(Driver, "program", ("-c", patient))
     project.write("common.py", "OWNER = 'data'\n")
     source = (
         "from datetime import datetime, timedelta\n"
