@@ -283,3 +283,13 @@ def test_files_are_parsed_again_when_a_package_is_installed(start_worker, projec
     assert (list(worker.scan()), worker.scan()) == (["d.py"], {})
     (site / "new-1.0.dist-info").mkdir()
     assert list(worker.scan()) == ["d.py"]
+
+
+def test_reads_are_tracked_where_the_state_folder_holds_the_dags(start_worker, project):
+    project.write("common.py", "NAME = 'before'\n")
+    project.write("d.py", "from airflow import DAG\nimport common\ndag = DAG(common.NAME)\n")
+    worker = start_worker(env={"TIDEWHEEL_HOME": str(project.folder)})
+    assert worker.scan()["d.py"].dags[0].dag_id == "before"
+    assert worker.scan() == {}
+    project.write("common.py", "NAME = 'after'\n")
+    assert worker.scan()["d.py"].dags[0].dag_id == "after"

@@ -10,6 +10,8 @@ import pytest
 
 from tests.support.project import Project, wait_until
 from tests.worker.driver import Driver, dag_source, is_gone
+from tidewheel.worker import rollback
+from tidewheel.worker.journal import Entry, State
 
 PROTECTED = {"TIDEWHEEL_PROTECT_OUTPUTS": "out/**, reports/*.txt", "TIDEWHEEL_KILL_GRACE": "0.3"}
 OLD = b"the previous content\n" * 1000
@@ -156,6 +158,88 @@ def test_many_threads_leave_nothing(worker, out):
     """
     assert "ZeroDivisionError" in worker.run_body(body, top=TOP)[0].error
     assert (list(out.parent.iterdir()), out.read_bytes()) == ([out], OLD)
+
+
+@pytest.mark.parametrize("is_new", [False, True])
+def test_forks_that_append_at_once_leave_nothing(worker, out, is_new):
+    body = """
+        for _ in range(4):
+            if not os.fork():
+                for number in range(60):
+                    with open(OUT, "a") as file:
+                        os.sched_yield()
+                        file.write("a row")
+                        os.sched_yield()
+                os._exit(0)
+        [os.wait() for _ in range(4)]
+        1 / 0
+    """
+    if is_new:
+        out.unlink()
+    _, log = worker.run_body(body, top=TOP)
+    assert "not restored" not in log
+    assert not out.exists() if is_new else out.read_bytes() == OLD
+
+
+def test_what_a_fork_writes_after_a_success_stays(start_worker, project):
+    out = old_output(project)
+    body = """
+        if not os.fork():
+            os.read(os.open("pipe", os.O_RDONLY), 1)
+            Path(OUT).write_text("late")
+            Path("written").touch()
+            os._exit(0)
+    """
+    os.mkfifo(project.folder / "pipe")
+    first = start_worker(env=PROTECTED)
+    assert first.run_body(body, top=TOP)[0].result == "success"
+    (project.folder / "pipe").write_text("go")
+    wait_until((project.folder / "written").exists, "the fork to write")
+    first.close()
+    start_worker(env=PROTECTED).scan()
+    assert out.read_text() == "late"
+
+
+def test_a_fork_that_returns_does_not_end_the_protection(worker, out):
+    worker.run_body("if os.fork(): os.wait(); Path(OUT).write_text('half'); 1 / 0", top=TOP)
+    assert out.read_bytes() == OLD
+
+
+def test_the_state_folder_may_be_the_projects_own(start_worker, project):
+    out = old_output(project)
+    worker = start_worker(env=PROTECTED | {"TIDEWHEEL_HOME": str(project.folder)})
+    outcome, _ = worker.run_body("Path(OUT).write_text('half'); 1 / 0", top=TOP)
+    assert outcome.error.endswith(f"writing: {out}")
+    assert out.read_bytes() == OLD
+
+
+def test_restoring_a_hard_link_leaves_its_other_name_alone(worker, out):
+    body = "Path('dated.csv').write_text('new'); os.remove(OUT); os.link('dated.csv', OUT); 1 / 0"
+    worker.run_body(body, top=TOP)
+    assert (worker.project.folder / "dated.csv").read_text() == "new"
+    assert out.read_bytes() == OLD
+
+
+def test_a_success_in_the_midst_of_an_undoing_costs_no_other_file(tmp_path):
+    failed, good = str(tmp_path / "1-a"), str(tmp_path / "2-a")
+    shared, own = tmp_path / "shared", tmp_path / "own"
+    for journal, path in (
+        (failed, tmp_path / "first"),
+        (failed, shared),
+        (good, shared),
+        (failed, own),
+    ):
+        entry = Entry.begin(journal, str(path), is_appending=False)
+        path.write_text(journal)
+        entry.record(State.of(path))
+
+    def keep_in():
+        rollback.keep_changes(good)
+        return tmp_path / "kept"
+
+    rollback.undo_changes(failed, keep_in, None)
+    assert sorted(os.listdir(tmp_path)) == ["kept", "shared"]
+    assert shared.read_text() == good
 
 
 def test_only_what_the_patterns_name_is_protected(worker, out, tmp_path):

@@ -79,15 +79,19 @@ class Entry:
     def begin(cls, journal: str, path: str, *, is_appending: bool) -> Self:
         name = os.fsencode(path)
         key = f"{zlib.crc32(name):08x}{zlib.crc32(name[::-1]):08x}"
-        entry = cls(Path(journal, f"{key}-{time.time_ns()}-{os.getpid()}.entry"))
         os.makedirs(journal, 0o700, exist_ok=True)
-        try:
-            if (state := State.of(path)) != ABSENT:
-                entry._back_up(path, state, is_appending)
-            entry.location.write_bytes(_STATE.pack(*state) + name)
-        except BaseException:
-            entry.remove()
-            raise
+        with open(f"{journal}/lock", "wb", buffering=0) as lock:
+            with suppress(OSError):  # so that forks take their backups in the order of the names
+                fcntl.lockf(lock, fcntl.LOCK_EX)
+            began_ns, state = time.time_ns(), State.of(path)
+            entry = cls(Path(journal, f"{key}-{began_ns}-{os.getpid()}-{state.inode}.entry"))
+            try:
+                if state != ABSENT:
+                    entry._back_up(path, state, is_appending)
+                entry.location.write_bytes(_STATE.pack(*state) + name)
+            except BaseException:
+                entry.remove()
+                raise
         return entry
 
     def _back_up(self, path: str, state: State, is_appending: bool) -> None:
@@ -107,6 +111,15 @@ class Entry:
     def began_ns(self) -> int:
         return int((*self.location.stem.split("-"), "0")[1])
 
+    @property
+    def former_inode(self) -> int | None:
+        """The first release did not note it."""
+        return next(map(int, self.location.stem.split("-")[3:]), None)
+
+    @property
+    def recorded_ns(self) -> int:
+        return self.location.stat().st_mtime_ns
+
     def read(self) -> tuple[State, Path] | None:
         """None if the try was killed before it touched the file."""
         record = self.location.read_bytes()
@@ -122,6 +135,8 @@ class Entry:
         try:
             with open(self.location, "r+b", buffering=0) as file:
                 file.write(_STATE.pack(*state))
+            if state.is_known:  # for `recorded_ns`, since the kernel's own time stamp lags
+                os.utime(self.location, ns=(time.time_ns(),) * 2)
         except FileNotFoundError:
             return False
         return True

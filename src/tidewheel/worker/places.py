@@ -4,6 +4,7 @@ import os
 import sys
 
 import tidewheel
+from tidewheel import settings
 
 _OURS = (f"{os.path.dirname(tidewheel.__file__)}/", "<")
 _PYTHONS = f"{os.path.dirname(os.__file__)}/"
@@ -27,3 +28,13 @@ def is_library(path: str) -> bool:
 def package_folders() -> list[str]:
     """Installing, upgrading or removing a package changes the listing of one of these."""
     return [entry for entry in sys.path if is_installed(f"{entry}/")]
+
+
+def private_folder() -> str:
+    """Where no file is the user's: the state folder, unless the project lies within it."""
+    current = settings.current()
+    home = os.path.join(current.home, "")
+    is_shared = any(
+        f"{one}/".startswith(home) for one in (current.working_dir, current.dags_folder)
+    )
+    return f"{home}bytecode/" if is_shared else home

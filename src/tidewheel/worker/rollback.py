@@ -9,7 +9,9 @@ import shutil
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from math import inf
 from pathlib import Path
+from typing import NamedTuple
 
 from tidewheel.atomic import sync
 from tidewheel.worker.journal import ABSENT, CHANGING, Entry, State, copy_content, opened_list
@@ -19,6 +21,12 @@ HEARTBEAT_SECONDS = 0.2
 
 _one_at_a_time = threading.Lock()
 _SUPERSEDED = ".superseded"
+
+
+class Change(NamedTuple):
+    entry: Entry
+    left: State
+    recorded_ns: int
 
 
 def opened_files(journal: str) -> list[str]:
@@ -33,11 +41,11 @@ def opened_files(journal: str) -> list[str]:
 def keep_changes(journal: str) -> None:
     """The try has not failed. What others wrote to its files before it can no longer be undone."""
     if os.access(journal, os.F_OK):
-        with suppress(OSError):
-            for entry in _entries(Path(journal)):
-                ended_ns = entry.location.stat().st_mtime_ns
+        for entry in _entries(Path(journal)):
+            with suppress(OSError):
+                ended_ns = max(entry.recorded_ns, entry.began_ns)
                 for other in _entries_of_others(entry):
-                    if other.began_ns < max(ended_ns, entry.began_ns):
+                    if other.began_ns < ended_ns:
                         with suppress(FileNotFoundError):
                             other.location.rename(other.location.with_suffix(_SUPERSEDED))
                 entry.location.unlink()
@@ -46,22 +54,16 @@ def keep_changes(journal: str) -> None:
 
 def undo_changes(journal: str, keep_in: Callable[[], Path], crashed_at: float | None) -> list[str]:
     """The try's processes must be gone. Returns lines for its log."""
-    notes: dict[Path, str] = {}
-    left_alone: set[Path] = set()
     with _one_at_a_time:
+        by_file: dict[Path, list[Change]] = {}
         for entry in _entries(Path(journal), _SUPERSEDED):
-            if (found := entry.read()) and found[1] not in left_alone:
-                state, path = found
-                kept = keep_in() / f"{path.name[:100]}.{entry.key[:8]}"
-                try:
-                    notes[path] = _undo(entry, state, path, kept, crashed_at)
-                except OSError as error:
-                    left_alone.add(path)
-                    backup = _keep_backup(entry, kept)
-                    notes[path] = f"{path} is protected, but was not restored: {error}.{backup}"
-            entry.remove()
+            with suppress(FileNotFoundError):  # it has just been superseded
+                if found := entry.read():
+                    change = Change(entry, found[0], entry.recorded_ns)
+                    by_file.setdefault(found[1], []).append(change)
+        notes = [_undo(path, changes, keep_in(), crashed_at) for path, changes in by_file.items()]
         _discard(journal)
-    return list(filter(None, notes.values()))
+    return list(filter(None, notes))
 
 
 def _discard(journal: str) -> None:
@@ -92,15 +94,37 @@ def _latest_first(locations: Iterable[Path]) -> list[Entry]:
     return sorted(map(Entry, locations), key=lambda entry: entry.began_ns, reverse=True)
 
 
-def _undo(entry: Entry, left: State, path: Path, kept: Path, crashed_at: float | None) -> str:
-    if entry.location.suffix == _SUPERSEDED:
-        raise OSError("another try has written it since")
-    if later := [one for one in _entries_of_others(entry) if one.began_ns > entry.began_ns]:
-        entry.move(later[0].location.parent)
-        return f"Another try is writing {path} too. It will be restored if that one fails."
-    if not _is_as_left(State.of(path), left, crashed_at):
-        raise OSError("it has been changed since this try wrote to it")
-    return _restore(entry, path, kept)
+def _undo(path: Path, changes: list[Change], keep_in: Path, crashed_at: float | None) -> str:
+    """`changes` are the latest first."""
+    kept = keep_in / f"{path.name[:100]}.{changes[0].entry.key[:8]}"
+    note, undone_from_ns = "", inf
+    for number, (entry, _, _) in enumerate(changes):
+        try:
+            later = [one for one in _entries_of_others(entry) if one.began_ns > entry.began_ns]
+            if _is_superseded(entry):
+                raise OSError("another try has written it since")
+            if later:
+                entry.move(later[0].location.parent)
+                note = f"Another try is writing {path} too. It will be restored if that one fails."
+                continue
+            # Forks write at once, so an entry that began earlier may have had the last word.
+            found = State.of(path)
+            if not any(
+                one.recorded_ns > undone_from_ns or _is_as_left(found, one.left, crashed_at)
+                for one in changes[number:]
+                if not _is_superseded(one.entry)
+            ):
+                raise OSError("it has been changed since this try wrote to it")
+            note, undone_from_ns = _restore(entry, path, kept) or note, entry.began_ns
+            entry.remove()
+        except OSError as error:
+            return f"{path} is protected, but was not restored: {error}.{_keep_backup(entry, kept)}"
+    return note
+
+
+def _is_superseded(entry: Entry) -> bool:
+    """That can happen at any moment, and renames the entry."""
+    return entry.location.suffix == _SUPERSEDED or not entry.location.exists()
 
 
 def _is_as_left(found: State, left: State, crashed_at: float | None) -> bool:
@@ -132,6 +156,8 @@ def _put_back(entry: Entry, path: Path) -> None:
     if entry.copy.exists():
         former = State.of(entry.copy)
         path.parent.mkdir(parents=True, exist_ok=True)
+        if entry.former_inode not in (None, State.of(path).inode):
+            path.unlink(missing_ok=True)  # what took its place may be a hard link to another file
         copy_content(entry.copy, path)
         if entry.location.stem != entry.key:  # the first release's copies lack the file's mode
             with suppress(PermissionError):

@@ -34,10 +34,12 @@ _NEXT_FILE = "\n  "
 
 def replay_journals(context: Context) -> None:
     """See to the files of the tries that died with an earlier worker of this name."""
-    for journal in {path.with_suffix("") for path in Path(context.journals).glob("*-*")}:
+    journals = {path.with_suffix("") for path in Path(context.journals).glob("*-*")}
+    # Read first, since replaying one journal may move entries into another.
+    crashes = {one: one.stat().st_mtime if one.exists() else None for one in journals}
+    for journal, crashed_at in crashes.items():
         attempt = int(journal.name.partition("-")[0])
         log = context.log(attempt)
-        crashed_at = journal.stat().st_mtime if journal.exists() else None
         _, notes = _review_writes(context, attempt, str(journal), crashed_at)
         for note in notes:
             log.note("WARNING", note)

@@ -7,6 +7,7 @@ try's own changes from anyone else's. They are installed only where some file is
 
 import builtins
 import io
+import mmap
 import os
 import sys
 import threading
@@ -24,10 +25,22 @@ _AT_ONCE = ("rename", "replace", "remove", "unlink", "truncate", "utime", "link"
 _EARLY_REFERENCES = (("bz2", "_builtin_open"), ("lzma", "_builtin_open"), ("tarfile", "bltn_open"))
 
 
+class SharedFlag:
+    """Once set, it is set in every fork as well."""
+
+    def __init__(self) -> None:
+        self._memory = mmap.mmap(-1, 1)
+
+    def set(self) -> None:
+        self._memory[0] = 1
+
+    def __bool__(self) -> bool:
+        return bool(self._memory[0])
+
+
 class ProtectedFile:
-    def __init__(self, journal: str, path: str) -> None:
-        self.is_journalled = True
-        self._journal, self._path = journal, path
+    def __init__(self, journal: str, path: str, is_final: SharedFlag) -> None:
+        self._journal, self._path, self._is_final = journal, path, is_final
         self._entry: Entry | None = None
         self._covers_only_appends = False
         self._left = CHANGING
@@ -36,7 +49,7 @@ class ProtectedFile:
 
     def before_change(self, *, is_appending: bool = False) -> None:
         with self._lock:
-            if self.is_journalled and not self._continue_entry(is_appending):
+            if not self._is_final and not self._continue_entry(is_appending):
                 self._begin_entry(is_appending)
             self._changes += 1
 
@@ -59,12 +72,16 @@ class ProtectedFile:
         try:
             self._entry = Entry.begin(self._journal, self._path, is_appending=is_appending)
         except OSError as error:
+            if self._is_final:  # the worker has removed the journal meanwhile
+                return
             problem = (
                 f"{error.strerror}. The file is named by TIDEWHEEL_PROTECT_OUTPUTS, and could "
                 "not be backed up in the state folder, so it was not changed"
             )
             raise OSError(error.errno, problem, self._path) from None
         self._entry.record(CHANGING)
+        if self._is_final:  # the next worker would take a journal that is left for a crash's
+            self._entry.remove()
 
     def follow(self, raw: Any, *, is_appending: bool) -> None:
         """Buffered and text files reach their raw file by method name, so hook those names."""
@@ -132,6 +149,7 @@ class Protection:
         self._patterns = Patterns(patterns, settings.current().working_dir)
         self._journal: str | None = None
         self._is_incidental: Callable[[str], bool] = lambda path: True
+        self._is_final: SharedFlag  # whether the try has ended, and its changes stay
         self._files: dict[str, ProtectedFile] = {}
         self._descriptors: dict[int, ProtectedFile] = {}  # from `os.open`
         self._call = Call()
@@ -151,6 +169,7 @@ class Protection:
 
     def begin(self, journal: str, is_incidental: Callable[[str], bool]) -> None:
         self._journal, self._is_incidental = journal, is_incidental
+        self._is_final = SharedFlag()
         audit.listeners.update(
             {
                 "os.rename": self._on_rename,
@@ -163,9 +182,9 @@ class Protection:
 
     def conclude(self, *, may_be_undone: bool) -> None:
         """A file that is still open may yet be flushed, and that belongs to the try."""
+        if self._journal and not may_be_undone:
+            self._is_final.set()
         self._journal = None
-        for file in self._files.values():
-            file.is_journalled = may_be_undone
 
     # Before a change
 
@@ -196,7 +215,7 @@ class Protection:
         if not self._patterns.cover(os.path.normpath(given), path):
             return
         if os.path.isfile(path) or not os.path.exists(path):
-            file = self._files.setdefault(path, ProtectedFile(self._journal, path))
+            file = self._files.setdefault(path, ProtectedFile(self._journal, path, self._is_final))
             file.before_change(is_appending=is_appending)
             if self._call.begun is not None:
                 self._call.begun.append(file)

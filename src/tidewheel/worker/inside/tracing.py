@@ -15,7 +15,6 @@ from functools import cache, partial
 from types import CodeType, FrameType
 from typing import Any, Self
 
-from tidewheel import settings
 from tidewheel.sdk import loading
 from tidewheel.worker import fingerprints, places
 from tidewheel.worker.fingerprints import Inputs
@@ -60,7 +59,7 @@ class Trace:
         self._written: set[str] = set()
         self._is_active = False
         self._library_import: FrameType | None = None
-        self._home = f"{settings.current().home}/"
+        self._private = places.private_folder()
         self._stat, self._lstat, self._access = os.stat, os.lstat, os.access
 
     def __enter__(self) -> Self:
@@ -188,7 +187,7 @@ class Trace:
         if isinstance(path, int):
             return None
         name = os.path.abspath(os.fsdecode(path))
-        is_ours = name.startswith(self._home) or f"{name}/" == self._home
+        is_ours = f"{name}/".startswith(self._private)
         if is_ours or places.is_library(f"{name}/") or _is_bytecode(name) or name == os.devnull:
             return None
         if name.startswith(_PSEUDO_FILES) or not name.isprintable():

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from tidewheel import atomic, settings
 from tidewheel.worker.inside import audit
 from tidewheel.worker.journal import opened_list
+from tidewheel.worker.places import private_folder
 
 if TYPE_CHECKING:
     from tidewheel.worker.inside.protection import Protection
@@ -31,7 +32,7 @@ def prepare() -> None:
 def begin(journal: str) -> None:
     global _list, _ours
     atomic.try_folder, _list = journal, opened_list(journal)
-    _ours = (journal, f"{settings.current().home}/", "/dev/", "/proc/", "/sys/")
+    _ours = (journal, private_folder(), "/dev/", "/proc/", "/sys/")
     _noted.clear()
     audit.listeners["open"] = _on_open
     if _protection:
