@@ -73,4 +73,5 @@ class PythonOperator(BaseOperator):
 def _shortened(text: str) -> str:
     if len(text) <= _LONGEST_LOGGED:
         return text
-    return f"{masked_start(text, _LONGEST_LOGGED)} ... {len(text):,} characters in all"
+    whole_words = masked_start(text, _LONGEST_LOGGED).rsplit(" ", 1)[0]
+    return f"{whole_words} ... {len(text):,} characters in all"
