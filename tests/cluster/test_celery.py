@@ -8,6 +8,7 @@ from tests.support.ledger import Ledger
 from tests.support.project import kill_tree, wait_until
 from tidewheel.scheduler import broker
 from tidewheel.settings import Settings
+from tidewheel.settings.generation import record_import
 
 FEATURES = """
 from airflow.sdk import Variable, dag, task
@@ -34,6 +35,33 @@ def features():
 
 features()
 """
+
+
+CONFIGURED = """
+from airflow.configuration import conf
+from airflow.sdk import dag, task
+
+@dag(is_paused_upon_creation=False, schedule="@once")
+def configured():
+    @task
+    def read():
+        with open("limit.txt", "w") as file:
+            file.write(conf.get("api", "fallback_page_limit"))
+
+    read()
+
+configured()
+"""
+
+
+def test_a_worker_knows_which_airflow_the_project_was_imported_from(cluster, project):
+    project.write("configured.py", CONFIGURED)
+    record_import(Settings(project.folder, home=project.folder / ".tidewheel"), 2)
+    project.start("standalone")
+    cluster.worker()
+    written = project.folder / "limit.txt"
+    wait_until(lambda: written.exists() and written.read_text(), "the task")
+    assert written.read_text() == "100"
 
 
 def test_logs_xcom_secrets_queues_and_output_protection(cluster, project):

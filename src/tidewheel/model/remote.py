@@ -7,6 +7,7 @@ part of one is safe to apply twice.
 from msgspec import Struct
 
 from tidewheel.model.messages import Ask, LogText, Permit, Rendered, Reply, StartTry, TryEnded
+from tidewheel.model.spec import Generation
 
 EXCHANGE_PATH = "/worker/exchange"
 SECRET_FILE = "worker.key"  # in the state folder
@@ -42,5 +43,6 @@ class Orders(Struct):
     timeout: float
     is_answered: bool = True  # False if the report is on record, but no scheduler has read it yet
     starts: list[StartTry] = []
+    imported_from: Generation | None = None  # the project's Airflow; it comes with `starts`
     stops: list[int] = []
     replies: list[Reply] = []

@@ -14,6 +14,7 @@ from tidewheel.model.states import TaskState
 from tidewheel.planner.planner import Planner
 from tidewheel.planner.results import task_of
 from tidewheel.planner.state import Config
+from tidewheel.settings import generation
 
 log = logging.getLogger("tidewheel.scheduler")
 Offer = Callable[[int, str], None]  # an attempt, and its queue
@@ -111,6 +112,8 @@ class RemoteTries:
             elif is_its_own(attempt):  # stopped before the worker learnt that it had won it
                 planner.handle(TryEnded(attempt, Outcome("interrupted")))
                 worker.attempts.discard(attempt)
+        if orders.starts:
+            orders.imported_from = generation.imported_from()
         orders.stops = [a for a in report.holding if not is_its_own(a) or tries[a].is_stopping]
         return orders
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from tidewheel.settings.sources import current
+from tidewheel.settings.table import Settings
 
 _Generation = Literal[2, 3]
 PROJECT = ""  # in place of a DAG's id
@@ -24,6 +25,13 @@ def _entries(text: str) -> dict[str, _Generation]:
 def import_record(home: Path) -> Path:
     """A file, so that processes with no access to the store can read it."""
     return home / "imported-from"
+
+
+def record_import(settings: Settings, generation: _Generation) -> None:
+    from tidewheel.atomic import atomic_path
+
+    with atomic_path(import_record(settings.make_home())) as staged:
+        staged.write_text(f"{generation}\n")
 
 
 def imported_from() -> _Generation | None:

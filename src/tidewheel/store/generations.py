@@ -4,10 +4,9 @@ from contextlib import suppress
 
 from sqlalchemy import URL, Connection, NullPool, create_engine, exc, exists, func, select
 
-from tidewheel.atomic import atomic_path
 from tidewheel.model.spec import Generation
 from tidewheel.settings import Settings
-from tidewheel.settings.generation import import_record
+from tidewheel.settings.generation import import_record, record_import
 from tidewheel.store.database import FILE_NAME, postgresql_url
 from tidewheel.store.tables import dag, run
 
@@ -18,11 +17,6 @@ def pins(db: Connection) -> dict[str, Generation]:
     is_settled = dag.c.generation_pin.is_not(None) | _HAS_RUNS
     found = db.execute(select(dag.c.dag_id, dag.c.generation).where(is_settled))
     return {row.dag_id: row.generation for row in found}
-
-
-def record_import(settings: Settings, generation: Generation) -> None:
-    with atomic_path(import_record(settings.make_home())) as staged:
-        staged.write_text(f"{generation}\n")
 
 
 def recall_import(db: Connection, settings: Settings) -> None:

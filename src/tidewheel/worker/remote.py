@@ -17,7 +17,7 @@ from tidewheel.model.errors import UserError
 from tidewheel.model.remote import Orders, Parcel, Report, permit_from
 from tidewheel.model.requests import Submit
 from tidewheel.model.wire import Wire
-from tidewheel.settings import Settings
+from tidewheel.settings import Settings, generation
 from tidewheel.worker.api_client import Api
 
 log = logging.getLogger("tidewheel.worker")
@@ -186,6 +186,8 @@ class RemoteWorker:
     def _follow(self, orders: Orders) -> None:
         parcel, self._in_flight = self._in_flight, None
         assert parcel
+        if orders.imported_from and orders.imported_from != generation.imported_from():
+            generation.record_import(self._settings, orders.imported_from)
         for start in orders.starts:
             self._running.add(start.attempt)
             self._tell_local(start)

@@ -17,7 +17,8 @@ from tidewheel.service.airflow_import.outline import Outline, read_outline
 from tidewheel.service.airflow_import.report import Report
 from tidewheel.service.airflow_import.resources import Resources
 from tidewheel.service.airflow_import.source import Source
-from tidewheel.store import generations, history_import, state, tables
+from tidewheel.settings.generation import record_import
+from tidewheel.store import history_import, state, tables
 from tidewheel.store.commands import record_audit
 from tidewheel.store.database import Store
 from tidewheel.store.queries.dags import get_dag
@@ -59,7 +60,7 @@ class AirflowImport:
                 detail = f"{words.count(report.new_runs, 'new run')} from {self._source.name}"
                 record_audit(db, actor, "import_airflow", None, detail)
         if not dry_run:
-            generations.record_import(store.settings, report.generation)
+            record_import(store.settings, report.generation)
         _warn_of_losses(report)
         if report.generation == 3 and not store.settings.create_cron_data_intervals:
             _warn_of_data_intervals(report, timetables)
