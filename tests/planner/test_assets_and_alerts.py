@@ -77,3 +77,26 @@ def test_a_deadline_or_an_sla_that_left_the_file_is_not_reported(new_world):
     world.save(dag(task("slow"), schedule="@hourly"))
     world.wait(minutes=10)
     assert alerts(world) == []
+
+
+TABLE = AssetSpec("t", "postgres://h/db/s/t")
+REWRITTEN = AssetSpec("t", "postgres://h:5432/db/s/t", written_uri=TABLE.uri)
+
+
+def test_a_queued_update_is_kept_when_a_provider_rewrites_its_uri(world):
+    world.save(dag(asset_condition=AssetCondition("all", (TABLE, B))))
+    world.do(c.EmitAsset(TABLE))
+    world.save(dag(asset_condition=AssetCondition("all", (REWRITTEN, B))))
+    world.restart()
+    world.do(c.EmitAsset(B))
+    assert [run.asset_events for run in world.runs()] == [[1, 2]]
+
+
+def test_an_update_arrives_if_only_one_side_has_the_provider(world):
+    world.save(dag(dag_id="with", asset_condition=AssetCondition("all", (REWRITTEN,))))
+    world.save(dag(dag_id="without", asset_condition=AssetCondition("all", (TABLE,))))
+    for asset in (TABLE, REWRITTEN):
+        world.do(c.EmitAsset(asset))
+        world.finish()
+    for dag_id in ("with", "without"):
+        assert [run.asset_events for run in world.runs(dag_id)] == [[1], [2]]

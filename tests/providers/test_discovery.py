@@ -129,3 +129,50 @@ def test_check_names_all_that_a_file_needs_at_once(project):
     )
     printed = project.run("check", code=1).stdout
     assert "with: tidewheel providers add cncf.kubernetes postgres slack\n" in printed
+
+
+TABLES = """
+def with_port(parts):
+    if not parts.path.strip("/"):
+        raise ValueError("no table")
+    return parts._replace(scheme="table", netloc=f"{parts.hostname}:{parts.port or 5432}")
+
+def info():
+    return {
+        "package-name": "tables",
+        "asset-uris": [
+            {"schemes": ["table", "tables"], "handler": "tables.with_port"},
+            {"schemes": ["gone"], "handler": "nowhere.handler"},
+        ],
+    }
+"""
+
+
+def test_a_provider_spells_an_assets_uri(project):
+    install(project, "tables", TABLES)
+    source = """
+        import sys
+        from airflow.datasets import Dataset
+        from airflow.sdk import DAG, Asset
+        from tidewheel.model.records import AssetEvent
+        from tidewheel.sdk import channel
+        from tidewheel.sdk.assets.events import InletEventsAccessors
+        from tidewheel.sdk.dates import now
+
+        DAG("waiting", schedule=[Dataset("table://h/t"), Asset("s3://lake/t")])
+        print(Asset("s3://lake/t").uri, "tables" in sys.modules)
+        for uri in ("tables://h/t/", "table://h:1/t", "table://h", "gone://h/t", "file:/t"):
+            print(Dataset(uri).uri)
+        print(Asset.ref(uri="table://h/t").as_spec().uri)
+
+        uris = ("table://h/t", "table://h/other", "table://h:5432/t")
+        stored = [AssetEvent(number, "t", uri, now()) for number, uri in enumerate(uris)]
+        channel.ask = lambda request: [one for one in stored if one.uri == request.uri]
+        print([(one.id, one.uri) for one in InletEventsAccessors([Dataset("table://h/t")])[0]])
+    """
+    assert python(project, source)[0].splitlines() == [
+        "s3://lake/t False",
+        *("table://h:5432/t", "table://h:1/t", "table://h/", "gone://h/t", "file:///t"),
+        "table://h:5432/t",
+        "[(0, 'table://h:5432/t'), (2, 'table://h:5432/t')]",
+    ]

@@ -46,6 +46,8 @@ class AssetSpec(Spec, frozen=True):
     group: str = "asset"
     extra: dict[str, Any] = {}
     is_alias: bool = False
+    # Set if a provider rewrote `uri`. Updates recorded without that provider have this one.
+    written_uri: str = ""
 
 
 class AssetCondition(Spec, frozen=True):

@@ -1,7 +1,7 @@
 """Assets: which tasks update them, which DAGs wait for them, and their events."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 from typing import Any
 
@@ -15,6 +15,8 @@ from tidewheel.service import dags, words
 from tidewheel.service.commands import create
 from tidewheel.store.database import Store
 from tidewheel.store.queries import history
+
+_ASSET_FIELDS = ("asset_condition", "outlets", "inlets")
 
 
 def number_for(name: str) -> int:
@@ -48,13 +50,21 @@ def _mentions(spec: DagSpec) -> Iterator[AssetSpec]:
     yield from assets_in(spec.asset_condition)
 
 
+def _rewritten(specs: Iterable[DagSpec]) -> dict[str, str]:
+    """Each URI that a provider rewrites, by the spelling that earlier events may have."""
+    mentioned = (asset for spec in specs for asset in _mentions(spec))
+    return {asset.written_uri: asset.uri for asset in mentioned if asset.written_uri}
+
+
 def list_assets(store: Store, *, aliases: bool = False) -> list[AssetView]:
     """Every asset that a DAG names or that has had an event, by name; or else every alias."""
     with store.read() as db:
-        specs = dags.current_specs(db, "asset_condition", "outlets", "inlets")
-        events = history.latest_asset_events(db)
+        specs = dags.current_specs(db, *_ASSET_FIELDS)
+        latest = sorted(history.latest_asset_events(db).values(), key=lambda event: event.id)
+    rewritten = _rewritten(specs)
+    events = {rewritten.get(event.uri, event.uri): event for event in latest}
     known = [asset for spec in specs for asset in _mentions(spec)]
-    known += [AssetSpec(event.name, event.uri) for event in events.values()]
+    known += [AssetSpec(event.name, uri) for uri, event in events.items()]
     uris = {asset.name: asset.uri for asset in known if asset.uri}
     views: dict[tuple[bool, str], AssetView] = {}
 
@@ -93,7 +103,12 @@ def list_events(
 ) -> Listing[AssetEvent]:
     """Orders: id, name, timestamp, source_*."""
     with store.read() as db:
-        return history.list_asset_events(db, wanted, page)
+        rewritten = _rewritten(dags.current_specs(db, *_ASSET_FIELDS))
+        earlier = (written for written, uri in rewritten.items() if uri in wanted.uris)
+        found = history.list_asset_events(db, replace(wanted, uris=(*wanted.uris, *earlier)), page)
+    for event in found.items:
+        event.uri = rewritten.get(event.uri, event.uri)
+    return found
 
 
 def emit(store: Store, asset: AssetSpec, extra: dict[str, Any], actor: str) -> AssetEvent:

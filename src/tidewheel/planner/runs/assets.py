@@ -16,6 +16,10 @@ def _key(asset: AssetSpec) -> str:
     return f"alias:{asset.name}" if asset.is_alias else asset.uri or f"name:{asset.name}"
 
 
+def _keys(asset: AssetSpec) -> set[str]:
+    return {_key(asset), asset.written_uri} - {""}
+
+
 def _leaves(condition: AssetCondition | None) -> Iterator[AssetSpec]:
     if condition:
         yield from condition.assets
@@ -24,13 +28,18 @@ def _leaves(condition: AssetCondition | None) -> Iterator[AssetSpec]:
 
 
 def subscribe(state: State, dag: LiveDag) -> None:
+    queue = dag.record.asset_queue
     for asset in _leaves(dag.spec.asset_condition):
-        state.asset_consumers.setdefault(_key(asset), set()).add(dag.spec.dag_id)
+        for key in _keys(asset):
+            state.asset_consumers.setdefault(key, set()).add(dag.spec.dag_id)
+        if earlier := queue.pop(asset.written_uri, None):
+            queue[asset.uri] = sorted({*earlier, *queue.get(asset.uri, ())})
 
 
 def unsubscribe(state: State, dag: LiveDag) -> None:
     for asset in _leaves(dag.spec.asset_condition):
-        state.asset_consumers[_key(asset)].discard(dag.spec.dag_id)
+        for key in _keys(asset):
+            state.asset_consumers[key].discard(dag.spec.dag_id)
 
 
 def record(state: State, update: AssetUpdate, source: LiveTask | None = None) -> int:
@@ -50,13 +59,15 @@ def record(state: State, update: AssetUpdate, source: LiveTask | None = None) ->
         covers = Interval(run.data_interval_start or now, run.data_interval_end or now, now)
     state.changes.asset_events.append(event)
 
-    for key in (asset.uri, f"name:{asset.name}", *(f"alias:{name}" for name in update.aliases)):
-        for dag_id in sorted(state.asset_consumers.get(key, ())):
-            dag = state.dags[dag_id]
-            is_gone = dag.record.is_stale and not state.may_come_back(dag)
-            if not (dag.record.is_paused or is_gone):
+    keys = {*_keys(asset), f"name:{asset.name}", *(f"alias:{name}" for name in update.aliases)}
+    for dag_id in sorted({one for key in keys for one in state.asset_consumers.get(key, ())}):
+        dag = state.dags[dag_id]
+        is_gone = dag.record.is_stale and not state.may_come_back(dag)
+        if not (dag.record.is_paused or is_gone):
+            leaves = _leaves(dag.spec.asset_condition)
+            for key in sorted({_key(leaf) for leaf in leaves if keys & _keys(leaf)}):
                 _queue(state, dag, key, event.id, covers)
-                dag.fed_by_backfill |= source is not None and source.node.run.serves_backfill
+            dag.fed_by_backfill |= source is not None and source.node.run.serves_backfill
     return event.id
 
 

@@ -6,12 +6,18 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from msgspec.structs import replace
 
 from tidewheel.model.spec import AssetCondition, AssetSpec
 from tidewheel.sdk import machinery, notices, serde
 from tidewheel.sdk.exceptions import InvalidArguments, InvalidValue
+
+# Their providers only check these, and importing one to ask would slow every try.
+_NEVER_REWRITTEN = ("file:", "gs:", "s3:", "x-")
 
 
 @machinery.refusing("Asset", "iter_dag_dependencies")
@@ -63,10 +69,10 @@ def _checked(what: str, text: object) -> str:
 
 def _normalized(uri: str) -> str:
     """One spelling for each location, with no password in it."""
-    if "://" not in uri:
+    if ":/" not in uri:
         return uri
     parts = urlsplit(uri)
-    if parts.scheme.startswith("x-"):
+    if not parts.scheme or parts.scheme.startswith("x-"):
         return uri
     if parts.scheme == "airflow":
         raise InvalidValue(f"The scheme of {uri!r} is reserved; choose another.")
@@ -76,6 +82,22 @@ def _normalized(uri: str) -> str:
         query=urlencode(sorted(parse_qsl(parts.query))),
         fragment="",
     ).geturl()
+
+
+def _from_provider(uri: str) -> str | None:
+    """As the provider for its scheme spells it. None if there is none, or it objects."""
+    from tidewheel.sdk.runtime.providers import uri_normalizer
+
+    with suppress(ValueError):
+        parts = urlsplit(uri)
+        if normalize := uri_normalizer(parts.scheme):
+            return str(normalize(parts).geturl())
+    return None
+
+
+def _rewritten(uri: str) -> str:
+    is_worth_asking = "://" in uri and not uri.startswith(_NEVER_REWRITTEN)
+    return (is_worth_asking and _from_provider(uri)) or uri
 
 
 class Asset(BaseAsset):
@@ -96,10 +118,10 @@ class Asset(BaseAsset):
             raise InvalidArguments("An asset needs a name or a uri.")
         location = name if uri is None else uri
         location = str(location) if isinstance(location, os.PathLike) else location
-        self.uri = _normalized(_checked("uri", location))
+        self._written_uri = _normalized(_checked("uri", location))
         self.name = location if name is None or uri is None else _checked("name", name)
-        if "@" in self.name and "@" not in self.uri:
-            self.name = self.uri
+        if "@" in self.name and "@" not in self._written_uri:
+            self.name = self._written_uri
         self.group = group or self.asset_type
         self.extra = extra or {}
         self.watchers = watchers or []
@@ -112,16 +134,14 @@ class Asset(BaseAsset):
         if access_control:
             notices.note(f"access_control of asset {self.name!r} is not supported.")
 
+    @cached_property
+    def uri(self) -> str:
+        """Finding the provider takes time, which a try that never asks is spared."""
+        return _rewritten(self._written_uri)
+
     @property
     def normalized_uri(self) -> str | None:
-        """As the provider for its scheme spells it. None if there is none, or it objects."""
-        from tidewheel.sdk.runtime.providers import uri_normalizer
-
-        parts = urlsplit(self.uri)
-        normalize = uri_normalizer(parts.scheme)
-        with suppress(ValueError):
-            return normalize(parts).geturl() if normalize else None
-        return None
+        return _from_provider(self.uri)
 
     @staticmethod
     def ref(*, name: str | None = None, uri: str | None = None) -> AssetRef:
@@ -131,7 +151,9 @@ class Asset(BaseAsset):
         return AssetNameRef(name) if name else AssetUriRef(_checked("uri", uri))
 
     def as_spec(self) -> AssetSpec:
-        return AssetSpec(self.name, self.uri, self.group, serde.for_display(self.extra))
+        extra = serde.for_display(self.extra)
+        written = "" if self.uri == self._written_uri else self._written_uri
+        return AssetSpec(self.name, self.uri, self.group, extra, written_uri=written)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Asset) and (self.name, self.uri) == (other.name, other.uri)
@@ -181,7 +203,7 @@ class AssetUriRef(AssetRef):
     uri: str
 
     def as_spec(self) -> AssetSpec:
-        return AssetSpec(self.uri, _normalized(self.uri))
+        return replace(Asset(self.uri).as_spec(), name=self.uri)
 
 
 @dataclass(eq=False)

@@ -105,10 +105,13 @@ class InletEventsAccessors(_ByAsset[EventList]):
     def __getitem__(self, key: Any) -> EventList:
         spec = _spec_of(self._inlets[key] if isinstance(key, int) else key)
         if spec.is_alias:
-            request = FindAssetEvents(alias=spec.name)
+            requests = [FindAssetEvents(alias=spec.name)]
+        elif spec.uri:
+            requests = [FindAssetEvents(uri=uri) for uri in (spec.uri, spec.written_uri) if uri]
         else:
-            request = FindAssetEvents(uri=spec.uri) if spec.uri else FindAssetEvents(name=spec.name)
-        return EventList(map(AssetEvent, channel.ask(request)))
+            requests = [FindAssetEvents(name=spec.name)]
+        found = (record for request in requests for record in channel.ask(request))
+        return EventList(map(AssetEvent, found)).ascending()
 
 
 class TriggeringEvents(_ByAsset[list[AssetEvent]]):

@@ -85,8 +85,8 @@ def filesystem(protocol: str, conn_id: str | None, options: Mapping[str, Any]) -
 
 def uri_normalizer(scheme: str) -> Any:
     for _, entry in (*declared("asset-uris"), *declared("dataset-uris")):
-        if scheme in entry.get("schemes", ()):
-            return import_string(entry["handler"]) if entry.get("handler") else lambda parts: parts
+        if scheme in entry.get("schemes", ()) and "handler" in entry:
+            return _optional(entry["handler"]) if entry["handler"] else lambda parts: parts
     return None
 
 
@@ -105,7 +105,7 @@ def _optional(path: str) -> Any:
     try:
         return import_string(path)
     except Exception as error:
-        provider_info.log.warning("The hook %s is ignored: %s", path, error)
+        provider_info.log.warning("%s is ignored: %s", path, error)
         return None
 
 
