@@ -1,6 +1,7 @@
 """Work is shared between tries only where no try could tell."""
 
 import json
+import textwrap
 
 import psutil
 import pytest
@@ -107,6 +108,20 @@ def test_a_variable_that_a_helper_sets_first_reaches_the_library(start_worker, p
         if is_parsed:
             worker.scan()
         assert results(worker, 3) == [value] * 3
+
+
+def test_what_one_task_imports_is_not_imported_for_a_task_of_a_like_name(start_worker, project):
+    worker = library_worker(start_worker, project, "import os\nMODE = os.environ.get('MODE')")
+    body = f"given and os.environ.update(MODE=given); {IMPORT}; return library.MODE"
+    steps = """
+        with DAG("steps", schedule=None):
+            PythonOperator(task_id="step1", python_callable=work)
+            PythonOperator(task_id="step2", python_callable=work, op_args=["own"])
+    """
+    project.write("steps.py", dag_source(body) + textwrap.dedent(steps))
+    for _ in range(3):
+        assert worker.run("steps", "step1")[0].result == "success"
+    assert worker.run("steps", "step2")[0].xcoms == {"return_value": b'"own"'}
 
 
 def test_joblib_runs_a_function_of_the_dag_file(worker):

@@ -27,7 +27,6 @@ _IDLE_SECONDS, _IDLE_SECONDS_AFTER_TRIES = 4, 90
 _MAX_TEMPLATES = 1000
 
 _IMPORT = re.compile(r"^(?:from|import)[ \t]+([\w.]+)", re.MULTILINE)
-_DIGITS = re.compile(r"\d+")
 
 
 @dataclass
@@ -94,7 +93,7 @@ class Warmth:
         """A parent, and where to report what the job cost in it."""
         imports: Imports = {}
         if known := self._imports_of(dag.file):
-            imports = known.of_file | known.by_task.get(_DIGITS.sub("", task_id), {})
+            imports = known.of_file | known.by_task.get(task_id, {})
         parent = self._with_imports(imports, for_try=True)
         return parent, partial(self._learn, dag.file, known, task_id, parent)
 
@@ -126,7 +125,7 @@ class Warmth:
             known = used or self._known.setdefault(file, KnownImports({}))
             known.sources = costs.sources | known.sources
             known.of_file |= costs.file_imports
-            known.by_task.setdefault(_DIGITS.sub("", task_id), {}).update(costs.task_imports)
+            known.by_task.setdefault(task_id, {}).update(costs.task_imports)
         if costs.templates and len(parent.templates) < _MAX_TEMPLATES:
             if len(self._sightings) > _MAX_TEMPLATES:
                 self._sightings.clear()
