@@ -152,6 +152,13 @@ ORDINARY = [
     ("load {{ macros.json.dumps(params.v) | quote }}", {"a": 'it\'s "x"'}, '[{"a": "it\'s \\"x\\""}]'),
     ("load '{{ params.v | replace(\"'\", \"'\\\\''\") }}'", "'tis; x", "['tis; x]"),
     ("psql -c \"select '{{ params.v | replace(\"'\", \"''\") }}'\"", "O'Neil", "[-c][select 'O''Neil']"),
+    # What only looks as if it evaluated text
+    ("true; if [[ $? -eq 0 ]]; then load '§'; fi", JSON, f"[{JSON}]"),
+    ("python -V; load '§'", JSON, f"[-V][{JSON}]"),
+    ("exec 9>lock; flock -n 9; load '§'", JSON, f"[{JSON}]"),
+    ("flock -w 5 lock printf '[%s]' -c '§'", JSON, f"[-c][{JSON}]"),
+    ("timeout 5 printf '[%s]' '§'", JSON, f"[{JSON}]"),
+    ("load --python $PYTHON --vars '§'", JSON, f"[--python][--vars][{JSON}]"),
 ]  # fmt: skip
 
 
@@ -237,6 +244,16 @@ HOSTILE = [
     ("echo '{{ params.v | quote }}'", ATTACK + ";"),
     ('echo "{{ params.v | tojson }}"', ATTACK + ";"),
     ("echo '{{ macros.json.dumps(params.v) }}'", {"a": "'; touch f; '"}),
+    # A shell that is reached in a roundabout way
+    ("flock -n lock -c 'echo §'", ATTACK),
+    ("flock -w 5 lock -c 'echo §'", ATTACK),
+    ("timeout 5 $BASH -c 'echo §'", ATTACK),
+    ("flock lock ${BASH} -c 'echo §'", ATTACK),
+    ("$(which bash) -c 'echo §'", ATTACK),
+    ("`command -v sh` -c 'echo §'", ATTACK),
+    ("coproc eval 'echo §'; wait", ATTACK),
+    ("echo 'echo §' > s; chmod +x s; nice -n 5 ./s", ATTACK),
+    ("S=s; echo 'echo §' > $S; bash ${S}", ATTACK),
 ]  # fmt: skip
 
 
