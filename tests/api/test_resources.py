@@ -127,3 +127,43 @@ def test_the_clients_own_bulk_request(client):
     actions = [{"action": "create", "entities": entities}]
     body = airflow.BulkBodyVariableBody.from_dict({"actions": actions})
     assert airflow.VariableApi(client).bulk_variables(body).create.success == ["from_client"]
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/variables", {"key": "tagged", "value": "v"}),
+        ("/connections", {"connection_id": "tagged", "conn_type": "http"}),
+        ("/pools", {"name": "tagged", "slots": 1}),
+    ],
+)
+def test_if_match_refuses_a_patch_over_another_change(api, path, body):
+    api.post(path, json=body).raise_for_status()
+    seen = {"if-match": api.get(f"{path}/tagged").headers["etag"]}
+    answers = [
+        api.patch(f"{path}/tagged", json=body | {"description": text}, headers=seen)
+        for text in ("first", "second")
+    ]
+    assert [answer.status_code for answer in answers] == [200, 409]
+    assert api.get(f"{path}/tagged").json()["description"] == "first"
+
+
+def test_no_route_stores_a_mask_or_moves_a_secret(server, api):
+    accounts = [{"name": "a", "password": "first"}, {"name": "b", "password": "second"}]
+    assert api.post("/variables", json={"key": "accounts ", "value": accounts}).is_success
+    shown = json.loads(api.get("/variables/accounts").json()["value"])
+
+    def overwrite(key, value):
+        entities = [{"key": key, "value": value}]
+        action = {"action": "create", "entities": entities, "action_on_existence": "overwrite"}
+        return api.patch("/variables", json={"actions": [action]}).json()["create"]["success"]
+
+    renamed = [shown[1] | {"name": "c"}]
+    assert not overwrite("accounts", renamed)
+    assert not overwrite("copy", shown)
+    assert api.post("/variables", json={"key": "copy", "value": shown}).status_code == 400
+    patch = api.patch("/variables/accounts", json={"key": "accounts", "value": renamed})
+    assert patch.status_code == 400
+    server.project.run("variables", "set", "accounts", json.dumps(renamed), code=1)
+    assert overwrite("accounts", shown[1:])
+    assert json.loads(server.project.run("variables", "get", "accounts").stdout) == accounts[1:]

@@ -19,6 +19,7 @@ from tidewheel.model.spec import AssetCondition, AssetSpec, GroupSpec, TaskSpec
 from tidewheel.model.states import RunState, TaskState
 from tidewheel.service import assets, audit, dags, runs, tasks, xcoms
 from tidewheel.service.resources import pools
+from tidewheel.service.revisions import revision_of_row
 from tidewheel.store import tables
 
 
@@ -193,6 +194,20 @@ def test_a_pool_may_have_more_tasks_than_a_statement_has_parameters(store, histo
     assert owners(runs=RunFilter(dag_id_pattern="OTH")) == ["other"]
 
 
+def test_an_xcom_keeps_its_secrets_and_a_tasks_newer_value(store, history):
+    history.dag("etl")
+    view = tasks.get_task(store, history.run("etl", may(1), tasks={"a": "success"}), "a")
+    seen = revision_of_row(xcoms.set_xcom(store, view, "db", {"n": 1, "password": "pw"}, "ann"))
+    entry = xcoms.change_xcom(store, view, "db", {"n": 2, "password": "***"}, "ann", seen)
+    with pytest.raises(Conflict, match="changed by someone else"):
+        xcoms.change_xcom(store, view, "db", 3, "bob", seen)
+    with pytest.raises(UserError, match="which secret"):
+        xcoms.change_xcom(store, view, "db", {"passwd": "***"}, "bob")
+    with pytest.raises(UserError, match="no secret is stored"):
+        xcoms.set_xcom(store, view, "api_token", "***", "bob")
+    assert xcoms.read_json(store, entry) == b'{"n":2,"password":"pw"}'
+
+
 def test_xcoms_of_several_parts_come_back_whole(store, history):
     history.dag("etl")
     view = tasks.get_task(store, history.run("etl", may(1), tasks={"a": "success"}), "a")
@@ -202,7 +217,7 @@ def test_xcoms_of_several_parts_come_back_whole(store, history):
     assert xcoms.read_json(store, entry, 3) == b'"xx'
     assert xcoms.list_xcoms(store, XComFilter()).total == 1
     with pytest.raises(Conflict):
-        xcoms.set_xcom(store, view, "big", 1, "ann", overwrite=False)
+        xcoms.set_xcom(store, view, "big", 1, "ann")
     with pytest.raises(UserError, match="plain JSON"):
         xcoms.set_xcom(store, view, "object", [{"__classname__": "os.system"}], "ann")
     xcoms.delete_xcom(store, view, "big", "ann")

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from tidewheel.model.errors import Conflict, UserError
+from tidewheel.model.params import check_conf
 from tidewheel.model.records import Connection, Variable
-from tidewheel.service.params import check_conf
 from tidewheel.service.resources import connections, pools, variables
 
 FILES = {
@@ -64,7 +64,7 @@ def test_an_env_file_that_reads_two_ways_is_refused(store, data, problem):
 
 
 def test_existing_keys(store):
-    variables.set_variable(store, Variable("a", "old"), "ann")
+    variables.set_variables(store, [Variable("a", "old")], "ann")
     data = b'{"a": "new", "b": "new"}'
     with pytest.raises(Conflict):
         variables.import_variables(store, data, "ann", "fail")
@@ -75,7 +75,7 @@ def test_existing_keys(store):
 
 @pytest.mark.parametrize("value", ["plain", "1.10", "5", '"quoted"', "null", "NaN", "", "1e999"])
 def test_export_and_import_change_no_value(store, value):
-    variables.set_variable(store, Variable("a", value), "ann")
+    variables.set_variables(store, [Variable("a", value)], "ann")
     exported = json.dumps(variables.export_variables(store), allow_nan=False).encode()
     variables.import_variables(store, exported, "ann")
     assert values(store) == {"a": value}
@@ -88,19 +88,21 @@ def test_a_dict_with_a_value_key_is_not_taken_for_a_description(store):
 
 def test_masked_secrets_survive_an_edit(store):
     extra = json.dumps({"api_key": "k3y", "region": "eu"})
-    connections.set_connection(store, Connection("db", "http", password="pw", extra=extra), "ann")
-    variables.set_variable(store, Variable("db_password", "hunter2"), "ann")
+    connections.set_connections(
+        store, [Connection("db", "http", password="pw", extra=extra)], "ann"
+    )
+    variables.set_variables(store, [Variable("db_password", "hunter2")], "ann")
 
     shown = connections.get_connection(store, "db")
     assert (shown.password, json.loads(shown.extra)["api_key"]) == ("***", "***")
     shown.extra = shown.extra.replace("eu", "us")
-    connections.set_connection(store, shown, "ann")
+    connections.set_connections(store, [shown], "ann")
     stored = connections.get_connection(store, "db", reveal=True)
     assert (stored.password, json.loads(stored.extra)) == ("pw", {"api_key": "k3y", "region": "us"})
 
     variable = variables.get_variable(store, "db_password")
     assert variable.value == "***"
-    variables.set_variable(store, variable, "ann")
+    variables.set_variables(store, [variable], "ann")
     assert values(store) == {"db_password": "hunter2"}
 
 

@@ -130,7 +130,7 @@ def test_params_get_a_form_that_refuses_bad_values_and_loses_nothing(page, site)
     page.get_by_label("Conf", exact=True).fill('{"extra": ')
     for problem, label, value in (
         ("Conf is not valid JSON", "Conf", '{"extra": 1}'),
-        ("Invalid value for param 'limit'", "limit", "5"),
+        ("limit: 0 is less than the minimum", "limit", "5"),
     ):
         button(dialog(page), "Trigger").click()
         expect(page.get_by_role("alert")).to_contain_text(problem)
@@ -140,7 +140,13 @@ def test_params_get_a_form_that_refuses_bad_values_and_loses_nothing(page, site)
     cells(page, "show", "success").click()
     expect(log(page)).to_contain_text("us-5")
     (run,) = site.api.get("/dags/with_params/dagRuns").json()["dag_runs"]
-    assert run["conf"] == {"region": "us", "limit": 5, "dry_run": False, "extra": 1}
+    assert run["conf"] == {
+        "region": "us",
+        "limit": 5,
+        "dry_run": False,
+        "pattern": "*.csv",
+        "extra": 1,
+    }
 
 
 def test_an_approval_is_answered(page, site):

@@ -12,6 +12,18 @@ class NotFound(UserError):
 class Conflict(UserError):
     """The request is well formed, but clashes with what exists."""
 
+    @classmethod
+    def since_read(cls, subject: str, *, is_deleted: bool = False) -> "Conflict":
+        event, remedy = (
+            ("deleted", "add it anew if it is still wanted")
+            if is_deleted
+            else ("changed", "open it again to see the change")
+        )
+        return cls(
+            f"{subject} was {event} by someone else after you opened it, so nothing was saved. "
+            f"Copy your edit, and {remedy}."
+        )
+
 
 class Busy(Conflict):
     """It clashes with work that is under way, and will go through once that has ended."""

@@ -22,6 +22,17 @@ class BadSchema(ValueError):
     pass
 
 
+class InvalidParam(UserError):
+    """A form words it again, with the label that it showed."""
+
+    def __init__(self, name: str, problem: str) -> None:
+        super().__init__(name, problem)
+        self.name, self.problem = name, problem
+
+    def __str__(self) -> str:
+        return f"Invalid value for param {self.name!r}: {self.problem}"
+
+
 def _is_date_time(value: object) -> bool:
     """RFC 3339, or as Airflow 2 also allows, any ISO 8601 date with a time."""
     from pendulum.parsing import parse_iso8601
@@ -86,6 +97,6 @@ def check_conf(
             schema = schema_for_default(schema, generation)
         try:
             if problem := problem_with(value, schema):
-                raise UserError(f"Invalid value for param {name!r}: {problem[:300]}.")
+                raise InvalidParam(name, f"{problem[:300]}.")
         except BadSchema as error:
             raise UserError(f"Param {name!r} has a bad schema: {error}. Correct the DAG.") from None

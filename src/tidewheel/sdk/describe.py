@@ -1,8 +1,9 @@
 """A DAG as plain data, for the scheduler and the pages."""
 
 import inspect
+import json
 import os
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
@@ -224,7 +225,27 @@ def describe_param(param: Param) -> dict[str, Any]:
     described = {"schema": serde.for_display(param.schema), "description": _text(param.description)}
     if param.value is not NOTSET:
         described["value"] = serde.for_display(param.value)
+        if not _is_json_of(param.value, described["value"]):
+            described["is_approximate"] = True
     return described
+
+
+def _is_json_of(value: Any, shown: Any) -> bool:
+    try:
+        return bool(shown is value or shown == json.loads(json.dumps(value)))
+    except (TypeError, ValueError, RecursionError):
+        return False
+
+
+def withheld_defaults(dag: DAG, conf: Container[str]) -> dict[str, Any]:
+    """The defaults that the Trigger form cannot put in a conf: secrets, and what is not JSON."""
+    found = {}
+    for name, param in dag.params.items():
+        if name not in conf:
+            shown = masker().param(name, describe_param(param))
+            if shown.get("is_masked") or shown.get("is_approximate"):
+                found[name] = param.value
+    return found
 
 
 def documentation_files(dag: DAG) -> set[str]:

@@ -31,11 +31,15 @@ def guarded_values(task: Templater, context: Mapping[str, Any]) -> dict[str, str
         return {}
     # The task as its file defines it: the copy that runs has the run's values as its params.
     defined = getattr(context.get("dag"), "task_dict", {}).get(getattr(task, "task_id", None))
-    params = dict(defined.params.items()) if defined else {}
+    owners = (context.get("dag"), defined)  # the Trigger form puts the DAG's defaults in the conf
+    declared = [dict(getattr(owner, "params", {}).items()) for owner in owners]
     found: dict[str, str] = {}
     for key, value in conf.items():
-        param = params.get(key)
-        authors = set(_texts([getattr(param, "value", param), getattr(param, "schema", None)]))
+        params = [each[key] for each in declared if key in each]
+        written = [
+            (key, getattr(one, "value", one), getattr(one, "schema", None)) for one in params
+        ]
+        authors = set(_texts(written))
         found |= {t: key for t in _texts([key, value]) if _NOT_PLAIN.search(t) and t not in authors}
     return found
 

@@ -1,25 +1,36 @@
 """Params whose defaults are shown masked."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
-from tidewheel.masking import MASK
+from tidewheel.masking.restoring import refuse_masks, restore
 from tidewheel.model.errors import UserError
+from tidewheel.model.params import InvalidParam
+
+_REAL_DEFAULT = object()  # only the DAG's file has it
 
 
 def without_masks(
     params: Mapping[str, Mapping[str, Any]], conf: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """A masked default that is sent back as it was shown stands for the real one."""
-    kept = dict(conf)
-    for name, param in params.items():
-        if not (param.get("is_masked") and name in conf):
+    """A default that is masked or not JSON, sent back as it was shown, stands for the real one."""
+    kept = {}
+    for name, value in conf.items():
+        param = params.get(name, {})
+        if param.get("is_approximate") and value == param.get("value"):
             continue
-        if conf[name] == param["value"]:
-            del kept[name]
-        elif MASK in str(conf[name]):
-            raise UserError(
-                f"Param {name!r} was changed, but still has {MASK} in place of a secret. "
-                "Give its whole value, or leave it as it was."
-            )
+        try:
+            if param.get("is_masked"):
+                value = restore(value, _REAL_DEFAULT, partial(_shown, param), "it")
+            elif value != param.get("value") and "enum" not in (param.get("schema") or {}):
+                refuse_masks(value, "it", name)
+        except UserError as error:
+            raise InvalidParam(name, str(error)) from None
+        if value is not _REAL_DEFAULT:
+            kept[name] = value
     return kept
+
+
+def _shown(param: Mapping[str, Any], value: Any) -> Any:
+    return param["value"] if value is _REAL_DEFAULT else value

@@ -1,27 +1,31 @@
 """XCom values, as the JSON that is stored. Nothing here rebuilds an object from one."""
 
 import json
+from functools import partial
 from typing import Any
 
 import msgspec
 from sqlalchemy import Connection
 
 from tidewheel.masking import MASK
+from tidewheel.masking.restoring import refuse_masks, restore
 from tidewheel.model.errors import Conflict, NotFound, UserError
 from tidewheel.model.limits import MAX_XCOM_BYTES, XCOM_PART_BYTES
 from tidewheel.model.listing import EVERYTHING, Listing, Page, RunFilter, XComFilter
 from tidewheel.model.requests import DeleteXCom, SetXComPart
 from tidewheel.service.checks import check_name
 from tidewheel.service.resources import masks
+from tidewheel.service.revisions import check_revision, revision_of_row
 from tidewheel.service.tasks import TaskView
 from tidewheel.store.answers import answer
 from tidewheel.store.commands import record_audit
-from tidewheel.store.database import Store
+from tidewheel.store.database import Store, take_turn
 from tidewheel.store.queries import xcoms as queries
 from tidewheel.store.queries.xcoms import XComEntry
 
 __all__ = [
     "XComEntry",
+    "change_xcom",
     "delete_xcom",
     "get_xcom",
     "list_xcoms",
@@ -31,6 +35,7 @@ __all__ = [
 ]
 
 _MOST_PARTS_MASKED = 8
+_TOO_LARGE = f"{MASK} (too large to mask; an operator can read it)"
 
 
 def list_xcoms(store: Store, wanted: XComFilter, page: Page = EVERYTHING) -> Listing[XComEntry]:
@@ -59,26 +64,51 @@ def read_json(store: Store, entry: XComEntry, limit: int = MAX_XCOM_BYTES) -> by
 def read_masked_json(store: Store, entry: XComEntry) -> bytes:
     """The same without its secrets. A value that is too large to search is hidden whole."""
     if entry.parts > _MOST_PARTS_MASKED:
-        return msgspec.json.encode(f"{MASK} (too large to mask; an operator can read it)")
+        return msgspec.json.encode(_TOO_LARGE)
     data = read_json(store, entry)
     value = json.loads(data)
     masked = masks.for_data(store)(value, entry.key)
     return data if masked is value else msgspec.json.encode(masked)
 
 
-def set_xcom(
-    store: Store, view: TaskView, key: str, value: Any, actor: str, *, overwrite: bool = True
-) -> XComEntry:
+def set_xcom(store: Store, view: TaskView, key: str, value: Any, actor: str) -> XComEntry:
     check_name(key, "an XCom's key")
     _refuse_encoded_objects(value)
-    data = msgspec.json.encode(value)
+    refuse_masks(value, f"XCom {key!r}", key)
     with store.write() as db:
-        if not overwrite and queries.list_xcoms(db, _exactly(view, key), EVERYTHING).items:
+        if _find(db, view, key):
             raise Conflict(f"Task {view.name} already has an XCom {key!r}.")
-        for request in SetXComPart.cut(view.run.id, *view.key, key, data):
-            answer(db, store, request)
-        _audit(db, actor, "set_xcom", view, key)
+        _save(db, store, view, key, value, actor)
     return get_xcom(store, view, key)
+
+
+def change_xcom(
+    store: Store, view: TaskView, key: str, value: Any, actor: str, seen: str | None = None
+) -> XComEntry:
+    """Only if it still has the revision `seen`. A mask keeps what it hid."""
+    subject, entry = f"XCom {key!r}", get_xcom(store, view, key)
+    _refuse_encoded_objects(value)
+    if MASK.encode() in msgspec.json.encode(value):
+        seen = seen or revision_of_row(entry)
+        if value == _TOO_LARGE:
+            raise UserError(f"That only stands in for the value of {subject}. Give the real one.")
+        hide = partial(masks.for_data(store, numbers=True), name=key)
+        value = restore(value, json.loads(read_json(store, entry)), hide, subject)
+    with store.write() as db:
+        check_revision(subject, seen, revision_of_row(_find(db, view, key)))
+        _save(db, store, view, key, value, actor)
+    return get_xcom(store, view, key)
+
+
+def _find(db: Connection, view: TaskView, key: str) -> XComEntry | None:
+    take_turn(db, "xcoms")
+    return next(iter(queries.list_xcoms(db, _exactly(view, key), EVERYTHING).items), None)
+
+
+def _save(db: Connection, store: Store, view: TaskView, key: str, value: Any, actor: str) -> None:
+    for request in SetXComPart.cut(view.run.id, *view.key, key, msgspec.json.encode(value)):
+        answer(db, store, request)
+    _audit(db, actor, "set_xcom", view, key)
 
 
 def _refuse_encoded_objects(value: Any) -> None:

@@ -1,12 +1,9 @@
 """`pools` commands."""
 
-from contextlib import suppress
-
 import click
 
 from tidewheel.cli import arguments, files, session
-from tidewheel.cli.output import MACHINE_FORMATS, as_airflow, print_rows, report
-from tidewheel.model.errors import NotFound
+from tidewheel.cli.output import MACHINE_FORMATS, as_airflow, print_rows, remark, report
 from tidewheel.model.records import Pool
 from tidewheel.service.resources import pools
 from tidewheel.service.resources.imports import format_of
@@ -53,13 +50,10 @@ def set_pool(
 ) -> None:
     """Create or change a pool. -1 slots is no limit. With no DESCRIPTION, it keeps its own."""
     store = session.open_store()
-    if description is None:
-        with suppress(NotFound):
-            description = pools.get_pool(store, name).pool.description
     pools.set_pools(store, [Pool(name, slots, description, include_deferred)], session.actor())
     report(f"Pool {name} saved.", output)
     if output in MACHINE_FORMATS:
-        _print([pools.get_pool(store, name)], output)
+        _print([pools.get_pool(store, name.strip())], output)
 
 
 @click.command()
@@ -71,6 +65,8 @@ def delete_pool(name: str, output: str) -> None:
     deleted = pools.get_pool(store, name)
     pools.delete_pool(store, name, session.actor())
     report(f"Pool {name} deleted.", output)
+    if warning := pools.deletion_warning(store, name):
+        remark(f"Warning: {warning} Add it again with `tidewheel pools set`, or change the tasks.")
     if output in MACHINE_FORMATS:
         _print([deleted], output)
 

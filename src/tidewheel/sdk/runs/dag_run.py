@@ -95,6 +95,11 @@ class DagRun(FromRecord, LoggingMixin, metaclass=Queryable):
         self.record: records.Run = record or imagined_record(**columns)
         self.dag = dag
         self._generation = generation  # of a DAG that is not loaded here
+        if dag is not None and self.record.triggered_via == "ui":
+            from tidewheel.sdk.describe import withheld_defaults
+
+            if withheld := withheld_defaults(dag, self.record.conf):
+                self.conf = {**self.record.conf, **withheld}
 
     def __repr__(self) -> str:
         run = self.record

@@ -2,24 +2,33 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import asdict, replace
 
 from tidewheel.masking import MASK
+from tidewheel.masking.restoring import restore
 from tidewheel.model import connection_text
 from tidewheel.model.errors import NotFound, UserError
 from tidewheel.model.listing import EVERYTHING, Listing, Page
 from tidewheel.model.records import Connection
 from tidewheel.service import words
 from tidewheel.service.checks import check_text
-from tidewheel.service.resources.imports import Existing, Format, Imported, read_entries, sort_out
-from tidewheel.service.resources.masks import mask_text, unmask_text
+from tidewheel.service.resources.imports import (
+    Existing,
+    Format,
+    Imported,
+    by_name,
+    read_entries,
+    sort_out,
+)
+from tidewheel.service.resources.masks import mask_text, mask_whole, restore_text
+from tidewheel.service.revisions import check_revision, revision_of_row
 from tidewheel.settings import generation
 from tidewheel.store import secrets, tables
 from tidewheel.store.commands import record_audit
-from tidewheel.store.database import Store
+from tidewheel.store.database import Store, take_turn
 from tidewheel.store.queries import resources
 
 _CONN_ID = re.compile(r"[\w#!().:/\\-]{1,250}")
@@ -27,13 +36,17 @@ _LACKS_TYPE = re.compile(r"\s*[\w.+-]+:[^/?]")  # such as host:5432, or login:pa
 _MAX_PORT = 65535
 
 
+def _hide_extra(extra: str) -> str:
+    return mask_text(extra, otherwise=MASK)
+
+
 def _shown(connection: Connection, reveal: bool) -> Connection:
     if reveal:
         return connection
     return replace(
         connection,
-        password=connection.password and MASK,
-        extra=connection.extra and mask_text(connection.extra, otherwise=MASK),
+        password=mask_whole(connection.password),
+        extra=connection.extra and _hide_extra(connection.extra),
     )
 
 
@@ -61,47 +74,71 @@ def get_connection(store: Store, conn_id: str, *, reveal: bool = False) -> Conne
     raise NotFound(f"Connection {conn_id!r} does not exist.{hint}")
 
 
-def set_connection(
-    store: Store, connection: Connection, actor: str, *, overwrite: bool = True
+def get_revision(store: Store, conn_id: str) -> str | None:
+    with store.read() as db:
+        return revision_of_row(resources.row_named(db, tables.connection, conn_id))
+
+
+def change_connection(
+    store: Store, conn_id: str, changes: Mapping[str, Any], actor: str, seen: str | None = None
 ) -> None:
-    """Where the password or an extra is still the mask, what is stored is kept."""
-    password, extra = connection.password, connection.extra
-    if (password == MASK or MASK in (extra or "")) and connection.conn_id in _ids(store):
-        stored = get_connection(store, connection.conn_id, reveal=True)
-        connection = replace(
-            connection,
-            password=stored.password if password == MASK else password,
-            extra=extra and unmask_text(extra, stored.extra or extra),
-        )
-    set_connections(store, [connection], actor, "overwrite" if overwrite else "fail")
+    """Change only these fields, and only if it still has the revision `seen`."""
+    cipher = store.cipher
+    with store.write() as db:
+        row = resources.row_named(db, tables.connection, conn_id, to_change=True)
+        check_revision(f"Connection {conn_id!r}", seen, revision_of_row(row))
+        if row is None:
+            raise NotFound(f"Connection {conn_id!r} does not exist.")
+        stored = secrets.open_connection(cipher, row)
+        secrets.save_connections(db, cipher, [_checked(replace(stored, **changes), stored)])
+        record_audit(db, actor, "set_connection", None, conn_id)
 
 
 def set_connections(
     store: Store, connections: Sequence[Connection], actor: str, existing: Existing = "overwrite"
 ) -> Imported:
-    """All, or none if one is bad."""
-    for connection in connections:
-        _check(connection)
-    by_id, cipher = {connection.conn_id: connection for connection in connections}, store.cipher
+    """All, or none if one is bad. One that is given no description keeps its own."""
+    by_id, cipher = by_name((each.conn_id, each) for each in connections), store.cipher
+    for conn_id in by_id:
+        if not _CONN_ID.fullmatch(conn_id):
+            raise UserError(
+                f"Connection {conn_id[:60]!r} needs an id of 1 to 250 letters, digits, "
+                "'_', '-' and '.'."
+            )
     with store.write() as db:
-        result = sort_out(by_id, resources.names_in(db, tables.connection), existing)
-        if changed := result.created + result.updated:
-            secrets.save_connections(db, cipher, [by_id[conn_id] for conn_id in changed])
+        take_turn(db, "connections")
+        known = resources.descriptions_in(db, tables.connection)
+        result, ready = sort_out(by_id, known, existing), []
+        for conn_id in (changed := result.created + result.updated):
+            given = replace(by_id[conn_id], conn_id=conn_id)
+            if given.description is None:
+                given.description = known.get(conn_id)
+            # Only a mask needs the stored secrets, whose Fernet key may have been lost.
+            has_mask = any(MASK in text for text in (given.password, given.extra) if text)
+            stored = secrets.get_connection(db, cipher, conn_id) if has_mask else None
+            ready.append(_checked(given, stored or Connection(conn_id)))
+        if changed:
+            secrets.save_connections(db, cipher, ready)
             record_audit(db, actor, "set_connection", None, words.some(changed, 50))
     return result
 
 
-def _check(connection: Connection) -> None:
-    subject = f"Connection {connection.conn_id[:60]!r}"
-    if not _CONN_ID.fullmatch(connection.conn_id):
-        raise UserError(f"{subject} needs an id of 1 to 250 letters, digits, '_', '-' and '.'.")
-    check_text(subject, *(v for v in asdict(connection).values() if isinstance(v, str)))
-    if not connection.conn_type:
+def _checked(given: Connection, stored: Connection) -> Connection:
+    subject = f"Connection {given.conn_id!r}"
+    check_text(subject, *(v for v in asdict(given).values() if isinstance(v, str)))
+    if not given.conn_type:
         raise UserError(f"{subject} has no type. Give a conn_type, or a URI that starts TYPE://.")
-    if not 0 <= (connection.port or 0) <= _MAX_PORT:
-        raise UserError(f"{subject} has the port {connection.port}. Give one up to {_MAX_PORT}.")
-    if connection.extra and extra_fields(connection) is None:
+    if not 0 <= (given.port or 0) <= _MAX_PORT:
+        raise UserError(f"{subject} has the port {given.port}. Give one up to {_MAX_PORT}.")
+    connection = replace(
+        given,
+        password=restore(given.password, stored.password, mask_whole, f"The password of {subject}"),
+        extra=given.extra
+        and restore_text(given.extra, stored.extra, _hide_extra, f"The extra of {subject}"),
+    )
+    if connection.extra != stored.extra and extra_fields(connection) is None:
         raise UserError(f'{subject} has an extra that is not a JSON object like {{"key": 1}}.')
+    return connection
 
 
 def extra_fields(connection: Connection) -> dict[str, Any] | None:

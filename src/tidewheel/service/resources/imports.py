@@ -5,11 +5,12 @@ import json
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from tidewheel.model.errors import Conflict, UserError
 from tidewheel.service import words
 
+Entry = TypeVar("Entry")
 Existing = Literal["overwrite", "skip", "fail"]
 Format = Literal["json", "yaml", "env"]
 
@@ -33,6 +34,18 @@ def sort_out(names: Collection[str], known: Collection[str], existing: Existing)
     if old and existing == "fail":
         raise Conflict(f"Already defined: {words.some(old)}. Nothing was changed.")
     return Imported(new, [], old) if existing == "skip" else Imported(new, old, [])
+
+
+def by_name(named: Iterable[tuple[str, Entry]]) -> dict[str, Entry]:
+    """Without spaces around the names: no DAG would find what is stored with them."""
+    found: dict[str, Entry] = {}
+    for name, entry in named:
+        if name.strip() in found:
+            raise UserError(
+                f"{name.strip()!r} is given twice, once with spaces around it. Remove one."
+            )
+        found[name.strip()] = entry
+    return found
 
 
 def format_of(filename: str) -> Format:

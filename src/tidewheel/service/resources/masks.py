@@ -1,7 +1,8 @@
 """Hiding secrets in what is shown, and keeping them when an edited copy comes back."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any, Protocol
@@ -15,9 +16,13 @@ from tidewheel.masking import (
     mask_by_name,
     secrets_in,
 )
+from tidewheel.masking.restoring import restore
 from tidewheel.model.errors import UserError
 from tidewheel.store import secrets
 from tidewheel.store.database import Store
+
+_JSON_SCALAR = re.compile(r'"(?:[^"\\]|\\.)*+"|[^\s,:\[\]{}"]+')
+_NOT_JSON = object()
 
 
 class Mask(Protocol):
@@ -55,31 +60,81 @@ def _opened(store: Store, sealed: tuple[tuple[str, str], ...]) -> Iterator[str]:
             yield from secrets_in(text, name == "password" or is_sensitive(name))
 
 
+def mask_fields(value: Any) -> Any:
+    return mask_by_name(value, numbers=True)
+
+
 def mask_text(text: str, *, otherwise: str) -> str:
     """JSON text without what is under sensitive names. Text that is not JSON gives `otherwise`."""
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError):
+    value = _decoded(text)
+    if value is _NOT_JSON:
         return otherwise
-    masked = mask_by_name(value, numbers=True)
-    return text if masked is value else json.dumps(masked)
+    masked = mask_fields(value)
+    return text if masked is value else _rewritten(text, value, masked)
 
 
-def unmask_text(edited: str, stored: str) -> str:
-    """`edited`, with what is stored put back wherever it still has the mask."""
-    if edited == MASK:
+def mask_whole(value: Any) -> Any:
+    return value and MASK
+
+
+def restore_text(edited: str, stored: str | None, show: Callable[[str], str], subject: str) -> str:
+    """`restore` for text, of which `show` hides all or else what `mask_text` does."""
+    if stored is not None and edited in (stored, show(stored)):
         return stored
+    stored = stored or ""
+    shown = stored and show(stored)
+    hides_fields, value = shown not in (stored, MASK), _decoded(edited)
+    is_meant_as_json = edited.lstrip().startswith(("{", "["))
+    if is_meant_as_json and (hides_fields or (f'"{MASK}"' in edited and MASK not in stored)):
+        _refuse_bad_json(edited, subject)  # stored as plain text, its secrets would be on show
     if MASK not in edited:
         return edited
+    if value is not _NOT_JSON and (hides_fields or shown == stored):
+        restored = restore(value, _decoded(stored), mask_fields, subject)
+        if hides_fields:
+            return _rewritten(edited, value, restored)
+    kept: str = restore(edited, stored, lambda text: text and show(text), subject)
+    return kept
+
+
+def _decoded(text: str) -> Any:
     try:
-        return json.dumps(_unmask(json.loads(edited), json.loads(stored)))
+        return json.loads(text)
     except (ValueError, RecursionError):
-        return edited
+        return _NOT_JSON
 
 
-def _unmask(edited: Any, stored: Any) -> Any:
-    if isinstance(edited, dict) and isinstance(stored, dict):
-        return {name: _unmask(item, stored.get(name, item)) for name, item in edited.items()}
-    if isinstance(edited, list) and isinstance(stored, list):
-        return [*map(_unmask, edited, stored), *edited[len(stored) :]]
-    return stored if edited == MASK else edited
+def _refuse_bad_json(text: str, subject: str) -> None:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UserError(
+            f"{subject} holds secrets, so it must be valid JSON. Correct this: {error}."
+        ) from None
+
+
+def _rewritten(text: str, old: Any, new: Any) -> str:
+    """`text`, which is `old` as JSON, changed to `new` with its layout and numbers as typed."""
+    paired = list(_paired(old, new))
+    if len(_JSON_SCALAR.findall(text)) != len(paired):  # a key is repeated
+        return json.dumps(new)
+    pairs = iter(paired)
+
+    def replacement(found: re.Match[str]) -> str:
+        was, now = next(pairs)
+        return found[0] if repr(was) == repr(now) else json.dumps(now)
+
+    return _JSON_SCALAR.sub(replacement, text)
+
+
+def _paired(old: Any, new: Any) -> Iterator[tuple[Any, Any]]:
+    """Each key and scalar of `old` in order, with what `new` has in its place."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key, item in old.items():
+            yield key, key
+            yield from _paired(item, new[key])
+    elif isinstance(old, list) and isinstance(new, list):
+        for both in zip(old, new, strict=True):
+            yield from _paired(*both)
+    else:
+        yield old, new

@@ -1,7 +1,7 @@
 """Pools, and how full they are."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -10,7 +10,7 @@ import msgspec
 from sqlalchemy import Connection
 
 from tidewheel.model.commands import DeletePool, SetPools
-from tidewheel.model.errors import Conflict, NotFound, UserError
+from tidewheel.model.errors import NotFound, UserError
 from tidewheel.model.listing import EVERYTHING, Listing, Page
 from tidewheel.model.records import Pool
 from tidewheel.model.spec import DEFAULT_POOL, TaskSpec
@@ -18,7 +18,15 @@ from tidewheel.model.states import TaskState
 from tidewheel.service import dags, words
 from tidewheel.service.checks import check_name, check_text
 from tidewheel.service.commands import submit
-from tidewheel.service.resources.imports import Existing, Format, Imported, read_entries, sort_out
+from tidewheel.service.resources.imports import (
+    Existing,
+    Format,
+    Imported,
+    by_name,
+    read_entries,
+    sort_out,
+)
+from tidewheel.service.revisions import check_revision, revision_of_row
 from tidewheel.store.database import Store
 from tidewheel.store.queries import resources, tasks
 from tidewheel.store.state import load_spec
@@ -64,9 +72,8 @@ def list_pools(
     store: Store, name_pattern: str | None = None, page: Page = EVERYTHING
 ) -> Listing[PoolView]:
     """Orders: name, slots, description."""
-    default = Pool(DEFAULT_POOL, store.settings.default_pool_slots, "Default pool")
     with store.read() as db:
-        found, used = resources.pools(db, default, name_pattern, page), _slots_in_use(db)
+        found, used = resources.pools(db, _default(store), name_pattern, page), _slots_in_use(db)
     views = [PoolView(pool, *(used[pool.name, each] for each in _COUNTED)) for pool in found.items]
     return Listing(views, found.total)
 
@@ -78,8 +85,52 @@ def get_pool(store: Store, name: str) -> PoolView:
     return known[name]
 
 
-def set_pools(store: Store, pools: Sequence[Pool], actor: str) -> None:
-    """Create or change them: all, or none if one is bad."""
+def get_revision(store: Store, name: str) -> str | None:
+    return _revision(_all(store).get(name))
+
+
+def _revision(pool: Pool | None) -> str | None:
+    return revision_of_row(msgspec.structs.astuple(pool) if pool else None)
+
+
+def _default(store: Store) -> Pool:
+    return Pool(DEFAULT_POOL, store.settings.default_pool_slots, "Default pool")
+
+
+def _all(store: Store) -> dict[str, Pool]:
+    with store.read() as db:
+        return {
+            each.name: each for each in resources.pools(db, _default(store), None, EVERYTHING).items
+        }
+
+
+def change_pool(
+    store: Store, name: str, changes: Mapping[str, Any], actor: str, seen: str | None = None
+) -> None:
+    """Change only these fields, and only if it still has the revision `seen`."""
+    stored = _all(store).get(name)
+    check_revision(f"Pool {name!r}", seen, _revision(stored))
+    if stored is None:
+        raise NotFound(f"Pool {name!r} does not exist.")
+    _submit(store, [msgspec.structs.replace(stored, **changes)], actor)
+
+
+def set_pools(
+    store: Store, pools: Sequence[Pool], actor: str, existing: Existing = "overwrite"
+) -> Imported:
+    """All, or none if one is bad. One that is given no description keeps its own."""
+    given, known = by_name((each.name, each) for each in pools), _all(store)
+    result, ready = sort_out(given, known, existing), []
+    for name in result.created + result.updated:
+        pool = msgspec.structs.replace(given[name], name=name)
+        if pool.description is None and name in known:
+            pool.description = known[name].description
+        ready.append(pool)
+    _submit(store, ready, actor)
+    return result
+
+
+def _submit(store: Store, pools: Sequence[Pool], actor: str) -> None:
     for pool in pools:
         check_name(pool.name, "a pool's name")
         check_text(f"Pool {pool.name!r}", pool.description)
@@ -88,13 +139,26 @@ def set_pools(store: Store, pools: Sequence[Pool], actor: str) -> None:
                 f"Pool {pool.name!r} cannot have {pool.slots} slots. "
                 f"Give 0 to {MAX_SLOTS:,}, or -1 for no limit."
             )
-    submit(store, SetPools(tuple(pools)), actor)
+    if pools:
+        submit(store, SetPools(tuple(pools)), actor)
 
 
-def create_pool(store: Store, pool: Pool, actor: str) -> None:
-    if any(view.pool.name == pool.name for view in list_pools(store).items):
-        raise Conflict(f"Pool {pool.name!r} already exists.")
-    set_pools(store, [pool], actor)
+def deletion_warning(store: Store, name: str) -> str | None:
+    """What would stop if the pool were deleted."""
+    with store.read() as db:
+        specs = dags.current_specs(db, "pool")
+    users = [
+        f"{spec.dag_id}.{task.task_id}"
+        for spec in specs
+        for task in spec.tasks
+        if task.pool == name
+    ]
+    if not users:
+        return None
+    return (
+        f"The pool {name} is in use by {words.count(len(users), 'task')}: {words.some(users, 10)}. "
+        "A task whose pool does not exist never starts."
+    )
 
 
 def delete_pool(store: Store, name: str, actor: str) -> None:
@@ -126,9 +190,15 @@ def import_pools(
             example = '{"slots": 4, "description": "..."}'
             raise UserError(f"Pool {name!r} is not like {example}: {error}.") from None
         pools[name] = Pool(name, entry.slots, entry.description, entry.include_deferred)
-    result = sort_out(pools, {view.pool.name for view in list_pools(store).items}, existing)
-    set_pools(store, [pools[name] for name in result.created + result.updated], actor)
-    return result
+    if existing == "fail":
+        # Every export has the default pool. It clashes only if it would undo a change made here.
+        known = _all(store)
+        harmless = map(_revision, (_default(store), pools.get(DEFAULT_POOL)))
+        if _revision(known[DEFAULT_POOL]) in harmless:
+            del known[DEFAULT_POOL]
+        sort_out([name.strip() for name in pools], known, existing)
+        existing = "overwrite"
+    return set_pools(store, list(pools.values()), actor, existing)
 
 
 def export_pools(store: Store) -> dict[str, dict[str, Any]]:

@@ -39,6 +39,17 @@ def names_in(db: Db, table: Table) -> set[str]:
     return set(db.scalars(select(*table.primary_key)))
 
 
+def row_named(db: Db, table: Table, name: str, *, to_change: bool = False) -> Row[Any] | None:
+    """With `to_change`, others cannot change it until this transaction ends."""
+    (key,) = table.primary_key
+    query = select(table).where(key == name)
+    return db.execute(query.with_for_update() if to_change else query).first()
+
+
+def descriptions_in(db: Db, table: Table) -> dict[str, str | None]:
+    return {row[0]: row[1] for row in db.execute(select(*table.primary_key, table.c.description))}
+
+
 def hold_secrets(db: Db) -> None:
     """Keep others from changing any Variable or Connection until this transaction ends."""
     for table in (tables.variable, tables.connection):

@@ -94,7 +94,7 @@ class Resource(ABC, Generic[Entity]):
         return True
 
     def _create(self, action: BulkCreate[Entity], done: list[str]) -> None:
-        by_key = {self.key(entity): entity for entity in action.entities}
+        by_key = {self.key(entity).strip(): entity for entity in action.entities}
         taken = set(filter(self._exists, by_key))
         if taken and action.action_on_existence == "fail":
             raise Conflict(f"These already exist: {', '.join(sorted(taken))}.")

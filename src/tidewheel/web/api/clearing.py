@@ -122,12 +122,18 @@ def describe_changed(store: Store, chosen: clearing.Chosen) -> TaskInstanceColle
     return describe_chosen(store, tasks.views_at(store, addresses), chosen.count)
 
 
-def set_notes(store: Store, views: Sequence[TaskView], note: str | None, actor: str) -> None:
+def set_notes(
+    store: Store,
+    views: Sequence[TaskView],
+    note: str | None,
+    actor: str,
+    previous: str | None = None,
+) -> None:
     by_run: dict[int, list[tuple[str, int]]] = {}
     for view in views:
         by_run.setdefault(view.run.id, []).append(view.key)
     for run, keys in by_run.items():
-        runs.set_note(store, run, note, actor, tasks=keys)
+        runs.set_note(store, run, note, actor, tasks=keys, previous=previous)
 
 
 @router.post(PREFIX + "/dags/{dag_id}/clearTaskInstances", Role.OPERATOR)

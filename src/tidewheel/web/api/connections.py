@@ -80,6 +80,9 @@ class _Connections(NamedResource[ConnectionBody]):
     def get(self, key: str) -> Connection:
         return connections.get_connection(self.store, key, reveal=True)
 
+    def revision(self, key: str) -> str | None:
+        return connections.get_revision(self.store, key)
+
     def show(self, key: str) -> ConnectionResponse:
         return _describe(connections.get_connection(self.store, key))
 
@@ -89,14 +92,13 @@ class _Connections(NamedResource[ConnectionBody]):
         return ConnectionCollectionResponse(list(map(_describe, found.items)), found.total)
 
     def create(self, entity: ConnectionBody) -> None:
-        connections.set_connection(self.store, entity.record(), self.actor, overwrite=False)
+        connections.set_connections(self.store, [entity.record()], self.actor, "fail")
 
     def put(self, entity: ConnectionBody) -> None:
-        connections.set_connection(self.store, entity.record(), self.actor)
+        connections.set_connections(self.store, [entity.record()], self.actor)
 
     def update(self, key: str, entity: ConnectionBody, mask: Mask) -> None:
-        changed = structs.replace(self.get(key), **entity.settings(mask))
-        connections.set_connection(self.store, changed, self.actor)
+        connections.change_connection(self.store, key, entity.settings(mask), self.actor, self.seen)
 
     def delete(self, key: str) -> None:
         connections.delete_connection(self.store, key, self.actor)

@@ -34,6 +34,7 @@ from tidewheel.web.api.shapes import (
     Mask,
     Name,
     Note,
+    PreviousNote,
     UpdateMask,
 )
 from tidewheel.web.api.signature import Found
@@ -50,6 +51,7 @@ _Mark = Annotated[
 class PatchTaskInstanceBody(Reach, kw_only=True):
     new_state: _Mark | None = None
     note: IfSent[Note] = UNSET
+    previous_note: PreviousNote = None
 
 
 class BulkTaskInstanceBody(PatchTaskInstanceBody):
@@ -91,7 +93,7 @@ def _change(
     changes = body.changes(mask)
     chosen = _choose(store, run, keys)
     if "note" in changes:
-        set_notes(store, chosen.tasks, changes["note"], actor)
+        set_notes(store, chosen.tasks, changes["note"], actor, body.previous_note)
     if state := changes.get("new_state"):
         chosen = _choose(store, run, keys, **body.reach())
         clearing.mark(store, chosen, TaskState(state), actor)

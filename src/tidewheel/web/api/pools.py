@@ -1,9 +1,8 @@
 """Pools."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from msgspec import UNSET, Meta, Struct
-from msgspec.structs import replace
 
 from tidewheel.model.accounts import Role
 from tidewheel.model.records import Pool
@@ -30,14 +29,13 @@ class PoolSettings(Body, kw_only=True):
     include_deferred: bool | None = None
     team_name: Unsupported = None
 
-    def applied_to(self, pool: Pool, mask: Mask = None) -> Pool:
+    def settings(self, mask: Mask = None) -> dict[str, Any]:
         """A null clears the description, and leaves any other setting as it is."""
-        changes = {
+        return {
             name: value
             for name, value in self.changes(mask).items()
             if name == "description" or (name in _SETTINGS and value is not None)
         }
-        return replace(pool, **changes)
 
 
 class PoolBody(PoolSettings):
@@ -45,7 +43,7 @@ class PoolBody(PoolSettings):
     slots: Slots
 
     def record(self) -> Pool:
-        return self.applied_to(Pool(self.name, self.slots))
+        return Pool(self.name, **self.settings())
 
 
 class PoolPatchBody(PoolSettings):
@@ -92,6 +90,9 @@ class _Pools(NamedResource[PoolBody]):
     def get(self, key: str) -> pools.PoolView:
         return pools.get_pool(self.store, key)
 
+    def revision(self, key: str) -> str | None:
+        return pools.get_revision(self.store, key)
+
     def show(self, key: str) -> PoolResponse:
         return _describe(self.get(key))
 
@@ -100,13 +101,13 @@ class _Pools(NamedResource[PoolBody]):
         return PoolCollectionResponse(list(map(_describe, found.items)), found.total)
 
     def create(self, entity: PoolBody) -> None:
-        pools.create_pool(self.store, entity.record(), self.actor)
+        pools.set_pools(self.store, [entity.record()], self.actor, "fail")
 
     def put(self, entity: PoolBody) -> None:
         pools.set_pools(self.store, [entity.record()], self.actor)
 
     def update(self, key: str, entity: PoolSettings, mask: Mask) -> None:
-        pools.set_pools(self.store, [entity.applied_to(self.get(key).pool, mask)], self.actor)
+        pools.change_pool(self.store, key, entity.settings(mask), self.actor, self.seen)
 
     def delete(self, key: str) -> None:
         pools.delete_pool(self.store, key, self.actor)

@@ -7,12 +7,13 @@ from abc import abstractmethod
 from typing import Any, ClassVar
 
 from msgspec import Struct
+from starlette.requests import Request
 
 from tidewheel.model.accounts import Role
 from tidewheel.model.errors import UserError
 from tidewheel.web.api.bulk import BulkBody, BulkResponse, Entity, Resource
 from tidewheel.web.api.paging import Paged
-from tidewheel.web.api.routing import Actor, CurrentStore, Router
+from tidewheel.web.api.routing import Actor, CurrentStore, IfMatch, Router
 from tidewheel.web.api.shapes import PREFIX, Body, UpdateMask
 
 
@@ -26,6 +27,11 @@ class NamedResource(Resource[Entity]):
     query: ClassVar[type[Paged]]
     response: ClassVar[type[Struct]]
     collection: ClassVar[type[Struct]]
+
+    seen: str | None = None  # the revision that an update must find
+
+    @abstractmethod
+    def revision(self, key: str) -> str | None: ...
 
     @abstractmethod
     def show(self, key: str) -> Struct:
@@ -51,15 +57,17 @@ def router_for(kind: type[NamedResource[Any]]) -> Router:
     def post(store: CurrentStore, actor: Actor, body: kind.body) -> kind.response:
         resource = kind(store, actor)
         resource.create(body)
-        return resource.show(resource.key(body))
+        return resource.show(resource.key(body).strip())
 
     @router.patch("", kind.editors, name=f"bulk_{noun}s")
     def bulk(store: CurrentStore, actor: Actor, body: BulkBody[kind.body]) -> BulkResponse:
         return kind(store, actor).apply(body)
 
     @router.get(one, kind.readers, name=f"get_{noun}")
-    def get(store: CurrentStore, actor: Actor, key: str) -> kind.response:
-        return kind(store, actor).show(key)
+    def get(store: CurrentStore, actor: Actor, request: Request, key: str) -> kind.response:
+        resource = kind(store, actor)
+        request.state.revision = resource.revision(key)  # first, so that it is never the newer
+        return resource.show(key)
 
     @router.patch(one, kind.editors, name=f"patch_{noun}")
     def patch(
@@ -67,10 +75,15 @@ def router_for(kind: type[NamedResource[Any]]) -> Router:
         actor: Actor,
         key: str,
         body: kind.patch_body,
+        seen: IfMatch,
         update_mask: UpdateMask = (),
     ) -> kind.response:
-        """Fields that are not sent stay, and a `***` that is sent back keeps what it hid."""
+        """Fields that are not sent stay, and a `***` that is sent back keeps what it hid.
+
+        With the ETag of a GET as `If-Match`, it is refused if there was a change since.
+        """
         resource = kind(store, actor)
+        resource.seen = seen
         if resource.key(body) not in ("", key):
             raise UserError(f"A {noun} cannot be renamed: the body must name the one in the path.")
         resource.update(key, body, update_mask)

@@ -17,7 +17,10 @@ from tidewheel.web.api.signature import Found, Signature
 
 
 class ApiRoute(gate.GatedRoute):
-    """Its options are `status`, and for the OpenAPI document `tag` and `media_types`."""
+    """Its options are `status`, and for the OpenAPI document `tag` and `media_types`.
+
+    An endpoint that sets `request.state.revision` has that sent as the ETag.
+    """
 
     @property
     def status(self) -> int:
@@ -38,7 +41,9 @@ class ApiRoute(gate.GatedRoute):
         if self.status == 204:
             return Response(status_code=204)
         mask_response(value, masks.for_data(_store(request)), is_viewer=_is_viewer(request))
-        return Response(msgspec.json.encode(value), self.status, media_type="application/json")
+        revision = getattr(request.state, "revision", None)
+        headers = {"etag": f'"{revision}"'} if revision else None
+        return Response(msgspec.json.encode(value), self.status, headers, "application/json")
 
 
 class Router(gate.Router):
@@ -63,6 +68,13 @@ def _accept(request: Request) -> str:
     return request.headers.get("accept", "")
 
 
+def _if_match(request: Request) -> str | None:
+    """The revision in an ETag that is sent back. A proxy that compresses marks it as weak."""
+    tag = request.headers.get("if-match", "*").strip()
+    return None if tag == "*" else tag.removeprefix("W/").strip('"')
+
+
+IfMatch = Annotated[str | None, Found(_if_match)]
 CurrentStore = Annotated[Store, Found(_store)]
 Actor = Annotated[str, Found(_actor)]
 IsViewer = Annotated[bool, Found(_is_viewer)]

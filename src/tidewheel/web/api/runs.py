@@ -39,6 +39,7 @@ from tidewheel.web.api.shapes import (
     Name,
     Note,
     Pattern,
+    PreviousNote,
     Several,
     Unsupported,
     UpdateMask,
@@ -109,6 +110,7 @@ class TriggerDAGRunPostBody(RunOptions):
 class DAGRunPatchBody(Body, kw_only=True):
     state: Literal["queued", "success", "failed"] | None = None
     note: IfSent[Note] = UNSET
+    previous_note: PreviousNote = None
 
 
 class BulkDAGRunBody(DAGRunPatchBody):
@@ -189,11 +191,12 @@ def get_dag_run(store: CurrentStore, run: RunAt) -> DAGRunResponse:
     return describe_runs(store, [run])[0]
 
 
-def _change(store: Store, run: Run, changes: dict[str, Any], actor: str) -> None:
+def _change(store: Store, run: Run, body: DAGRunPatchBody, mask: Mask, actor: str) -> None:
+    changes = body.changes(mask)
+    if "note" in changes:  # first, since it may be refused
+        runs.set_note(store, run.id, changes["note"], actor, previous=body.previous_note)
     if changes.get("state"):
         runs.mark_runs(store, [run.id], RunState(changes["state"]), actor)
-    if "note" in changes:
-        runs.set_note(store, run.id, changes["note"], actor)
 
 
 @router.patch("/{dag_run_id}", Role.OPERATOR)
@@ -205,7 +208,7 @@ def patch_dag_run(
     update_mask: UpdateMask = (),
 ) -> DAGRunResponse:
     """Mark a run, or set its note."""
-    _change(store, run, body.changes(update_mask), actor)
+    _change(store, run, body, update_mask, actor)
     return get_dag_run(store, runs.get_run_by_id(store, run.id))
 
 
@@ -227,7 +230,7 @@ class _Runs(Resource[BulkDAGRunBody]):
         return runs.get_run(self.store, dag_id, run_id)
 
     def update(self, key: str, entity: BulkDAGRunBody, mask: Mask) -> None:
-        _change(self.store, self.get(key), entity.changes(mask), self.actor)
+        _change(self.store, self.get(key), entity, mask, self.actor)
 
     def delete(self, key: str) -> None:
         runs.delete_runs(self.store, [self.get(key).id], self.actor)

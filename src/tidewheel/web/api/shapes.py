@@ -59,6 +59,9 @@ def _unsupported(value: object) -> None:
 
 Name = Annotated[str, Meta(max_length=MAX_ID_LENGTH)]
 Note = Annotated[str, Meta(max_length=10_000)]
+PreviousNote = Annotated[
+    str | None, Meta(description="If given, `note` only replaces this text; empty for no note.")
+]
 Pattern = Annotated[str, Meta(max_length=500)]
 Count = Annotated[int, Meta(ge=0, le=MAX_INT)]
 MapIndex = Annotated[int, Meta(ge=-1, le=MAX_INT)]

@@ -4,7 +4,6 @@ import json
 from typing import Any, ClassVar
 
 from msgspec import UNSET, Struct, convert
-from msgspec.structs import replace
 
 from tidewheel.model.accounts import Role
 from tidewheel.model.records import Variable
@@ -66,6 +65,9 @@ class _Variables(NamedResource[VariableBody]):
     def get(self, key: str) -> Variable:
         return variables.get_variable(self.store, key, reveal=True)
 
+    def revision(self, key: str) -> str | None:
+        return variables.get_revision(self.store, key)
+
     def show(self, key: str) -> VariableResponse:
         return _describe(variables.get_variable(self.store, key))
 
@@ -74,15 +76,15 @@ class _Variables(NamedResource[VariableBody]):
         return VariableCollectionResponse(list(map(_describe, found.items)), found.total)
 
     def create(self, entity: VariableBody) -> None:
-        variables.set_variable(self.store, entity.record(), self.actor, overwrite=False)
+        variables.set_variables(self.store, [entity.record()], self.actor, "fail")
 
     def put(self, entity: VariableBody) -> None:
-        variables.set_variable(self.store, entity.record(), self.actor)
+        variables.set_variables(self.store, [entity.record()], self.actor)
 
     def update(self, key: str, entity: VariableBody, mask: Mask) -> None:
         given, names = entity.record(), entity.changes(mask).keys() & {"value", "description"}
-        changed = replace(self.get(key), **{name: getattr(given, name) for name in names})
-        variables.set_variable(self.store, changed, self.actor)
+        changes = {name: getattr(given, name) for name in names}
+        variables.change_variable(self.store, key, changes, self.actor, self.seen)
 
     def delete(self, key: str) -> None:
         variables.delete_variable(self.store, key, self.actor)

@@ -6,14 +6,16 @@ from datetime import datetime
 from typing import Any, ClassVar
 
 from msgspec import Raw, Struct, convert, structs
+from starlette.requests import Request
 
 from tidewheel.model.accounts import Role
 from tidewheel.model.listing import XComFilter
 from tidewheel.model.records import UNMAPPED
 from tidewheel.service import Store, tasks, versions, xcoms
+from tidewheel.service.revisions import revision_of_row
 from tidewheel.service.xcoms import XComEntry
 from tidewheel.web.api.paging import Paged, RunDates
-from tidewheel.web.api.routing import Actor, CurrentStore, IsViewer, Router
+from tidewheel.web.api.routing import Actor, CurrentStore, IfMatch, IsViewer, Router
 from tidewheel.web.api.run_shapes import TASK_PATH, RunAt, TaskAt, runs_at
 from tidewheel.web.api.shapes import ANY, Body, MapIndex, Name, Pattern
 
@@ -116,15 +118,21 @@ def create_xcom_entry(
     store: CurrentStore, actor: Actor, run: RunAt, task_id: str, body: XComCreateBody
 ) -> XComResponseNative:
     view = tasks.get_task(store, run, task_id, body.map_index)
-    entry = xcoms.set_xcom(store, view, body.key, body.value, actor, overwrite=False)
+    entry = xcoms.set_xcom(store, view, body.key, body.value, actor)
     return _with_value(store, entry)
 
 
 @router.get("/{xcom_key:path}", Role.VIEWER)
 def get_xcom_entry(
-    store: CurrentStore, is_viewer: IsViewer, view: TaskAt, xcom_key: str, stringify: bool = False
+    store: CurrentStore,
+    request: Request,
+    is_viewer: IsViewer,
+    view: TaskAt,
+    xcom_key: str,
+    stringify: bool = False,
 ) -> XComResponseNative:
     entry = xcoms.get_xcom(store, view, xcom_key)
+    request.state.revision = revision_of_row(entry)
     return _with_value(store, entry, stringify=stringify, masked=is_viewer)
 
 
@@ -136,10 +144,10 @@ def update_xcom_entry(
     task_id: str,
     xcom_key: str,
     body: XComUpdateBody,
+    seen: IfMatch,
 ) -> XComResponseNative:
     view = tasks.get_task(store, run, task_id, body.map_index)
-    xcoms.get_xcom(store, view, xcom_key)
-    return _with_value(store, xcoms.set_xcom(store, view, xcom_key, body.value, actor))
+    return _with_value(store, xcoms.change_xcom(store, view, xcom_key, body.value, actor, seen))
 
 
 @router.delete("/{xcom_key:path}", Role.OPERATOR, status=204)

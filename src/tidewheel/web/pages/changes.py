@@ -8,7 +8,8 @@ from tidewheel.model.listing import TaskChoice
 from tidewheel.model.records import UNMAPPED, Run, TaskKey
 from tidewheel.model.states import TaskState
 from tidewheel.service import clearing, dags, runs, tasks, words
-from tidewheel.web.pages.forms import Fields, changed_params, done, one_of
+from tidewheel.web.pages.forms import Fields, done, one_of
+from tidewheel.web.pages.param_fields import errors_by_label, read_params
 from tidewheel.web.pages.routing import Router
 from tidewheel.web.pages.visit import Visit
 
@@ -89,7 +90,15 @@ def note_form(visit: Visit, dag_id: str) -> Response:
 def save_note(visit: Visit, dag_id: str) -> Response:
     run = _run(visit, dag_id)
     note, key = visit.form.text("note"), _task_key(visit.form)
-    runs.set_note(visit.store, run.id, note, visit.actor, tasks=[key] if key else None)
+    previous = visit.form.json_object("shown").get("note")
+    runs.set_note(
+        visit.store,
+        run.id,
+        note,
+        visit.actor,
+        tasks=[key] if key else None,
+        previous=None if previous is None else str(previous),
+    )
     return done("Saved the note.")
 
 
@@ -99,7 +108,9 @@ def respond(visit: Visit, dag_id: str) -> Response:
     key = _task_key(form) or ("", UNMAPPED)
     view = tasks.get_task(visit.store, _run(visit, dag_id), *key)
     params = (view.open_question or {}).get("params") or {}
-    defaults = {name: param["value"] for name, param in params.items() if "value" in param}
-    given, options = defaults | changed_params(params, form), form.texts("option")
-    tasks.respond(visit.store, view, options, given, visit.actor)
+    options = form.texts("option")
+    with errors_by_label(params):
+        tasks.respond(
+            visit.store, view, options, read_params(params, form, visit.viewer), visit.actor
+        )
     return done(f"Answered: {words.some(options)}.")

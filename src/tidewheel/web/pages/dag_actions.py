@@ -1,13 +1,17 @@
 """Pausing, triggering and deleting a DAG."""
 
+from datetime import UTC, datetime
+
 from starlette.responses import Response
 
 from tidewheel.model.accounts import Role
 from tidewheel.model.commands import TriggerRun
+from tidewheel.model.errors import UserError
 from tidewheel.service import dags, runs, schedules, words
 from tidewheel.service.views import overview
 from tidewheel.web.pages.formats import dag_address
-from tidewheel.web.pages.forms import changed_params, done, needs_dialog
+from tidewheel.web.pages.forms import done, needs_dialog
+from tidewheel.web.pages.param_fields import errors_by_label, read_params
 from tidewheel.web.pages.routing import Router
 from tidewheel.web.pages.visit import Visit
 
@@ -58,15 +62,23 @@ def trigger(visit: Visit, dag_id: str) -> Response:
     dag, spec = dags.get_details(visit.store, dag_id)
     if spec.params and not form.flag("confirmed"):
         return needs_dialog(dag_address(dag_id, "trigger"))
-    command = TriggerRun(
-        dag_id,
-        run_id=form.text("run_id") or None,
-        logical_date=visit.viewer.read_time(form.text("logical_date"), "The logical date"),
-        conf=changed_params(spec.params, form) | form.json_object("conf"),
-        note=form.text("note") or None,
-        via="ui",
-    )
-    run = runs.trigger(visit.store, command, visit.actor)
+    logical_date = visit.viewer.read_time(form.text("logical_date"), "The logical date")
+    now = datetime.now(UTC)
+    if not form.flag("undated"):
+        logical_date = logical_date or now
+    elif logical_date:
+        raise UserError("Empty the logical date, or untick “Run without a date”.")
+    with errors_by_label(spec.params):
+        command = TriggerRun(
+            dag_id,
+            run_id=form.text("run_id") or None,
+            logical_date=logical_date,
+            run_after=now,
+            conf=read_params(spec.params, form, visit.viewer, form.json_object("conf")),
+            note=form.text("note") or None,
+            via="ui",
+        )
+        run = runs.trigger(visit.store, command, visit.actor)
     if form.flag("unpause"):
         dag = dags.set_paused(visit.store, dag_id, False, visit.actor)
     waits = " It waits until the DAG is unpaused." if dag.is_paused else ""

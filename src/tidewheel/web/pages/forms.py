@@ -1,10 +1,10 @@
 """Reading what a form sent, and telling the page what to do next."""
 
-import json
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from starlette.datastructures import ImmutableMultiDict, UploadFile
 from starlette.responses import JSONResponse, Response
@@ -14,7 +14,6 @@ from tidewheel.service.checks import check_text
 from tidewheel.web.bodies import read_json
 
 Choice = TypeVar("Choice", bound=StrEnum)
-FieldKind = Literal["choice", "boolean", "number", "text", "json"]
 
 _MOST_DIGITS = 15
 
@@ -35,6 +34,20 @@ class Fields:
 
     def text(self, name: str) -> str:
         return self.raw(name).strip()
+
+    def edits(self, shown: object, *names: str, exact: Collection[str] = ()) -> dict[str, str]:
+        """The fields that differ from the attributes of `shown`. Only the `exact` are not trimmed.
+
+        A field that nobody touched may come back altered, by the browser or by trimming.
+        """
+        found = {}
+        for name in (*names, *exact):
+            before, text = getattr(shown, name, None) or "", self.raw(name)
+            if text != as_sent(before):
+                if before.count("\r\n") == before.count("\n") > 0:
+                    text = text.replace("\n", "\r\n")
+                found[name] = text if name in exact else text.strip()
+        return found
 
     def texts(self, name: str) -> list[str]:
         found = [value for value in self.values.getlist(name) if isinstance(value, str)]
@@ -60,6 +73,11 @@ class Fields:
         return file.filename, file.file.read()
 
 
+def as_sent(text: str) -> str:
+    """What `Fields.raw` gives for a field that held `text`."""
+    return re.sub("\r\n?", "\n", text).replace("\0", "\ufffd")
+
+
 def whole_number(text: str, what: str) -> int:
     if not (text.isascii() and text.removeprefix("-").isdigit() and len(text) <= _MOST_DIGITS):
         raise UserError(f"{what} is {text[:40]!r}. Give a whole number.")
@@ -81,74 +99,3 @@ def done(message: str, location: str | None = None) -> Response:
 def needs_dialog(address: str) -> Response:
     """Nothing was changed: the user has something to see or to fill in first."""
     return JSONResponse({"dialog": address})
-
-
-@dataclass(frozen=True)
-class ParamField:
-    """A param of a DAG or of a question, as an input."""
-
-    name: str
-    kind: FieldKind
-    schema: Mapping[str, Any]
-    description: str
-    default: Any
-
-    @property
-    def key(self) -> str:
-        return f"param.{self.name}"
-
-    @property
-    def shown(self) -> str:
-        """The default, as the input holds it."""
-        if self.default is None:
-            return ""
-        if self.kind == "text":
-            return str(self.default)
-        return json.dumps(self.default, indent=2 if self.kind == "json" else None)
-
-    @property
-    def options(self) -> list[tuple[str, str]]:
-        labels = self.schema.get("values_display") or {}
-        return [(json.dumps(one), labels.get(str(one), str(one))) for one in self.schema["enum"]]
-
-    def read(self, fields: Fields) -> Any:
-        text = fields.raw(self.key)
-        if self.kind == "boolean":
-            return fields.flag(self.key)
-        if text == self.shown:
-            return self.default
-        if self.kind == "text":
-            return text or (None if "null" in _types(self.schema) else "")
-        return read_json(text.encode(), f"Param {self.name!r}") if text.strip() else None
-
-
-def _types(schema: Mapping[str, Any]) -> set[str]:
-    declared = schema.get("type") or []
-    return {declared} if isinstance(declared, str) else set(declared)
-
-
-def _kind(schema: Mapping[str, Any], default: Any) -> FieldKind:
-    if schema.get("enum"):
-        return "choice"
-    implied = {bool: "boolean", int: "number", float: "number", str: "string", type(None): "string"}
-    types = _types(schema) - {"null"} or {implied.get(type(default), "object")}
-    if types <= {"integer", "number"}:
-        return "number"
-    return "boolean" if types == {"boolean"} else "text" if types == {"string"} else "json"
-
-
-def param_fields(params: Mapping[str, Mapping[str, Any]]) -> Iterator[ParamField]:
-    for name, param in params.items():
-        schema, default = param.get("schema") or {}, param.get("value")
-        description = param.get("description") or schema.get("description_md") or ""
-        yield ParamField(name, _kind(schema, default), schema, description, default)
-
-
-def changed_params(params: Mapping[str, Mapping[str, Any]], fields: Fields) -> dict[str, Any]:
-    """Defaults are left out, so that they stay the author's values rather than a trigger's."""
-    changed = {}
-    for field in param_fields(params):
-        value = field.read(fields)
-        if value != field.default and (field.key in fields.values or field.kind == "boolean"):
-            changed[field.name] = value
-    return changed

@@ -12,8 +12,9 @@ from tidewheel.model.listing import Listing, Page
 from tidewheel.model.records import Connection, Pool, Variable
 from tidewheel.service import Store
 from tidewheel.service.resources import connections, imports, pools, variables
+from tidewheel.service.revisions import check_revision
 from tidewheel.web.pages.formats import pretty
-from tidewheel.web.pages.forms import done
+from tidewheel.web.pages.forms import Fields, done
 from tidewheel.web.pages.routing import Router
 from tidewheel.web.pages.visit import Visit
 
@@ -22,34 +23,43 @@ router = Router()
 _EXISTING: dict[str, imports.Existing] = {"overwrite": "overwrite", "skip": "skip"}
 
 
-def _save_variable(visit: Visit, is_new: bool) -> None:
+def _add_variable(visit: Visit) -> None:
     form = visit.form
     variable = Variable(form.raw("name"), form.raw("value"), form.text("description") or None)
-    variables.set_variable(visit.store, variable, visit.actor, overwrite=not is_new)
+    variables.set_variables(visit.store, [variable], visit.actor, "fail")
 
 
-def _save_connection(visit: Visit, is_new: bool) -> None:
-    form = visit.form
-    texts = ("conn_type", "description", "host", "schema", "login", "extra")
-    connection = Connection(
-        form.text("name"),
-        **{name: form.text(name) or None for name in texts},
-        password=form.raw("password") or None,
-        port=form.number("port"),
-    )
-    connections.set_connection(visit.store, connection, visit.actor, overwrite=not is_new)
+def _variable_changes(form: Fields, shown: Variable) -> dict[str, Any]:
+    return _texts(form, shown, "description") | form.edits(shown, exact=["value"])
 
 
-def _save_pool(visit: Visit, is_new: bool) -> None:
-    form = visit.form
-    slots, description = form.number("slots"), form.text("description") or None
-    if slots is None:
+def _texts(form: Fields, shown: object, *names: str) -> dict[str, Any]:
+    return {name: text or None for name, text in form.edits(shown, *names).items()}
+
+
+def _add_connection(visit: Visit) -> None:
+    connection = Connection(visit.form.raw("name"), **_connection_changes(visit.form, None))
+    connections.set_connections(visit.store, [connection], visit.actor, "fail")
+
+
+def _connection_changes(form: Fields, shown: Connection | None) -> dict[str, Any]:
+    changes = _texts(form, shown, "conn_type", "description", "host", "schema", "login", "extra")
+    password = form.raw("password")
+    if password or form.flag("forget_password"):
+        changes["password"] = password or None
+    return changes | {"port": form.number("port")}
+
+
+def _add_pool(visit: Visit) -> None:
+    pool = Pool(visit.form.raw("name"), **_pool_changes(visit.form, None))
+    pools.set_pools(visit.store, [pool], visit.actor, "fail")
+
+
+def _pool_changes(form: Fields, shown: pools.PoolView | None) -> dict[str, Any]:
+    if (slots := form.number("slots")) is None:
         raise UserError("Give the pool a number of slots, or -1 for no limit.")
-    pool = Pool(form.raw("name"), slots, description, form.flag("include_deferred"))
-    if is_new:
-        pools.create_pool(visit.store, pool, visit.actor)
-    else:
-        pools.set_pools(visit.store, [pool], visit.actor)
+    settings = {"slots": slots, "include_deferred": form.flag("include_deferred")}
+    return settings | _texts(form, shown and shown.pool, "description")
 
 
 @dataclass(frozen=True)
@@ -59,7 +69,10 @@ class Kind:
     editors: Role
     find: Callable[[Store, str, Page], Listing[Any]]
     get: Callable[[Store, str], object]
-    save: Callable[[Visit, bool], None]
+    revision: Callable[[Store, str], str | None]
+    add: Callable[[Visit], None]
+    changes: Callable[[Fields, Any], dict[str, Any]]
+    change: Callable[[Store, str, dict[str, Any], str, str | None], None]
     delete: Callable[[Store, str, str], None]
     load: Callable[[Store, bytes, str, imports.Existing, imports.Format], imports.Imported]
 
@@ -77,8 +90,10 @@ def _add_pages(kind: Kind) -> None:
 
     @router.get(f"{kind.path}/edit", kind.editors)
     def edit_form(visit: Visit) -> Response:
-        item = kind.get(visit.store, visit.query("name")) if visit.query("name") else None
-        return visit.render(f"forms/{kind.noun}.html", kind=kind, item=item)
+        name = visit.query("name")
+        revision = kind.revision(visit.store, name)  # first, so that it is never the newer
+        item = kind.get(visit.store, name) if name else None
+        return visit.render(f"forms/{kind.noun}.html", kind=kind, item=item, revision=revision)
 
     @router.get(f"{kind.path}/import", kind.editors)
     def import_form(visit: Visit) -> Response:
@@ -88,7 +103,16 @@ def _add_pages(kind: Kind) -> None:
 def _add_actions(kind: Kind) -> None:
     @router.post(f"{kind.path}/edit", kind.editors)
     def save(visit: Visit) -> Response:
-        kind.save(visit, visit.form.flag("is_new"))
+        form, name = visit.form, visit.form.raw("name")
+        if form.flag("is_new"):
+            kind.add(visit)
+        else:
+            seen = form.text("revision") or None
+            check_revision(
+                f"{kind.noun.capitalize()} {name!r}", seen, kind.revision(visit.store, name)
+            )
+            changes = kind.changes(form, kind.get(visit.store, name))
+            kind.change(visit.store, name, changes, visit.actor, seen)
         return done(f"Saved {visit.form.text('name')}.")
 
     @router.post(f"{kind.path}/delete", kind.editors)
@@ -105,6 +129,13 @@ def _add_actions(kind: Kind) -> None:
         return done("Created {:,}, updated {:,} and skipped {:,}.".format(*counts))
 
 
+@router.get("/pools/delete", Role.OPERATOR)
+def delete_pool_form(visit: Visit) -> Response:
+    name = pools.get_pool(visit.store, visit.query("name")).pool.name
+    warning = pools.deletion_warning(visit.store, name)
+    return visit.render("forms/delete_pool.html", name=name, warning=warning)
+
+
 @router.get("/pools/export", Role.VIEWER)
 def export_pools(visit: Visit) -> Response:
     """Variables and Connections hold secrets, so only the command line exports them."""
@@ -119,7 +150,10 @@ _KINDS = (
         editors=Role.OPERATOR,
         find=variables.list_variables,
         get=variables.get_variable,
-        save=_save_variable,
+        revision=variables.get_revision,
+        add=_add_variable,
+        changes=_variable_changes,
+        change=variables.change_variable,
         delete=variables.delete_variable,
         load=variables.import_variables,
     ),
@@ -129,7 +163,10 @@ _KINDS = (
         editors=Role.ADMIN,
         find=connections.list_connections,
         get=connections.get_connection,
-        save=_save_connection,
+        revision=connections.get_revision,
+        add=_add_connection,
+        changes=_connection_changes,
+        change=connections.change_connection,
         delete=connections.delete_connection,
         load=connections.import_connections,
     ),
@@ -139,7 +176,10 @@ _KINDS = (
         editors=Role.OPERATOR,
         find=pools.list_pools,
         get=pools.get_pool,
-        save=_save_pool,
+        revision=pools.get_revision,
+        add=_add_pool,
+        changes=_pool_changes,
+        change=pools.change_pool,
         delete=pools.delete_pool,
         load=pools.import_pools,
     ),

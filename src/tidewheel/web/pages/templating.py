@@ -6,7 +6,8 @@ from tidewheel import __version__
 from tidewheel.model.states import RunState, RunType, TaskState
 from tidewheel.service import words
 from tidewheel.service.views import grid
-from tidewheel.web.pages import formats, forms
+from tidewheel.web.pages import formats
+from tidewheel.web.pages.param_fields import param_fields
 from tidewheel.web.pages.static_files import static_url
 
 templates = Environment(
@@ -22,7 +23,7 @@ templates.globals.update(
     address=formats.address,
     dag_address=formats.dag_address,
     is_frozen=grid.is_frozen,
-    param_fields=forms.param_fields,
+    param_fields=param_fields,
     task_name=words.task_name,
     static_url=static_url,
     version=__version__,
