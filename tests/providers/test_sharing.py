@@ -17,9 +17,9 @@ PROVIDERS = """amazon.aws.hooks.s3 amazon.aws.operators.glue amazon.aws.transfer
     slack.hooks.slack_webhook smtp.operators.smtp snowflake.hooks.snowflake ssh.operators.ssh"""
 MODULES = [*(f"airflow.providers.{name}" for name in PROVIDERS.split()), *sorted(LISTED)]
 MODULES += ["numpy.random", "snowflake.connector"]
-# Addresses, and keys that are only ever compared within their process
+# Addresses, how long an import took, and keys that are only ever compared within their process
 PRIVATE_TO_THE_PROCESS = re.compile(
-    r".*\.(ref|_handle|_EMPTY_HASH|_defaultName)|opentelemetry\.(context|trace)\..*_KEY"
+    r".*\.(ref|_handle|_EMPTY_HASH|_defaultName|_load_time)|opentelemetry\.(context|trace)\..*_KEY"
 )
 
 

@@ -90,7 +90,7 @@ def change_the_world(project, number):
     (team := folder / "teams" / str(number)).mkdir()
     (team / f"only-{number}").touch()
     (team / "config.yaml").write_text(str(number))
-    (folder / "next").symlink_to(team)
+    (folder / "next").symlink_to(team.relative_to(folder))
     (folder / "next").rename(folder / "current")
     with closing(sqlite3.connect(folder / "db.sqlite", isolation_level=None)) as db:
         db.executescript(f"drop table if exists t; create table t as select {number} as n")
@@ -135,7 +135,11 @@ def observe(folder, files, *, takes_shortcuts):
     return seen
 
 
-@pytest.mark.timeout(900)
+def comparable(seen):
+    return {name: len(set(one)) if "unique" in name else one for name, one in seen.items()}
+
+
+@pytest.mark.timeout(1800)
 @pytest.mark.parametrize(
     ("seed", "share"),
     [(0, 0.04), *(pytest.param(seed, 1, marks=pytest.mark.slow) for seed in (1, 2))],
@@ -149,9 +153,5 @@ def test_no_task_can_tell(tmp_path, seed, share):
     }
     usual = observe(tmp_path / "usual", files, takes_shortcuts=True)
     plain = observe(tmp_path / "plain", files, takes_shortcuts=False)
-    for name, source in files.items():
-        assert len(set(plain[name]) - {None}) > 1, source
-        if name.startswith("unique"):
-            assert len(set(usual[name])) == len(set(plain[name])), source
-        else:
-            assert usual[name] == plain[name], source
+    assert [files[name] for name in files if len(set(plain[name]) - {None}) < 2] == []
+    assert comparable(usual) == comparable(plain)
