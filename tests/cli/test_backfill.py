@@ -62,9 +62,9 @@ def test_a_backfill_left_to_the_scheduler_can_be_steered(cli, lab):
 def test_the_time_left_goes_by_the_runs_done_since_the_command_began(capsys, monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: 0)
     monkeypatch.setattr(progress, "time", clock)
-    bar = progress.ProgressBar(Progress(total=10, succeeded=4, failed=0, running=0, queued=6))
+    bar = progress.ProgressBar(Progress(total=10, succeeded=4, failed=0, running=0))
     clock.monotonic = lambda: 60
-    bar.draw(Progress(total=10, succeeded=5, failed=1, running=2, queued=2))
+    bar.draw(Progress(total=10, succeeded=5, failed=1, running=2))
     assert capsys.readouterr().err.endswith("6/10 runs, 2 running, 1 failed, about 2 min left\n")
 
 

@@ -10,6 +10,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import create_engine, inspect
 
 from tests.ops.contents import contents
+from tests.support.project import wait_until
 from tidewheel.model.errors import Conflict, UserError
 from tidewheel.scheduler.lease import lease_for
 from tidewheel.store import migrations, tables
@@ -86,6 +87,27 @@ def test_a_saved_store_of_every_format_opens_whole(cli, project, either_database
     cli.start_scheduler()
     assert {run["state"] for run in cli.finished_runs("daily", 6)} == {"success"}
     assert "20" in cli("tasks logs daily publish 2024-05-03").out
+
+
+@pytest.mark.parametrize("saved", ["0001-backfills"], indirect=True)
+def test_the_backfills_of_the_first_format_carry_on(cli, project, either_database, saved):
+    """0.1.0 ran May 1-5; paused a rerun of `extract` on May 3-5; and was half through May 6-8."""
+
+    def standing():
+        fields = ("state", "runs", "succeeded", "failed")
+        listed = reversed(cli.json("backfill list"))
+        return [" ".join(str(each[name]) for name in fields) for each in listed]
+
+    cli(f"db restore {saved}")
+    assert standing() == ["completed 5 1 1", "paused 3 2 0", "running 3 1 0"]
+    shutil.copy(HERE / "dags" / "backfills.py", project.dags)
+    cli.start_scheduler()
+    cli("backfill unpause 2")
+    wait_until(lambda: all("completed" in each for each in standing()), "the backfills")
+    assert standing() == ["completed 5 1 1", "completed 3 3 0", "completed 3 3 0"]
+    with closing(Store(either_database)) as store, store.read() as db:
+        tries = db.exec_driver_sql("SELECT try_number FROM task_instance WHERE run = 5")
+        assert sorted(tries.scalars()) == [1, 2]  # only `extract` ran again
 
 
 @pytest.fixture

@@ -1,12 +1,15 @@
+from collections import Counter
+
 import pytest
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from tests.planner.world import dag, hour, task
 from tidewheel.model import commands as c
 from tidewheel.model.errors import Busy, UserError
 from tidewheel.model.records import Backfill
-from tidewheel.model.states import BackfillState, TaskState
+from tidewheel.model.states import BackfillState, RunState, TaskState
 from tidewheel.planner.state import Scope
+from tidewheel.store import backfills as stored
 from tidewheel.store import stalls, tables
 
 PIPELINE = task("extract"), task("transform", "extract")
@@ -25,6 +28,148 @@ def hours(ended, task_id="extract"):
 
 def backfills(world):
     return world.rows(tables.backfill, Backfill)
+
+
+def standing(world, number):
+    """Its state, its total, and how many intervals have each result."""
+    backfill = backfills(world)[number - 1]
+    with world.store.read() as db:
+        return backfill.state, backfill.total, Counter(stored.count_results(db, number))
+
+
+def steer(world, number, state):
+    world.do(c.SetBackfillState(number, BackfillState(state)))
+
+
+def picture(world, numbers):
+    """All that is stored of some hours' runs and their tasks."""
+    runs = [world.run_at(number) for number in numbers]
+    return [
+        (asdict(run) | {"revision": 0}, [asdict(each) for each in world.tasks(run.id).values()])
+        for run in runs
+    ]
+
+
+def test_pausing_over_a_paused_catchup_keeps_the_work_and_the_total(world):
+    world.do(c.SetPaused("d", False))
+    world.do(c.SetPaused("d", True))
+    world.finish()
+    number = world.backfill(0, 1, max_active_runs=1)
+    steer(world, number, "paused")
+    assert world.finish() == [(0, "transform")]
+    world.restart()
+    assert standing(world, number) == ("paused", 2, {"success": 1})
+    steer(world, number, "running")
+    assert world.finish() == [(1, "transform")]
+    assert standing(world, number) == ("completed", 2, {"success": 2})
+
+
+def test_unpausing_the_dag_leaves_a_paused_backfill_its_runs(world):
+    steer(world, world.backfill(0, 5), "paused")
+    world.finish()
+    world.do(c.SetPaused("d", False))
+    assert hours(world.finish(), "transform") == [6, 7, 8, 9]
+    assert standing(world, 1) == ("paused", 6, {})
+    steer(world, 1, "running")
+    assert hours(world.finish(), "transform") == [0, 1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("stop", ["paused", "cancelled"])
+def test_stopping_leaves_finished_runs_exactly_as_they_were(world, stop):
+    world.backfill(0, 5, conf={"old": 1})
+    world.finish(lambda start: "failed" if start.run.logical_date == hour(4) else "success")
+    before = picture(world, range(2, 6))
+    number = world.backfill(0, 5, reprocess="completed", conf={"new": 2}, only_tasks=("extract",))
+    world.restart()
+    steer(world, number, stop)
+    world.finish()
+    assert picture(world, range(2, 6)) == before
+    assert [run.conf for run in world.runs()] == [{"new": 2}] * 2 + [{"old": 1}] * 4
+    if stop == "paused":
+        steer(world, number, "running")
+        assert hours(world.finish()) == [2, 3, 4, 5]
+        assert [run.conf for run in world.runs()] == [{"new": 2}] * 6
+        assert standing(world, number) == ("completed", 6, {"success": 5, "failed": 1})
+
+
+def test_cancelling_keeps_the_total(world):
+    number = world.backfill(-30, -1, max_active_runs=1)
+    for _ in range(19):
+        world.end()
+    steer(world, number, "cancelled")
+    world.finish()
+    assert standing(world, number) == ("cancelled", 30, {"success": 10})
+
+
+def test_results_outlive_whatever_is_done_to_the_runs(world):
+    world.backfill(0, 3)
+    world.finish(lambda start: "failed" if start.run.logical_date < hour(2) else "success")
+    recorded = standing(world, 1)
+    assert recorded == ("completed", 4, {"failed": 2, "success": 2})
+    world.backfill(0, 0, reprocess="failed")
+    world.do(c.Clear((c.Selection(world.run_at(1).id),)))
+    world.do(c.DeleteRuns((world.run_at(2).id,)))
+    world.do(c.MarkRuns((world.run_at(3).id,), RunState.FAILED))
+    world.do(c.SetPaused("d", False))
+    world.finish()
+    assert [world.run_at(number).state for number in (0, 1)] == ["success"] * 2
+    assert standing(world, 1) == recorded
+
+
+def test_a_backfill_that_is_taken_over_says_so(world):
+    first = world.backfill(0, 3, max_active_runs=1)
+    world.end(result="failed")
+    steer(world, first, "paused")
+    world.finish()
+    second = world.backfill(0, 3, reprocess="failed")
+    world.finish()
+    assert standing(world, first) == ("superseded", 4, {"failed": 1, "taken_over": 3})
+    assert standing(world, second) == ("completed", 4, {"success": 4})
+
+
+def test_cancelling_a_take_over_gives_back_what_it_had_not_started(world):
+    first = world.backfill(0, 4, conf={"by": 1})
+    steer(world, first, "paused")
+    world.finish()
+    before = picture(world, range(1, 5))
+    second = world.backfill(0, 4, conf={"by": 2}, max_active_runs=1)
+    steer(world, second, "cancelled")
+    assert world.finish() == [(0, "transform")]
+    assert picture(world, range(1, 5)) == before
+    steer(world, first, "running")
+    world.finish()
+    assert standing(world, first) == ("completed", 5, {"success": 4, "taken_over": 1})
+
+
+def test_deleting_a_run_that_waits_is_recorded(world):
+    world.backfill(0, 3)
+    world.do(c.DeleteRuns((world.run_at(3).id,)))
+    world.finish()
+    assert standing(world, 1) == ("completed", 4, {"success": 3, "deleted": 1})
+
+
+def test_a_run_cleared_while_it_waits_is_not_put_back_finished(world):
+    world.backfill(0, 3)
+    world.finish()
+    number = world.backfill(0, 3, reprocess="completed")
+    world.do(c.Clear((c.Selection(world.run_at(3).id, (("transform", -1),)),)))
+    steer(world, number, "cancelled")
+    world.finish()
+    assert [run.state for run in world.runs()] == ["success"] * 3 + ["queued"]
+
+
+def test_a_repeated_request_with_more_intervals_is_a_new_backfill_that_repeats_nothing(world):
+    world.backfill(7, 9)
+    world.finish()
+    first = world.backfill(7, 10, reprocess="completed", max_active_runs=1)
+    world.end()
+    steer(world, first, "paused")
+    world.finish()
+    world.wait(hours=1)
+    second = world.backfill(7, 10, reprocess="completed", max_active_runs=1)
+    assert hours(world.finish()) == [8, 9, 10]
+    assert standing(world, first) == ("superseded", 3, {"success": 1, "taken_over": 2})
+    assert standing(world, second) == ("completed", 3, {"success": 3})
 
 
 def test_runs_while_paused_and_frozen_runs_hold_no_slots(world):

@@ -15,13 +15,14 @@ from tidewheel.model.errors import Busy, Conflict
 from tidewheel.model.records import Backfill, Deferral, Pool, Run
 from tidewheel.model.spec import MapLength
 from tidewheel.model.states import (
+    FINISHED_RUN_STATES,
     FINISHED_TASK_STATES,
     BackfillState,
     RunState,
     TaskState,
     TriggerRule,
 )
-from tidewheel.store import state, tables
+from tidewheel.store import backfills, state, tables
 
 PARALLELISM, POOL_SLOTS = 5, 3
 DAG_IDS = ("d", "e")
@@ -62,6 +63,9 @@ class Simulation(World):
         self.succeeded = {}  # the version under which each did
         self.used = {}  # the spec that each try started under
         self.most_runs = Counter()
+        self.owned = {}  # each backfill's total and intervals, as first seen
+        self.recorded = {}  # and its results
+        self.untouched = {}  # by run: the backfill that has yet to start it, and how it was before
         self.once_whole = set()  # runs that have finished with no task left out
         super().__init__(store, now=hour(4), parallelism=PARALLELISM, reparse_interval=INTERVAL)
         self.do(c.SetPools((Pool("small", POOL_SLOTS),)))
@@ -111,7 +115,54 @@ class Simulation(World):
             and same < (spec.max_active_tis_per_dag or PARALLELISM)
         )
 
+    def check_backfills(self):
+        for backfill in self.rows(tables.backfill, Backfill):
+            with self.store.read() as db:
+                progress = backfills.progress(db, backfill.id)
+            owned = backfill.total, list(progress.intervals)
+            assert self.owned.setdefault(backfill.id, owned) == owned, "its list changed"
+            assert backfill.total == len(progress.intervals)
+            assert progress.results.keys() <= progress.intervals.keys()
+            earlier = self.recorded.get(backfill.id, {})
+            assert earlier.items() <= progress.results.items(), "a result changed"
+            self.recorded[backfill.id] = progress.results
+            if backfill.state in ("completed", "superseded"):
+                assert not progress.pending, "it ended with work undone"
+
+    def picture(self, run):
+        tasks = {name: (each.state, each.try_number) for name, each in self.tasks(run.id).items()}
+        is_finished = run.state in FINISHED_RUN_STATES
+        return (
+            (run.state, run.conf, run.only_tasks, run.start_date, run.end_date, run.clear_number),
+            (tasks, run.reason, run.cause, run.backfill_id) if is_finished else None,
+        )
+
+    def watch_waiting_runs(self, dag_id, action):
+        """Do it, and note how the runs were that a backfill has queued but not started."""
+        before = {run.id: self.picture(run) for run in self.runs(dag_id) if not run.redo}
+        action()
+        for run in self.runs(dag_id):
+            if run.redo and not run.redo.earlier and run.id in before:
+                assert (run.conf, run.only_tasks) == before[run.id][0][1:3], "changed early"
+                if run.redo.state_before in FINISHED_RUN_STATES:
+                    self.untouched[run.id] = run.backfill_id, before[run.id]
+
+    def steer(self, backfill, new):
+        def send():
+            with suppress(Conflict, Busy):
+                self.do(c.SetBackfillState(backfill.id, new))
+
+        waiting = [run for run in self.runs(backfill.dag_id) if run.backfill_id == backfill.id]
+        waiting = [run for run in waiting if run.redo and not run.is_owed]
+        self.watch_waiting_runs(backfill.dag_id, send)
+        now = {run.id: run for run in self.runs(backfill.dag_id)}
+        for run in waiting if new is not BackfillState.RUNNING else ():
+            holder, before = self.untouched.pop(run.id, (None, None))
+            if holder == backfill.id and not run.redo.earlier:
+                assert self.picture(now[run.id]) == before, "it was not put back as it was"
+
     def check(self):
+        self.check_backfills()
         runs = self.rows(tables.run, Run)
         own_limits = {
             b.id for b in self.rows(tables.backfill, Backfill) if b.request.max_active_runs
@@ -185,8 +236,12 @@ class Simulation(World):
         return {run.id for run in self.rows(tables.run, Run) if run.redo}
 
     def try_backfill(self, *arguments, **fields):
-        with suppress(Busy):
-            self.backfill(*arguments, **fields)
+        def send():
+            with suppress(Busy):
+                number = self.backfill(*arguments, **fields)
+                self.recorded.pop(number, None)  # a repeated request may run its failures again
+
+        self.watch_waiting_runs(arguments[2], send)
 
     def command(self):
         rng, dag_id = self.rng, self.rng.choice(DAG_IDS)
@@ -209,20 +264,24 @@ class Simulation(World):
                 backwards=rng.random() < 0.3,
                 only_tasks=rng.choice((None, None, (task_id,))),
                 max_active_runs=rng.choice((None, None, 2)),
+                conf=rng.choice((None, {"first": first})),
             )
         elif kind == "steer":
             new = rng.choice((BackfillState.PAUSED, BackfillState.RUNNING, BackfillState.CANCELLED))
-            with suppress(Conflict):
-                self.do(c.SetBackfillState(self.planner.state.last_ids["backfill"], new))
+            known = self.rows(tables.backfill, Backfill)
+            if chosen := [each for each in known if not each.completed_at] or known:
+                self.steer(rng.choice(chosen), new)
         elif run:
+            self.untouched.pop(run.id, None)
             self.succeeded = {key: each for key, each in self.succeeded.items() if key[0] != run.id}
             selections = (c.Selection(run.id, rng.choice((None, ((task_id, -1),)))),)
+            may_go = run.run_type == "manual" or run.sort_date < hour(0)  # it would leave no gap
             choices = [
                 c.Clear(selections),
                 c.MarkTasks(selections, rng.choice((TaskState.SUCCESS, TaskState.FAILED))),
                 c.MarkRuns((run.id,), rng.choice((RunState.SUCCESS, RunState.FAILED))),
             ]
-            self.do(rng.choice(choices + [c.DeleteRuns((run.id,))] * (run.run_type == "manual")))
+            self.do(rng.choice(choices + [c.DeleteRuns((run.id,))] * may_go))
 
     def play(self, events):
         for _ in range(events):
@@ -244,10 +303,10 @@ class Simulation(World):
     def come_to_rest(self):
         for dag_id in DAG_IDS:
             self.do(c.SetPaused(dag_id, False))
-        for backfill in self.rows(tables.backfill, Backfill):
-            if backfill.state == "paused" and not backfill.completed_at:
-                self.do(c.SetBackfillState(backfill.id, BackfillState.RUNNING))
         for _ in range(40):
+            for backfill in self.rows(tables.backfill, Backfill):
+                if backfill.state == "paused":
+                    self.steer(backfill, BackfillState.RUNNING)
             while self.running:
                 self.end_one(("success",))
             self.wait(seconds=61)
@@ -262,6 +321,7 @@ def test_guarantees_hold(store, seed):
     world = Simulation(store, seed)
     world.play(200)
     world.come_to_rest()
+    world.check_backfills()
 
     assert world.planner.state.runs == {}
     assert all(backfill.completed_at for backfill in world.rows(tables.backfill, Backfill))

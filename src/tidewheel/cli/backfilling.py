@@ -109,7 +109,10 @@ def _follow(store: Store, backfill: Backfill) -> None:
         remark(f"Backfill {backfill.id} is paused. Run the same command to carry on.")
         raise click.exceptions.Exit(_INTERRUPTED)
     failures = f", {progress.failed} failed" if progress.failed else ""
-    say(f"Backfill {backfill.id}: {words.count(progress.succeeded, 'run')} succeeded{failures}.")
+    others = f", {progress.taken_over} taken over" if progress.taken_over else ""
+    others += f", {progress.deleted} deleted" if progress.deleted else ""
+    succeeded = words.count(progress.succeeded, "run")
+    say(f"Backfill {backfill.id}: {succeeded} succeeded{failures}{others}.")
 
 
 def _failed_runs(store: Store, planned: BackfillPreview) -> list[Run]:

@@ -47,7 +47,7 @@ class ProgressBar:
             parts.append(f"{progress.running} running")
         if progress.failed:
             parts.append(f"{progress.failed} failed")
-        done_here, left = progress.done - self._done_before, progress.total - progress.done
+        done_here, left = progress.done - self._done_before, progress.left
         elapsed = time.monotonic() - self._began
         if not left:
             parts.append(f"took {words.duration(elapsed)}")

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from tidewheel.model.backfills import BackfillProgress
 from tidewheel.model.cleaned import CleanedSpan
 from tidewheel.model.records import (
     AssetEvent,
@@ -17,8 +18,8 @@ from tidewheel.model.records import (
     TaskInstance,
 )
 from tidewheel.model.requests import DeleteXCom, SetXComPart
-from tidewheel.model.spec import DagSpec
-from tidewheel.model.states import TaskState
+from tidewheel.model.spec import DagSpec, Interval
+from tidewheel.model.states import BackfillResult, TaskState
 
 
 class AuditEntry(Struct, frozen=True):
@@ -44,6 +45,9 @@ class Changes(Struct):
     attempt_states: dict[int, TaskState] = {}  # of tries that ended while they had no process
     xcom_edits: list[SetXComPart | DeleteXCom] = []
     backfills: set[Backfill] = set()
+    backfill_plans: dict[int, list[Interval]] = {}
+    # By backfill and logical date, each with its run
+    backfill_results: dict[tuple[int, datetime], tuple[BackfillResult, int] | None] = {}
     asset_events: list[AssetEvent] = []
     audit: list[AuditEntry] = []
     deleted_dags: list[str] = []
@@ -64,7 +68,7 @@ class Snapshot(Struct):
     runs: list[Run] = []  # the unfinished ones
     tasks: dict[int, list[TaskInstance]] = {}  # of the runs that have started
     attempts: list[Attempt] = []  # the unended ones
-    backfills: list[Backfill] = []  # the uncompleted ones
+    backfills: list[tuple[Backfill, BackfillProgress]] = []  # the uncompleted ones
     callbacks: list[Callback] = []
     pools: list[Pool] = []
     last_ids: dict[str, int] = {}  # by table

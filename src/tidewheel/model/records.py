@@ -3,6 +3,7 @@
 The planner keeps the active ones in memory and changes them in place, so they compare by identity.
 """
 
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, Literal
 
@@ -60,12 +61,22 @@ class Dag(Record):
         return is_lost and self.parsed_at is not None and self.parsed_at > moment
 
 
-class Redo(Struct, frozen=True):
-    """A backfill clears a finished run only when its turn comes, so cancelling loses nothing."""
+class Redo(Struct, frozen=True, omit_defaults=True):
+    """What a backfill will clear in a run when its turn comes, and how to put it back till then."""
 
     tasks: Reprocess
     state_before: RunState
-    only_tasks_before: list[str] | None = None
+    reason_before: Reason | None = None
+    cause_before: str | None = None
+    backfill_before: int | None = None
+    was_ordinary: bool = False  # it was unfinished, and no backfill had it
+    earlier: "Redo | None" = None  # that of the backfill from which it was taken
+
+    def chain(self) -> Iterator["Redo"]:
+        redo: Redo | None = self
+        while redo:
+            yield redo
+            redo = redo.earlier
 
 
 class Run(Record):
@@ -95,7 +106,7 @@ class Run(Record):
     cause: str | None = None
     revision: int = 0  # the DAG's revision when the run, or one of its tasks, last changed
     redo: Redo | None = None
-    is_owed: bool = False  # it must finish in full even if its backfill stops
+    is_owed: bool = False  # it must finish in full even if its backfill is cancelled
     fails_anyway: bool = False  # it was marked failed, and only its teardown tasks are left
     started_by_backfill: bool = False  # a task of a backfill triggered or cleared it
     triggered_via: str | None = None  # of a manual run: "cli", "ui", "rest_api" or "operator"
@@ -177,6 +188,11 @@ class BackfillRequest(Struct, frozen=True):
     max_active_runs: int | None = None
     ignore_first_depends_on_past: bool = False
 
+    @property
+    def selection(self) -> list[str] | None:
+        """`only_tasks`, as a run has it."""
+        return None if self.only_tasks is None else [*self.only_tasks]
+
 
 class Backfill(Record):
     id: int
@@ -184,7 +200,7 @@ class Backfill(Record):
     request: BackfillRequest
     state: BackfillState
     created_at: datetime
-    total: int = 0  # the runs it took charge of; those that exist carry its id
+    total: int = 0  # its intervals, which are fixed when it is created
     completed_at: datetime | None = None
 
 

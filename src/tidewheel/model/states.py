@@ -42,6 +42,16 @@ class BackfillState(StrEnum):
     PAUSED = "paused"
     CANCELLED = "cancelled"
     COMPLETED = "completed"
+    SUPERSEDED = "superseded"  # another backfill has started all that it had left
+
+
+class BackfillResult(StrEnum):
+    """What became of one of a backfill's intervals."""
+
+    SUCCESS = "success"
+    FAILED = "failed"
+    TAKEN_OVER = "taken_over"
+    DELETED = "deleted"  # its run was, before it finished
 
 
 class TriggerRule(StrEnum):

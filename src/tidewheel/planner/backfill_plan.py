@@ -5,6 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 
+from tidewheel.model.backfills import BackfillProgress
 from tidewheel.model.errors import UserError
 from tidewheel.model.limits import MAX_BACKFILL_RUNS
 from tidewheel.model.records import Backfill, BackfillRequest, Run
@@ -35,10 +36,27 @@ class BackfillPlan(NamedTuple):
     not_over: list[Interval]  # dropped, since they are not due yet
 
 
+class Twin(NamedTuple):
+    """An unfinished backfill, whose work so far is not done again when its request is repeated."""
+
+    backfill: Backfill
+    progress: BackfillProgress
+
+    def has_started(self, run: Run) -> bool:
+        is_held = run.backfill_id == self.backfill.id and not run.redo
+        return is_held or run.sort_date in self.progress.results
+
+    def owns(self, steps: Iterable[Step]) -> bool:
+        """If not, a new backfill takes over from it, since its own list never grows."""
+        owned = self.progress.intervals
+        return all(step.action is Action.KEEP or step.interval.start in owned for step in steps)
+
+
 def find_twin(backfills: Iterable[Backfill], request: BackfillRequest) -> Backfill | None:
     """The unfinished backfill that the same request started, and that it now carries on."""
     unfinished = (each for each in backfills if each.state in UNFINISHED_BACKFILL_STATES)
-    return next((each for each in unfinished if each.request == request), None)
+    same = (each for each in unfinished if each.request == request)
+    return max(same, key=lambda each: each.id, default=None)
 
 
 def plan_backfill(
@@ -47,9 +65,9 @@ def plan_backfill(
     intervals: Iterable[Interval],
     existing: Mapping[datetime, Run],
     now: datetime,
-    resuming: int | None = None,
+    twin: Twin | None = None,
 ) -> BackfillPlan:
-    """`existing` has the scheduled and backfill runs by date; `resuming`, the id of the twin."""
+    """`existing` has the scheduled and backfill runs by date."""
     _check(spec, request)
     plan = BackfillPlan([], [])
     for count, interval in enumerate(intervals, start=1):
@@ -62,7 +80,7 @@ def plan_backfill(
         if run is None and interval.run_after > now:
             plan.not_over.append(interval)
         else:
-            plan.steps.append(Step(interval, _action(request, run, resuming), run))
+            plan.steps.append(Step(interval, _action(request, run, twin), run))
     if request.backwards:
         plan.steps.reverse()
     return plan
@@ -81,10 +99,10 @@ def _check(spec: DagSpec, request: BackfillRequest) -> None:
         raise UserError(f"max_active_runs is {request.max_active_runs}; make it 1 or more.")
 
 
-def _action(request: BackfillRequest, run: Run | None, resuming: int | None) -> Action:
+def _action(request: BackfillRequest, run: Run | None, twin: Twin | None) -> Action:
     if run is None:
         return Action.CREATE
-    is_own = resuming is not None and run.backfill_id == resuming
+    is_own = twin is not None and twin.has_started(run)
     if request.reprocess == "completed" and not is_own:
         return Action.RERUN
     is_finished = run.state in FINISHED_RUN_STATES

@@ -234,5 +234,10 @@ def delete(state: State, dag: LiveDag) -> None:
     del state.dags[dag_id]
     dag.question = None
     state.changes.dags.discard(dag.record)
-    state.changes.backfills -= {lane.backfill for lane in dag.backfills.values()}
+    changes = state.changes
+    gone = {each.id for each in changes.backfills if each.dag_id == dag_id} | dag.backfills.keys()
+    changes.backfills = {each for each in changes.backfills if each.id not in gone}
+    changes.backfill_plans = {k: v for k, v in changes.backfill_plans.items() if k not in gone}
+    results = changes.backfill_results.items()
+    changes.backfill_results = {key: each for key, each in results if key[0] not in gone}
     state.changes.deleted_dags.append(dag_id)

@@ -8,11 +8,13 @@ from tidewheel.model.errors import NotFound, UserError
 from tidewheel.model.messages import AssetUpdate
 from tidewheel.model.records import Pool
 from tidewheel.model.spec import DEFAULT_POOL
-from tidewheel.model.states import RunType
+from tidewheel.model.states import BackfillResult, BackfillState, RunType
 from tidewheel.planner import catalog, edits
-from tidewheel.planner.runs import assets, backfills, catchup, lifecycle, manual
+from tidewheel.planner.runs import assets, backfill_results, backfills, catchup, lifecycle, manual
 from tidewheel.planner.state import State
 from tidewheel.planner.tasks import past
+
+_NO_RUNS = Covered([], set(), [])
 
 
 def _runs_named(command: c.Command) -> tuple[int, ...]:
@@ -33,6 +35,11 @@ def needs(state: State, command: c.Command, now: datetime) -> Needs:
     if isinstance(command, c.StartBackfill) and command.intervals:
         dag_id = command.request.dag_id
         return Needs(coverage=catchup.coverage_of(dag_id, RunType.BACKFILL_JOB, command.intervals))
+    if isinstance(command, c.SetBackfillState) and command.state is BackfillState.RUNNING:
+        dag, twin = backfills.find(state, command.backfill_id)
+        if pending := twin.progress.pending_intervals():
+            dag_id = dag.spec.dag_id
+            return Needs(coverage=catchup.coverage_of(dag_id, RunType.BACKFILL_JOB, pending))
     return Needs(_runs_named(command), with_tasks=not isinstance(command, c.DeleteRuns))
 
 
@@ -61,11 +68,13 @@ def _route(state: State, command: c.Command, facts: Facts, actor: str) -> int | 
         case c.TriggerRun():
             return manual.trigger(state, command, facts.run_id_is_taken, actor)
         case c.StartBackfill():
-            return backfills.start(state, command, facts.coverage or Covered([], set(), []), actor)
+            return backfills.start(state, command, facts.coverage or _NO_RUNS, actor)
         case c.EmitAsset():
             return assets.record(state, AssetUpdate(command.asset, command.extra))
+        case c.SetBackfillState(state=BackfillState.RUNNING):
+            backfills.resume(state, command.backfill_id, facts.coverage or _NO_RUNS, actor)
         case c.SetBackfillState():
-            backfills.change_state(state, command.backfill_id, command.state)
+            backfills.stop(state, command.backfill_id, command.state)
         case c.SetPaused():
             catalog.set_paused(state, state.dag(command.dag_id), command.paused)
         case c.SetGeneration():
@@ -85,6 +94,8 @@ def _route(state: State, command: c.Command, facts: Facts, actor: str) -> int | 
                 edits.mark_run(state, facts, run, command.state, actor)
         case c.DeleteRuns():
             for record, _ in facts.runs.values():
+                if live := state.runs.get(record.id):
+                    backfill_results.run_ended(state, live, BackfillResult.DELETED)
                 lifecycle.delete(state, state.dag(record.dag_id), record)
             return len(facts.runs)
         case c.SetNote():

@@ -113,6 +113,8 @@ def mark_tasks(
     run = _open(state, facts, selection.run)
     for task in run.tasks() if selection.tasks is None else _selected(run, selection.tasks):
         transitions.conclude(state, task, new, Reason.MARKED, actor)
+    if freed:
+        lifecycle.keep_open(state, run)
     for task in _selected(run, sorted(freed)):
         transitions.reset(state, task)
 

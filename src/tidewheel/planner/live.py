@@ -9,6 +9,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from tidewheel.model.backfills import BackfillProgress
 from tidewheel.model.changes import Previous
 from tidewheel.model.cleaned import CleanedSpan
 from tidewheel.model.messages import DagRef
@@ -115,6 +116,7 @@ class Lane:
     """Runs that start in order, and freeze together: a DAG's ordinary ones, or a backfill's."""
 
     backfill: Backfill | None = None
+    progress: BackfillProgress = field(default_factory=BackfillProgress)
     runs: set[LiveRun] = field(default_factory=set)
     admitted: set[LiveRun] = field(default_factory=set)
     queue: list[QueueEntry] = field(default_factory=list)

@@ -47,8 +47,8 @@ class Planner:
         for (dag_id, _), before in earlier.items():
             if before.shape != (dag := state.dags[dag_id]).structure.shape:
                 settling.begin(state, dag, before, min(now, snapshot.changed_at[dag_id]))
-        for backfill in snapshot.backfills:
-            state.dags[backfill.dag_id].backfills[backfill.id] = Lane(backfill)
+        for backfill, progress in snapshot.backfills:
+            state.dags[backfill.dag_id].backfills[backfill.id] = Lane(backfill, progress)
             state.advance(state.dags[backfill.dag_id])
             settling.look_for_file(state, state.dags[backfill.dag_id])
         for attempt in snapshot.attempts:

@@ -77,6 +77,8 @@ def follow(store: Store, backfill_id: int, on_progress: Callable[[], None]) -> b
         return False
     if watch.state is BackfillState.CANCELLED:
         raise UserError("The backfill was cancelled.")
+    if watch.state is BackfillState.SUPERSEDED:
+        raise UserError("Another backfill has taken over the rest. See `tidewheel backfill list`.")
     problem = f"cannot go on: {watch.stalled_by}" if watch.stalled_by else "was paused. When ready"
     raise UserError(f"The backfill {problem}, then run the same command to carry on.")
 

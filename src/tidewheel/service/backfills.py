@@ -1,5 +1,6 @@
 """Backfills: the plan, and starting and steering one."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
@@ -13,19 +14,27 @@ from tidewheel.model.errors import NotFound, UserError
 from tidewheel.model.limits import MAX_BACKFILL_RUNS
 from tidewheel.model.listing import EVERYTHING, Listing, Page, Range, RunFilter
 from tidewheel.model.params import check_conf
-from tidewheel.model.records import Backfill, BackfillRequest
+from tidewheel.model.records import Backfill, BackfillRequest, Run
 from tidewheel.model.spec import DagSpec, Interval
 from tidewheel.model.states import (
     INTERVAL_RUN_TYPES,
     UNFINISHED_BACKFILL_STATES,
+    BackfillResult,
     BackfillState,
-    RunState,
 )
-from tidewheel.planner.backfill_plan import Action, BackfillPlan, Step, find_twin, plan_backfill
+from tidewheel.planner.backfill_plan import (
+    Action,
+    BackfillPlan,
+    Step,
+    Twin,
+    find_twin,
+    plan_backfill,
+)
 from tidewheel.schedule import Schedule
 from tidewheel.service import dags, runs, schedules
 from tidewheel.service.commands import create, submit
 from tidewheel.service.params import without_masks
+from tidewheel.store import backfills as stored
 from tidewheel.store import cleaned
 from tidewheel.store.database import Store
 from tidewheel.store.queries import history
@@ -51,17 +60,30 @@ class BackfillPreview:
 
 @dataclass(frozen=True)
 class Progress:
-    """Counts of runs."""
+    """Counts of a backfill's intervals. Nothing that is done to a run later changes its result."""
 
     total: int
     succeeded: int
     failed: int
     running: int
-    queued: int
+    taken_over: int = 0
+    deleted: int = 0
 
     @property
     def done(self) -> int:
         return self.succeeded + self.failed
+
+    @property
+    def left(self) -> int:
+        return self.total - self.done - self.taken_over - self.deleted
+
+
+@dataclass(frozen=True)
+class OwnedInterval:
+    ordinal: int  # from 1, in the order in which they start
+    logical_date: datetime
+    result: BackfillResult | None
+    run: Run | None
 
 
 def preview(
@@ -80,18 +102,29 @@ def preview(
     if intervals is None:
         intervals = _intervals_in_range(store, spec, request)
     dates = [interval.start for interval in intervals] or [request.from_date]
-    in_range = RunFilter(
-        dag_ids=(request.dag_id,),
-        run_types=tuple(INTERVAL_RUN_TYPES),
-        logical_date=Range(min(dates), max(dates)),
-    )
-    existing = {run.sort_date: run for run in runs.list_runs(store, in_range).items}
-    twin = find_twin(list_backfills(store, dag.dag_id, UNFINISHED_BACKFILL_STATES).items, request)
-    now, resuming = datetime.now(UTC), twin.id if twin else None
-    plan = plan_backfill(spec, request, intervals, existing, now, resuming)
+    existing, twin = _runs_between(store, dag.dag_id, min(dates), max(dates)), _twin(store, request)
+    plan = plan_backfill(spec, request, intervals, existing, datetime.now(UTC), twin)
     if request.reprocess != "completed":
         intervals = _leave_cleaned_alone(store, request.dag_id, plan, intervals)
-    return BackfillPreview(request, tuple(intervals), plan, twin)
+    resumes = twin.backfill if twin and twin.owns(plan.steps) else None
+    return BackfillPreview(request, tuple(intervals), plan, resumes)
+
+
+def _runs_between(
+    store: Store, dag_id: str, first: datetime, last: datetime
+) -> dict[datetime, Run]:
+    in_range = RunFilter(
+        dag_ids=(dag_id,), run_types=tuple(INTERVAL_RUN_TYPES), logical_date=Range(first, last)
+    )
+    return {run.sort_date: run for run in runs.list_runs(store, in_range).items}
+
+
+def _twin(store: Store, request: BackfillRequest) -> Twin | None:
+    unfinished = list_backfills(store, request.dag_id, UNFINISHED_BACKFILL_STATES).items
+    if not (found := find_twin(unfinished, request)):
+        return None
+    with store.read() as db:
+        return Twin(found, stored.progress(db, found.id))
 
 
 def _leave_cleaned_alone(
@@ -190,10 +223,35 @@ def list_backfills(
 
 
 def progress(store: Store, backfill: Backfill) -> Progress:
-    counts = runs.count_runs(store, RunFilter(backfill_id=backfill.id)).get(backfill.dag_id, {})
-    order = (RunState.SUCCESS, RunState.FAILED, RunState.RUNNING, RunState.QUEUED)
-    total = max(backfill.total, sum(counts.values()))
-    return Progress(total, *(counts.get(state, 0) for state in order))
+    with store.read() as db:
+        counts = Counter(stored.count_results(db, backfill.id))
+        has_runs = backfill.state is not BackfillState.COMPLETED
+        running = stored.count_running(db, backfill.id) if has_runs else 0
+    return Progress(
+        backfill.total,
+        counts[BackfillResult.SUCCESS],
+        counts[BackfillResult.FAILED],
+        running,
+        counts[BackfillResult.TAKEN_OVER],
+        counts[BackfillResult.DELETED],
+    )
+
+
+def list_intervals(
+    store: Store, backfill: Backfill, page: Page, *, last_first: bool = False
+) -> Listing[OwnedInterval]:
+    """Its fixed list, with each interval's result and the run that it has now."""
+    with store.read() as db:
+        every = list(enumerate(stored.intervals(db, backfill.id), 1))
+        shown = page.cut(every[::-1] if last_first else every)
+        dates = [interval.start for _, interval in shown.items]
+        results = stored.results(db, backfill.id, dates)
+    found = _runs_between(store, backfill.dag_id, min(dates), max(dates)) if dates else {}
+    owned = [
+        OwnedInterval(ordinal, each.start, results.get(each.start), found.get(each.start))
+        for ordinal, each in shown.items
+    ]
+    return Listing(owned, shown.total)
 
 
 def set_state(store: Store, backfill_id: int, state: BackfillState, actor: str) -> Backfill:

@@ -25,7 +25,7 @@ from tidewheel.model.cleaned import CleanedSpan
 from tidewheel.model.records import Dag
 from tidewheel.model.spec import DagSpec
 from tidewheel.model.states import FINISHED_RUN_STATES, INTERVAL_RUN_TYPES, RunState, RunType
-from tidewheel.store import cleaned, rows, state, tables
+from tidewheel.store import backfills, cleaned, rows, state, tables
 from tidewheel.store.columns import Moment
 from tidewheel.store.database import take_turn
 from tidewheel.store.tables import (
@@ -74,7 +74,7 @@ class OldRun(NamedTuple):
 
 
 def _is_old(before: datetime | ColumnElement[datetime]) -> Condition:
-    """A backfill counts its runs until it ends, and resumes by them."""
+    """A backfill may be asked to repeat its runs until it ends."""
     unended = select(backfill.c.id).where(backfill.c.completed_at.is_(None))
     return (
         run.c.state.in_(FINISHED_RUN_STATES)
@@ -246,9 +246,11 @@ def _in_use(db: Connection, table: Table, staying: Condition) -> set[Key]:
 
 def delete_leftovers(db: Connection, table: Table, scope: Scope, keys: Sequence[Key]) -> int:
     """Whether each is still old is checked again."""
-    if table is backfill:  # so that its number is not given out again
-        rows.save_tuples(db, tables.counter, [(table.name, state.last_ids(db)[table.name])])
     named = tuple_(*table.primary_key).in_(keys)
+    if table is backfill:
+        # So that its number is not given out again
+        rows.save_tuples(db, tables.counter, [(table.name, state.last_ids(db)[table.name])])
+        backfills.delete_details(db, select(table.c.id).where(named, _is_old_row(table, scope)))
     return db.execute(table.delete().where(named, _is_old_row(table, scope))).rowcount
 
 

@@ -21,7 +21,7 @@ from tidewheel.model.changes import (
 from tidewheel.model.records import Attempt, Backfill, Callback, Dag, Pool, Run, TaskInstance
 from tidewheel.model.spec import DagSpec
 from tidewheel.model.states import BackfillState, RunState, TaskState
-from tidewheel.store import cleaned, commands, generations, rows, tables, xcom_parts
+from tidewheel.store import backfills, cleaned, commands, generations, rows, tables, xcom_parts
 from tidewheel.store.tables import attempt, dag, dag_version, run, task_instance
 
 _NUMBERED = (run, attempt, tables.backfill, tables.callback, tables.asset_event)
@@ -88,7 +88,10 @@ def load(db: Connection, recent: datetime | None = None) -> Snapshot:
         runs=runs,
         tasks=tasks_of(db, list(started | {each.run for each in attempts})),
         attempts=attempts,
-        backfills=[Backfill(*row) for row in db.execute(uncompleted)],
+        backfills=[
+            (Backfill(*row), backfills.progress(db, row.id))
+            for row in db.execute(uncompleted).all()
+        ],
         callbacks=[Callback(*row) for row in db.execute(select(tables.callback).order_by("id"))],
         pools=[Pool(*row) for row in db.execute(select(tables.pool))],
         last_ids=last_ids(db),
@@ -211,6 +214,11 @@ def save(db: Connection, changes: Changes, now: datetime) -> list[int]:
         if by_key:
             rows.save(db, table, filter(None, by_key.values()))
             _delete_by_key(db, table, [(key,) for key, kept in by_key.items() if not kept])
+    if changes.backfill_plans:
+        rows.save_tuples(db, tables.backfill_plan, changes.backfill_plans.items())
+    if results := changes.backfill_results.items():
+        rows.save_tuples(db, tables.backfill_result, ((*key, *new) for key, new in results if new))
+        _delete_by_key(db, tables.backfill_result, [key for key, new in results if not new])
     for attempt_id, state in changes.attempt_states.items():
         db.execute(attempt.update().where(attempt.c.id == attempt_id).values(state=state))
     for _, edits in groupby(changes.xcom_edits, type):
@@ -245,6 +253,8 @@ def _delete(db: Connection, changes: Changes) -> list[int]:
         _delete_by_key(db, attempt, [(each,) for each in changes.deleted_attempts])
         attempts += changes.deleted_attempts
     for dag_id in changes.deleted_dags:
+        backfill = tables.backfill.c
+        backfills.delete_details(db, select(backfill.id).where(backfill.dag_id == dag_id))
         remembered = (tables.cleaned_span, tables.cleaned_failure)
         for table in (dag, dag_version, tables.backfill, tables.callback, *remembered):
             db.execute(table.delete().where(table.c.dag_id == dag_id))

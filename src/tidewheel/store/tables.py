@@ -18,7 +18,14 @@ from tidewheel.model.commands import Command
 from tidewheel.model.reasons import Reason
 from tidewheel.model.records import BackfillRequest, Deferral, Redo, Run, TaskInstance
 from tidewheel.model.spec import DagSpec, Interval
-from tidewheel.model.states import BackfillState, CallbackKind, RunState, RunType, TaskState
+from tidewheel.model.states import (
+    BackfillResult,
+    BackfillState,
+    CallbackKind,
+    RunState,
+    RunType,
+    TaskState,
+)
 from tidewheel.store.columns import Choice, Id, Json, Moment, Name, Prose
 
 # Whole numbers are BigInteger throughout, since SQLite's always have 64 bits.
@@ -51,6 +58,7 @@ def add_postgresql_options() -> None:
 
 # SQLite uses a partial index only for a query that repeats its condition to the letter.
 COVERS_INTERVAL = "run_type IN ('scheduled', 'backfill')"
+STARTS_ELSEWHERE = "data_interval_start <> sort_date"  # as a manual or asset run's interval may
 
 dag = Table(
     "dag",
@@ -145,6 +153,7 @@ run = Table(
     Index("run_by_run_after", "run_after"),
     Index("run_by_state", "state", "dag_id", "end_date"),
     partial_index("run_per_interval", "dag_id", "logical_date", where=COVERS_INTERVAL, unique=True),
+    partial_index("run_by_interval", "dag_id", "data_interval_start", where=STARTS_ELSEWHERE),
     partial_index("run_by_backfill", "backfill_id", "state", where="backfill_id IS NOT NULL"),
 )
 
@@ -220,6 +229,24 @@ backfill = Table(
     required("created_at", Moment),
     required("total", BigInteger),
     Column("completed_at", Moment),
+)
+
+# Apart from the backfill, since it may be long, and is written once.
+backfill_plan = Table(
+    "backfill_plan",
+    metadata,
+    key("backfill_id", BigInteger),
+    required("intervals", Json(list[Interval])),
+)
+
+backfill_result = Table(
+    "backfill_result",
+    metadata,
+    key("backfill_id", BigInteger),
+    key("logical_date", Moment),
+    required("result", Choice(BackfillResult)),
+    required("run", BigInteger),
+    Index("backfill_result_by_kind", "backfill_id", "result"),
 )
 
 callback = Table(

@@ -8,7 +8,7 @@ CREATE TABLE account (
 	created_at BIGINT NOT NULL, 
 	PRIMARY KEY (username)
 );
-INSERT INTO "account" VALUES('ada','$argon2id$v=19$m=7168,t=5,p=1$u/QGUJLALcr8g7Peg2V9Iw$6v6gvk7eLb0c4CAIZeJU6YHP7ToY6dClBsiC5BaF4D4','admin',NULL,NULL,1798899757560450);
+INSERT INTO "account" VALUES('ada','$argon2id$v=19$m=7168,t=5,p=1$nV16Rgx8TJZwsaX5Px0UPg$5rL28DexV+XVZ9RcVL41FptUPEy5Hd86ipxw4hC8ZeI','admin',NULL,NULL,1798900385838251);
 CREATE TABLE asset_event (
 	id INTEGER NOT NULL, 
 	name TEXT NOT NULL, 
@@ -22,11 +22,11 @@ CREATE TABLE asset_event (
 	source_map_index BIGINT NOT NULL, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "asset_event" VALUES(1,'file:///sales.csv','file:///sales.csv',1798899760740799,'{}','[]','daily','backfill__2024-05-01T00:00:00+00:00','publish',-1);
-INSERT INTO "asset_event" VALUES(2,'file:///sales.csv','file:///sales.csv',1798899760783120,'{}','[]','daily','backfill__2024-05-03T00:00:00+00:00','publish',-1);
-INSERT INTO "asset_event" VALUES(3,'file:///sales.csv','file:///sales.csv',1798899765872462,'{}','[]','daily','backfill__2024-05-04T00:00:00+00:00','publish',-1);
-INSERT INTO "asset_event" VALUES(4,'file:///sales.csv','file:///sales.csv',1798899765916606,'{}','[]','daily','backfill__2024-05-05T00:00:00+00:00','publish',-1);
-INSERT INTO "asset_event" VALUES(5,'file:///sales.csv','file:///sales.csv',1798899770356962,'{}','[]','daily','backfill__2024-05-06T00:00:00+00:00','publish',-1);
+INSERT INTO "asset_event" VALUES(1,'file:///sales.csv','file:///sales.csv',1798900395299680,'{}','[]','daily','backfill__2024-05-01T00:00:00+00:00','publish',-1);
+INSERT INTO "asset_event" VALUES(2,'file:///sales.csv','file:///sales.csv',1798900395443458,'{}','[]','daily','backfill__2024-05-03T00:00:00+00:00','publish',-1);
+INSERT INTO "asset_event" VALUES(3,'file:///sales.csv','file:///sales.csv',1798900406428933,'{}','[]','daily','backfill__2024-05-05T00:00:00+00:00','publish',-1);
+INSERT INTO "asset_event" VALUES(4,'file:///sales.csv','file:///sales.csv',1798900406510023,'{}','[]','daily','backfill__2024-05-04T00:00:00+00:00','publish',-1);
+INSERT INTO "asset_event" VALUES(5,'file:///sales.csv','file:///sales.csv',1798900414742733,'{}','[]','daily','backfill__2024-05-06T00:00:00+00:00','publish',-1);
 CREATE TABLE attempt (
 	id INTEGER NOT NULL, 
 	run BIGINT NOT NULL, 
@@ -44,23 +44,23 @@ CREATE TABLE attempt (
 	place TEXT, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "attempt" VALUES(3,3,'extract',-1,1,'success',1798899759408477,1798899760491010,'default_pool',NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "attempt" VALUES(6,3,'measure',0,1,'success',1798899760552087,1798899760678154,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"hello 2024-05-03"}}',NULL,NULL);
-INSERT INTO "attempt" VALUES(7,3,'measure',1,1,'success',1798899760560955,1798899760687275,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"żółw"}}',NULL,NULL);
-INSERT INTO "attempt" VALUES(9,3,'publish',-1,1,'success',1798899760687367,1798899760783120,'default_pool',NULL,NULL,'{"templates_dict":null,"op_args":["[16, 4]"],"op_kwargs":{}}',NULL,NULL);
-INSERT INTO "attempt" VALUES(10,4,'extract',-1,1,'success',1798899764336604,1798899765602588,'default_pool',NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "attempt" VALUES(11,5,'extract',-1,1,'success',1798899764336604,1798899765631289,'default_pool',NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "attempt" VALUES(12,4,'measure',0,1,'success',1798899765602745,1798899765725573,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"hello 2024-05-04"}}',NULL,NULL);
-INSERT INTO "attempt" VALUES(13,4,'measure',1,1,'success',1798899765602745,1798899765693214,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"żółw"}}',NULL,NULL);
-INSERT INTO "attempt" VALUES(14,5,'measure',0,1,'success',1798899765693354,1798899765785089,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"hello 2024-05-05"}}',NULL,NULL);
-INSERT INTO "attempt" VALUES(15,5,'measure',1,1,'success',1798899765725669,1798899765837004,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"żółw"}}',NULL,NULL);
-INSERT INTO "attempt" VALUES(16,4,'publish',-1,1,'success',1798899765725669,1798899765872462,'default_pool',NULL,NULL,'{"templates_dict":null,"op_args":["[16, 4]"],"op_kwargs":{}}',NULL,NULL);
-INSERT INTO "attempt" VALUES(17,5,'publish',-1,1,'success',1798899765837119,1798899765916606,'default_pool',NULL,NULL,'{"templates_dict":null,"op_args":["[16, 4]"],"op_kwargs":{}}',NULL,NULL);
-INSERT INTO "attempt" VALUES(18,6,'extract',-1,1,'success',1798899769077693,1798899770173930,'default_pool',NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "attempt" VALUES(19,6,'measure',0,1,'success',1798899770174072,1798899770278590,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"hello 2024-05-06"}}',NULL,NULL);
-INSERT INTO "attempt" VALUES(20,6,'measure',1,1,'success',1798899770174072,1798899770232689,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"żółw"}}',NULL,NULL);
-INSERT INTO "attempt" VALUES(21,6,'publish',-1,1,'success',1798899770278721,1798899770356962,'default_pool',NULL,NULL,'{"templates_dict":null,"op_args":["[16, 4]"],"op_kwargs":{}}',NULL,NULL);
-INSERT INTO "attempt" VALUES(22,7,'send',-1,1,'success',1798899770357097,1798899770407228,'default_pool',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "attempt" VALUES(3,3,'extract',-1,1,'success',1798900392127147,1798900394788139,'default_pool',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "attempt" VALUES(6,3,'measure',0,1,'success',1798900394975397,1798900395149213,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"hello 2024-05-03"}}',NULL,NULL);
+INSERT INTO "attempt" VALUES(7,3,'measure',1,1,'success',1798900395031736,1798900395299680,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"żółw"}}',NULL,NULL);
+INSERT INTO "attempt" VALUES(9,3,'publish',-1,1,'success',1798900395299849,1798900395443458,'default_pool',NULL,NULL,'{"templates_dict":null,"op_args":["[16, 4]"],"op_kwargs":{}}',NULL,NULL);
+INSERT INTO "attempt" VALUES(10,4,'extract',-1,1,'success',1798900404124396,1798900406016053,'default_pool',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "attempt" VALUES(11,5,'extract',-1,1,'success',1798900404124396,1798900405985966,'default_pool',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "attempt" VALUES(12,5,'measure',0,1,'success',1798900405986129,1798900406164415,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"hello 2024-05-05"}}',NULL,NULL);
+INSERT INTO "attempt" VALUES(13,5,'measure',1,1,'success',1798900405986129,1798900406110992,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"żółw"}}',NULL,NULL);
+INSERT INTO "attempt" VALUES(14,4,'measure',0,1,'success',1798900406111139,1798900406335973,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"hello 2024-05-04"}}',NULL,NULL);
+INSERT INTO "attempt" VALUES(15,4,'measure',1,1,'success',1798900406164542,1798900406369436,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"żółw"}}',NULL,NULL);
+INSERT INTO "attempt" VALUES(16,5,'publish',-1,1,'success',1798900406164542,1798900406428933,'default_pool',NULL,NULL,'{"templates_dict":null,"op_args":["[16, 4]"],"op_kwargs":{}}',NULL,NULL);
+INSERT INTO "attempt" VALUES(17,4,'publish',-1,1,'success',1798900406369550,1798900406510023,'default_pool',NULL,NULL,'{"templates_dict":null,"op_args":["[16, 4]"],"op_kwargs":{}}',NULL,NULL);
+INSERT INTO "attempt" VALUES(18,6,'extract',-1,1,'success',1798900412241310,1798900414440694,'default_pool',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "attempt" VALUES(19,6,'measure',0,1,'success',1798900414440856,1798900414650563,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"hello 2024-05-06"}}',NULL,NULL);
+INSERT INTO "attempt" VALUES(20,6,'measure',1,1,'success',1798900414440856,1798900414650563,'heavy',NULL,NULL,'{"templates_dict":null,"op_args":[],"op_kwargs":{"text":"żółw"}}',NULL,NULL);
+INSERT INTO "attempt" VALUES(21,6,'publish',-1,1,'success',1798900414650719,1798900414742733,'default_pool',NULL,NULL,'{"templates_dict":null,"op_args":["[16, 4]"],"op_kwargs":{}}',NULL,NULL);
+INSERT INTO "attempt" VALUES(22,7,'send',-1,1,'success',1798900414742886,1798900414814539,'default_pool',NULL,NULL,NULL,NULL,NULL);
 CREATE TABLE audit (
 	id INTEGER NOT NULL, 
 	timestamp BIGINT NOT NULL, 
@@ -72,17 +72,17 @@ CREATE TABLE audit (
 	task_ids TEXT, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "audit" VALUES(1,1798899754937916,'ada','set_variable',NULL,'greeting',NULL,NULL);
-INSERT INTO "audit" VALUES(2,1798899755854102,'ada','set_connection',NULL,'warehouse',NULL,NULL);
-INSERT INTO "audit" VALUES(3,1798899756837578,'ada','set_pools',NULL,'heavy=2','[]','[]');
-INSERT INTO "audit" VALUES(4,1798899757649585,'ada','create_user',NULL,'ada as admin',NULL,NULL);
-INSERT INTO "audit" VALUES(5,1798899759337268,'ada','backfill','daily','1: 2024-05-01T00:00:00+00:00 to 2024-05-03T00:00:00+00:00: backfill__2024-05-01T00:00:00+00:00, backfill__2024-05-02T00:00:00+00:00, backfill__2024-05-03T00:00:00+00:00','["backfill__2024-05-01T00:00:00+00:00","backfill__2024-05-02T00:00:00+00:00","backfill__2024-05-03T00:00:00+00:00"]','[]');
-INSERT INTO "audit" VALUES(6,1798899762118137,'ada','delete_runs','daily','backfill__2024-05-01T00:00:00+00:00, backfill__2024-05-02T00:00:00+00:00','["backfill__2024-05-01T00:00:00+00:00","backfill__2024-05-02T00:00:00+00:00"]','[]');
-INSERT INTO "audit" VALUES(7,1798899762137972,'ada','clean',NULL,'before 2027-01-02T14:22:41.890320+00:00: run: 2, task instance: 7',NULL,NULL);
-INSERT INTO "audit" VALUES(8,1798899764238021,'ada','backfill','daily','2: 2024-05-04T00:00:00+00:00 to 2024-05-05T00:00:00+00:00: backfill__2024-05-04T00:00:00+00:00, backfill__2024-05-05T00:00:00+00:00','["backfill__2024-05-04T00:00:00+00:00","backfill__2024-05-05T00:00:00+00:00"]','[]');
-INSERT INTO "audit" VALUES(9,1798899767472437,'ada','unpause','report','','[]','[]');
-INSERT INTO "audit" VALUES(10,1798899769001590,'ada','backfill','daily','3: 2024-05-06T00:00:00+00:00 to 2024-05-06T00:00:00+00:00: backfill__2024-05-06T00:00:00+00:00','["backfill__2024-05-06T00:00:00+00:00"]','[]');
-INSERT INTO "audit" VALUES(11,1798899772665622,'ada','trigger','daily','waiting','["waiting"]','[]');
+INSERT INTO "audit" VALUES(1,1798900378249713,'ada','set_variable',NULL,'greeting',NULL,NULL);
+INSERT INTO "audit" VALUES(2,1798900380394548,'ada','set_connection',NULL,'warehouse',NULL,NULL);
+INSERT INTO "audit" VALUES(3,1798900383705487,'ada','set_pools',NULL,'heavy=2','[]','[]');
+INSERT INTO "audit" VALUES(4,1798900386113711,'ada','create_user',NULL,'ada as admin',NULL,NULL);
+INSERT INTO "audit" VALUES(5,1798900391964357,'ada','backfill','daily','1: 2024-05-01T00:00:00+00:00 to 2024-05-03T00:00:00+00:00: backfill__2024-05-01T00:00:00+00:00, backfill__2024-05-02T00:00:00+00:00, backfill__2024-05-03T00:00:00+00:00','["backfill__2024-05-01T00:00:00+00:00","backfill__2024-05-02T00:00:00+00:00","backfill__2024-05-03T00:00:00+00:00"]','[]');
+INSERT INTO "audit" VALUES(6,1798900399447082,'ada','delete_runs','daily','backfill__2024-05-01T00:00:00+00:00, backfill__2024-05-02T00:00:00+00:00','["backfill__2024-05-01T00:00:00+00:00","backfill__2024-05-02T00:00:00+00:00"]','[]');
+INSERT INTO "audit" VALUES(7,1798900399552153,'ada','clean',NULL,'before 2027-01-02T14:33:18.886555+00:00: run: 2, task instance: 7',NULL,NULL);
+INSERT INTO "audit" VALUES(8,1798900403953427,'ada','backfill','daily','2: 2024-05-04T00:00:00+00:00 to 2024-05-05T00:00:00+00:00: backfill__2024-05-04T00:00:00+00:00, backfill__2024-05-05T00:00:00+00:00','["backfill__2024-05-04T00:00:00+00:00","backfill__2024-05-05T00:00:00+00:00"]','[]');
+INSERT INTO "audit" VALUES(9,1798900409347501,'ada','unpause','report','','[]','[]');
+INSERT INTO "audit" VALUES(10,1798900412046113,'ada','backfill','daily','3: 2024-05-06T00:00:00+00:00 to 2024-05-06T00:00:00+00:00: backfill__2024-05-06T00:00:00+00:00','["backfill__2024-05-06T00:00:00+00:00"]','[]');
+INSERT INTO "audit" VALUES(11,1798900418544583,'ada','trigger','daily','waiting','["waiting"]','[]');
 CREATE TABLE backfill (
 	id INTEGER NOT NULL, 
 	dag_id TEXT NOT NULL, 
@@ -93,9 +93,30 @@ CREATE TABLE backfill (
 	completed_at BIGINT, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "backfill" VALUES(1,'daily','{"dag_id":"daily","from_date":"2024-05-01T00:00:00Z","to_date":"2024-05-03T00:00:00Z","reprocess":"none","backwards":false,"mark_success":false,"only_tasks":null,"conf":null,"max_active_runs":null,"ignore_first_depends_on_past":true}','completed',1798899759308771,3,1798899760783218);
-INSERT INTO "backfill" VALUES(2,'daily','{"dag_id":"daily","from_date":"2024-05-04T00:00:00Z","to_date":"2024-05-05T00:00:00Z","reprocess":"none","backwards":false,"mark_success":false,"only_tasks":null,"conf":null,"max_active_runs":null,"ignore_first_depends_on_past":true}','completed',1798899764209659,2,1798899765916743);
-INSERT INTO "backfill" VALUES(3,'daily','{"dag_id":"daily","from_date":"2024-05-06T00:00:00Z","to_date":"2024-05-06T00:00:00Z","reprocess":"none","backwards":false,"mark_success":false,"only_tasks":null,"conf":null,"max_active_runs":null,"ignore_first_depends_on_past":true}','completed',1798899768964807,1,1798899770357097);
+INSERT INTO "backfill" VALUES(1,'daily','{"dag_id":"daily","from_date":"2024-05-01T00:00:00Z","to_date":"2024-05-03T00:00:00Z","reprocess":"none","backwards":false,"mark_success":false,"only_tasks":null,"conf":null,"max_active_runs":null,"ignore_first_depends_on_past":true}','completed',1798900391913943,3,1798900395443551);
+INSERT INTO "backfill" VALUES(2,'daily','{"dag_id":"daily","from_date":"2024-05-04T00:00:00Z","to_date":"2024-05-05T00:00:00Z","reprocess":"none","backwards":false,"mark_success":false,"only_tasks":null,"conf":null,"max_active_runs":null,"ignore_first_depends_on_past":true}','completed',1798900403913121,2,1798900406510158);
+INSERT INTO "backfill" VALUES(3,'daily','{"dag_id":"daily","from_date":"2024-05-06T00:00:00Z","to_date":"2024-05-06T00:00:00Z","reprocess":"none","backwards":false,"mark_success":false,"only_tasks":null,"conf":null,"max_active_runs":null,"ignore_first_depends_on_past":true}','completed',1798900412015915,1,1798900414742886);
+CREATE TABLE backfill_plan (
+	backfill_id BIGINT NOT NULL, 
+	intervals TEXT NOT NULL, 
+	PRIMARY KEY (backfill_id)
+);
+INSERT INTO "backfill_plan" VALUES(1,'[{"start":"2024-05-01T00:00:00Z","end":"2024-05-02T00:00:00Z","run_after":"2024-05-02T00:00:00Z"},{"start":"2024-05-02T00:00:00Z","end":"2024-05-03T00:00:00Z","run_after":"2024-05-03T00:00:00Z"},{"start":"2024-05-03T00:00:00Z","end":"2024-05-04T00:00:00Z","run_after":"2024-05-04T00:00:00Z"}]');
+INSERT INTO "backfill_plan" VALUES(2,'[{"start":"2024-05-04T00:00:00Z","end":"2024-05-05T00:00:00Z","run_after":"2024-05-05T00:00:00Z"},{"start":"2024-05-05T00:00:00Z","end":"2024-05-06T00:00:00Z","run_after":"2024-05-06T00:00:00Z"}]');
+INSERT INTO "backfill_plan" VALUES(3,'[{"start":"2024-05-06T00:00:00Z","end":"2024-05-07T00:00:00Z","run_after":"2024-05-07T00:00:00Z"}]');
+CREATE TABLE backfill_result (
+	backfill_id BIGINT NOT NULL, 
+	logical_date BIGINT NOT NULL, 
+	result TEXT NOT NULL, 
+	run BIGINT NOT NULL, 
+	PRIMARY KEY (backfill_id, logical_date)
+);
+INSERT INTO "backfill_result" VALUES(1,1714608000000000,'failed',2);
+INSERT INTO "backfill_result" VALUES(1,1714521600000000,'success',1);
+INSERT INTO "backfill_result" VALUES(1,1714694400000000,'success',3);
+INSERT INTO "backfill_result" VALUES(2,1714867200000000,'success',5);
+INSERT INTO "backfill_result" VALUES(2,1714780800000000,'success',4);
+INSERT INTO "backfill_result" VALUES(3,1714953600000000,'success',6);
 CREATE TABLE backup_key (
 	name TEXT NOT NULL, 
 	value TEXT NOT NULL, 
@@ -152,7 +173,7 @@ CREATE TABLE connection (
 	extra TEXT, 
 	PRIMARY KEY (conn_id)
 );
-INSERT INTO "connection" VALUES('warehouse','postgres',NULL,'warehouse','sales','etl','gAAAAABrOQgrJ8rbzjZ3qeFPEcQcMAI5SjIqXY20TzGottrdDY4r4nKTWK74YCPVMlVasQhGAq_SR-Vtv2iSQBZHRIc0E1yVKA==',NULL,NULL);
+INSERT INTO "connection" VALUES('warehouse','postgres',NULL,'warehouse','sales','etl','gAAAAABrOQqc5ulrQjIEync-Anq769lduX-6fFcQJmDUMMADUkdWSDP7b9Q-enr3kN2HYul0geC40YtL1kkXaKIGtgXDyGtZig==',NULL,NULL);
 CREATE TABLE counter (
 	name TEXT NOT NULL, 
 	value BIGINT NOT NULL, 
@@ -192,8 +213,8 @@ CREATE TABLE dag (
 	tags TEXT NOT NULL, 
 	PRIMARY KEY (dag_id)
 );
-INSERT INTO "dag" VALUES('report','sales.py','2ca7c7d452340a66',2,'runs',0,0,0,NULL,NULL,NULL,'assets','file:///sales.csv',NULL,0,NULL,'{}',NULL,1798899772513018,6,NULL,NULL,'Asset','When its assets are updated','["airflow"]','[]');
-INSERT INTO "dag" VALUES('daily','sales.py','3273c2b78f4345f5',2,'runs',1,0,0,NULL,'{"start":"2024-05-01T00:00:00Z","end":"2024-05-02T00:00:00Z","run_after":"2024-05-02T00:00:00Z"}',1714953600000000,'paused',NULL,NULL,0,NULL,'{}',NULL,1798899772513018,38,NULL,NULL,'0 0 * * *','At 00:00 every day','["airflow"]','[]');
+INSERT INTO "dag" VALUES('daily','sales.py','3273c2b78f4345f5',2,'runs',1,0,0,NULL,'{"start":"2024-05-01T00:00:00Z","end":"2024-05-02T00:00:00Z","run_after":"2024-05-02T00:00:00Z"}',1714953600000000,'paused',NULL,NULL,0,NULL,'{}',NULL,1798900418200551,38,NULL,NULL,'0 0 * * *','At 00:00 every day','["airflow"]','[]');
+INSERT INTO "dag" VALUES('report','sales.py','2ca7c7d452340a66',2,'runs',0,0,0,NULL,NULL,NULL,'assets','file:///sales.csv',NULL,0,NULL,'{}',NULL,1798900418200551,6,NULL,NULL,'Asset','When its assets are updated','["airflow"]','[]');
 CREATE TABLE dag_file (
 	file TEXT NOT NULL, 
 	parsed_at BIGINT NOT NULL, 
@@ -205,7 +226,7 @@ CREATE TABLE dag_file (
 	traceback TEXT, 
 	PRIMARY KEY (file)
 );
-INSERT INTO "dag_file" VALUES('sales.py',1798899772503805,X'','from datetime import datetime
+INSERT INTO "dag_file" VALUES('sales.py',1798900418182771,X'','from datetime import datetime
 
 from airflow import DAG
 from airflow.datasets import Dataset
@@ -242,8 +263,8 @@ CREATE TABLE dag_version (
 	spec TEXT NOT NULL, 
 	PRIMARY KEY (dag_id, version)
 );
-INSERT INTO "dag_version" VALUES('daily','3273c2b78f4345f5',1798899759182791,'{"dag_id":"daily","file":"sales.py","generation":2,"generation_reason":"its code has no sign of Airflow 3","timetable":{"kind":"CronDataIntervalTimetable","args":{"expression":"0 0 * * *","timezone":"UTC"},"summary":"0 0 * * *","description":"At 00:00 every day"},"tasks":[{"task_id":"extract","operator":"@task","retry_delay":300.0,"retry_backoff":0.0,"module":"tidewheel.sdk.tasks.decorators","ui_color":"#ffefeb","template_fields":["templates_dict","op_args","op_kwargs"]},{"task_id":"measure","operator":"@task","upstream":["extract"],"retry_delay":300.0,"retry_backoff":0.0,"pool":"heavy","map_length":{"kind":"output","task_id":"extract"},"module":"tidewheel.sdk.tasks.decorators","ui_color":"#ffefeb","template_fields":["templates_dict","op_args","op_kwargs"]},{"task_id":"publish","operator":"@task","upstream":["measure"],"retry_delay":300.0,"retry_backoff":0.0,"outlets":[{"name":"file:///sales.csv","uri":"file:///sales.csv","group":"dataset"}],"module":"tidewheel.sdk.tasks.decorators","ui_color":"#ffefeb","template_fields":["templates_dict","op_args","op_kwargs"]}],"start_date":"2024-05-01T00:00:00Z","catchup":true,"owners":["airflow"]}');
-INSERT INTO "dag_version" VALUES('report','2ca7c7d452340a66',1798899759182791,'{"dag_id":"report","file":"sales.py","generation":2,"generation_reason":"its code has no sign of Airflow 3","timetable":{"kind":"AssetTriggeredTimetable","summary":"Asset","description":"When its assets are updated"},"tasks":[{"task_id":"send","operator":"@task","retry_delay":300.0,"retry_backoff":0.0,"module":"tidewheel.sdk.tasks.decorators","ui_color":"#ffefeb","template_fields":["templates_dict","op_args","op_kwargs"]}],"start_date":"2024-05-01T00:00:00Z","catchup":true,"catchup_is_implied":true,"asset_condition":{"needs":"all","assets":[{"name":"file:///sales.csv","uri":"file:///sales.csv","group":"dataset"}]},"owners":["airflow"]}');
+INSERT INTO "dag_version" VALUES('daily','3273c2b78f4345f5',1798900391619121,'{"dag_id":"daily","file":"sales.py","generation":2,"generation_reason":"its code has no sign of Airflow 3","timetable":{"kind":"CronDataIntervalTimetable","args":{"expression":"0 0 * * *","timezone":"UTC"},"summary":"0 0 * * *","description":"At 00:00 every day"},"tasks":[{"task_id":"extract","operator":"@task","retry_delay":300.0,"retry_backoff":0.0,"module":"tidewheel.sdk.tasks.decorators","ui_color":"#ffefeb","template_fields":["templates_dict","op_args","op_kwargs"]},{"task_id":"measure","operator":"@task","upstream":["extract"],"retry_delay":300.0,"retry_backoff":0.0,"pool":"heavy","map_length":{"kind":"output","task_id":"extract"},"module":"tidewheel.sdk.tasks.decorators","ui_color":"#ffefeb","template_fields":["templates_dict","op_args","op_kwargs"]},{"task_id":"publish","operator":"@task","upstream":["measure"],"retry_delay":300.0,"retry_backoff":0.0,"outlets":[{"name":"file:///sales.csv","uri":"file:///sales.csv","group":"dataset"}],"module":"tidewheel.sdk.tasks.decorators","ui_color":"#ffefeb","template_fields":["templates_dict","op_args","op_kwargs"]}],"start_date":"2024-05-01T00:00:00Z","catchup":true,"owners":["airflow"]}');
+INSERT INTO "dag_version" VALUES('report','2ca7c7d452340a66',1798900391619121,'{"dag_id":"report","file":"sales.py","generation":2,"generation_reason":"its code has no sign of Airflow 3","timetable":{"kind":"AssetTriggeredTimetable","summary":"Asset","description":"When its assets are updated"},"tasks":[{"task_id":"send","operator":"@task","retry_delay":300.0,"retry_backoff":0.0,"module":"tidewheel.sdk.tasks.decorators","ui_color":"#ffefeb","template_fields":["templates_dict","op_args","op_kwargs"]}],"start_date":"2024-05-01T00:00:00Z","catchup":true,"catchup_is_implied":true,"asset_condition":{"needs":"all","assets":[{"name":"file:///sales.csv","uri":"file:///sales.csv","group":"dataset"}]},"owners":["airflow"]}');
 CREATE TABLE lease (
 	id BIGINT NOT NULL, 
 	epoch BIGINT NOT NULL, 
@@ -303,12 +324,12 @@ CREATE TABLE run (
 	triggered_via TEXT, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "run" VALUES(3,'daily','backfill__2024-05-03T00:00:00+00:00','backfill','success','3273c2b78f4345f5',1714780800000000,1714694400000000,1714694400000000,1714694400000000,1714780800000000,1798899759308771,1798899759406538,1798899760783218,'{}',NULL,'ada',1,NULL,NULL,NULL,0,NULL,NULL,13,NULL,0,0,0,NULL);
-INSERT INTO "run" VALUES(4,'daily','backfill__2024-05-04T00:00:00+00:00','backfill','success','3273c2b78f4345f5',1714867200000000,1714780800000000,1714780800000000,1714780800000000,1714867200000000,1798899764209659,1798899764334687,1798899765872624,'{}',NULL,'ada',2,NULL,NULL,NULL,0,NULL,NULL,27,NULL,0,0,0,NULL);
-INSERT INTO "run" VALUES(5,'daily','backfill__2024-05-05T00:00:00+00:00','backfill','success','3273c2b78f4345f5',1714953600000000,1714867200000000,1714867200000000,1714867200000000,1714953600000000,1798899764209659,1798899764334687,1798899765916743,'{}',NULL,'ada',2,NULL,NULL,NULL,0,NULL,NULL,28,NULL,0,0,0,NULL);
-INSERT INTO "run" VALUES(6,'daily','backfill__2024-05-06T00:00:00+00:00','backfill','success','3273c2b78f4345f5',1715040000000000,1714953600000000,1714953600000000,1714953600000000,1715040000000000,1798899768964807,1798899769075865,1798899770357097,'{}',NULL,'ada',3,NULL,NULL,NULL,0,NULL,NULL,36,NULL,0,0,0,NULL);
-INSERT INTO "run" VALUES(7,'report','dataset_triggered__2027-01-02T14:22:50.357097+00:00','dataset_triggered','success','2ca7c7d452340a66',1798899770357097,1798899770357097,1798899770357097,1714953600000000,1715040000000000,1798899770357097,1798899770357097,1798899770407346,'{}',NULL,NULL,NULL,NULL,'[5]',NULL,0,NULL,NULL,5,NULL,0,0,0,NULL);
-INSERT INTO "run" VALUES(8,'daily','waiting','manual','queued','3273c2b78f4345f5',1798899772605661,1798899772605661,1798899772605661,1798761600000000,1798848000000000,1798899772605661,NULL,NULL,'{"reason":"saved"}',NULL,'ada',NULL,NULL,NULL,NULL,0,'paused',NULL,38,NULL,0,0,0,'cli');
+INSERT INTO "run" VALUES(3,'daily','backfill__2024-05-03T00:00:00+00:00','backfill','success','3273c2b78f4345f5',1714780800000000,1714694400000000,1714694400000000,1714694400000000,1714780800000000,1798900391913943,1798900392101932,1798900395443551,'{}',NULL,'ada',1,NULL,NULL,NULL,0,NULL,NULL,12,NULL,0,0,0,NULL);
+INSERT INTO "run" VALUES(4,'daily','backfill__2024-05-04T00:00:00+00:00','backfill','success','3273c2b78f4345f5',1714867200000000,1714780800000000,1714780800000000,1714780800000000,1714867200000000,1798900403913121,1798900404122306,1798900406510158,'{}',NULL,'ada',2,NULL,NULL,NULL,0,NULL,NULL,28,NULL,0,0,0,NULL);
+INSERT INTO "run" VALUES(5,'daily','backfill__2024-05-05T00:00:00+00:00','backfill','success','3273c2b78f4345f5',1714953600000000,1714867200000000,1714867200000000,1714867200000000,1714953600000000,1798900403913121,1798900404122306,1798900406429083,'{}',NULL,'ada',2,NULL,NULL,NULL,0,NULL,NULL,26,NULL,0,0,0,NULL);
+INSERT INTO "run" VALUES(6,'daily','backfill__2024-05-06T00:00:00+00:00','backfill','success','3273c2b78f4345f5',1715040000000000,1714953600000000,1714953600000000,1714953600000000,1715040000000000,1798900412015915,1798900412239715,1798900414742886,'{}',NULL,'ada',3,NULL,NULL,NULL,0,NULL,NULL,36,NULL,0,0,0,NULL);
+INSERT INTO "run" VALUES(7,'report','dataset_triggered__2027-01-02T14:33:34.742886+00:00','dataset_triggered','success','2ca7c7d452340a66',1798900414742886,1798900414742886,1798900414742886,1714953600000000,1715040000000000,1798900414742886,1798900414742886,1798900414814675,'{}',NULL,NULL,NULL,NULL,'[5]',NULL,0,NULL,NULL,5,NULL,0,0,0,NULL);
+INSERT INTO "run" VALUES(8,'daily','waiting','manual','queued','3273c2b78f4345f5',1798900418460669,1798900418460669,1798900418460669,1798761600000000,1798848000000000,1798900418460669,NULL,NULL,'{"reason":"saved"}',NULL,'ada',NULL,NULL,NULL,NULL,0,'paused',NULL,38,NULL,0,0,0,'cli');
 CREATE TABLE sent_form (
 	"key" TEXT NOT NULL, 
 	sent_at BIGINT NOT NULL, 
@@ -341,23 +362,23 @@ CREATE TABLE task_instance (
  WITHOUT ROWID
 
 ;
-INSERT INTO "task_instance" VALUES(3,'extract',-1,'success',1,0,0,3,1798899759408477,1798899760491010,1798899759408477,0,NULL,NULL,2,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(3,'measure',0,'success',1,0,0,6,1798899760552087,1798899760678154,1798899760552087,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(3,'measure',1,'success',1,0,0,7,1798899760560955,1798899760687275,1798899760560955,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(3,'publish',-1,'success',1,0,0,9,1798899760687367,1798899760783120,1798899760687367,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(4,'extract',-1,'success',1,0,0,10,1798899764336604,1798899765602588,1798899764336604,0,NULL,NULL,2,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(4,'measure',0,'success',1,0,0,12,1798899765602745,1798899765725573,1798899765602745,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(4,'measure',1,'success',1,0,0,13,1798899765602745,1798899765693214,1798899765602745,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(4,'publish',-1,'success',1,0,0,16,1798899765725669,1798899765872462,1798899765725669,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(5,'extract',-1,'success',1,0,0,11,1798899764336604,1798899765631289,1798899764336604,0,NULL,NULL,2,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(5,'measure',0,'success',1,0,0,14,1798899765693354,1798899765785089,1798899765693354,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(5,'measure',1,'success',1,0,0,15,1798899765725669,1798899765837004,1798899765725669,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(5,'publish',-1,'success',1,0,0,17,1798899765837119,1798899765916606,1798899765837119,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(6,'extract',-1,'success',1,0,0,18,1798899769077693,1798899770173930,1798899769077693,0,NULL,NULL,2,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(6,'measure',0,'success',1,0,0,19,1798899770174072,1798899770278590,1798899770174072,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(6,'measure',1,'success',1,0,0,20,1798899770174072,1798899770232689,1798899770174072,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(6,'publish',-1,'success',1,0,0,21,1798899770278721,1798899770356962,1798899770278721,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "task_instance" VALUES(7,'send',-1,'success',1,0,0,22,1798899770357097,1798899770407228,1798899770357097,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(3,'extract',-1,'success',1,0,0,3,1798900392127147,1798900394788139,1798900392127147,0,NULL,NULL,2,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(3,'measure',0,'success',1,0,0,6,1798900394975397,1798900395149213,1798900394975397,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(3,'measure',1,'success',1,0,0,7,1798900395031736,1798900395299680,1798900395031736,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(3,'publish',-1,'success',1,0,0,9,1798900395299849,1798900395443458,1798900395299849,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(4,'extract',-1,'success',1,0,0,10,1798900404124396,1798900406016053,1798900404124396,0,NULL,NULL,2,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(4,'measure',0,'success',1,0,0,14,1798900406111139,1798900406335973,1798900406111139,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(4,'measure',1,'success',1,0,0,15,1798900406164542,1798900406369436,1798900406164542,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(4,'publish',-1,'success',1,0,0,17,1798900406369550,1798900406510023,1798900406369550,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(5,'extract',-1,'success',1,0,0,11,1798900404124396,1798900405985966,1798900404124396,0,NULL,NULL,2,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(5,'measure',0,'success',1,0,0,12,1798900405986129,1798900406164415,1798900405986129,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(5,'measure',1,'success',1,0,0,13,1798900405986129,1798900406110992,1798900405986129,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(5,'publish',-1,'success',1,0,0,16,1798900406164542,1798900406428933,1798900406164542,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(6,'extract',-1,'success',1,0,0,18,1798900412241310,1798900414440694,1798900412241310,0,NULL,NULL,2,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(6,'measure',0,'success',1,0,0,19,1798900414440856,1798900414650563,1798900414440856,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(6,'measure',1,'success',1,0,0,20,1798900414440856,1798900414650563,1798900414440856,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(6,'publish',-1,'success',1,0,0,21,1798900414650719,1798900414742733,1798900414650719,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "task_instance" VALUES(7,'send',-1,'success',1,0,0,22,1798900414742886,1798900414814539,1798900414742886,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
 INSERT INTO "task_instance" VALUES(8,'extract',-1,NULL,0,0,0,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'upstream',NULL);
 INSERT INTO "task_instance" VALUES(8,'measure',-1,NULL,0,0,0,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'upstream',NULL);
 INSERT INTO "task_instance" VALUES(8,'publish',-1,NULL,0,0,0,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'upstream',NULL);
@@ -372,7 +393,7 @@ CREATE TABLE variable (
 	description TEXT, 
 	PRIMARY KEY ("key")
 );
-INSERT INTO "variable" VALUES('greeting','gAAAAABrOQgqymGO9IxRqn3hM1WcgFaHLwjAFJDvuNTAT_Fg_DvAGNr4N1EOUWKv9wexcoy73SawU1M6yR6kmYKuJdfxMP5lbw==',NULL);
+INSERT INTO "variable" VALUES('greeting','gAAAAABrOQqaY40cfJ2fVYQLTvizjUxza-dydD_jGibqHG-Cq8XRPIpn0YUeC1Zair2RG3o28l33yYOhfoVvZsj2wyKsxSPHiA==',NULL);
 CREATE TABLE xcom (
 	run BIGINT NOT NULL, 
 	task_id TEXT NOT NULL, 
@@ -384,33 +405,35 @@ CREATE TABLE xcom (
 	data BLOB NOT NULL, 
 	PRIMARY KEY (run, task_id, map_index, "key", part)
 );
-INSERT INTO "xcom" VALUES(3,'extract',-1,'return_value',0,1,1798899760491113,X'5B2268656C6C6F20323032342D30352D3033222C22C5BCC3B3C58277225D');
-INSERT INTO "xcom" VALUES(3,'measure',0,'return_value',0,1,1798899760678263,X'3136');
-INSERT INTO "xcom" VALUES(3,'measure',1,'return_value',0,1,1798899760687367,X'34');
-INSERT INTO "xcom" VALUES(3,'publish',-1,'return_value',0,1,1798899760783218,X'3230');
-INSERT INTO "xcom" VALUES(4,'extract',-1,'return_value',0,1,1798899765602745,X'5B2268656C6C6F20323032342D30352D3034222C22C5BCC3B3C58277225D');
-INSERT INTO "xcom" VALUES(5,'extract',-1,'return_value',0,1,1798899765631403,X'5B2268656C6C6F20323032342D30352D3035222C22C5BCC3B3C58277225D');
-INSERT INTO "xcom" VALUES(4,'measure',1,'return_value',0,1,1798899765693354,X'34');
-INSERT INTO "xcom" VALUES(4,'measure',0,'return_value',0,1,1798899765725669,X'3136');
-INSERT INTO "xcom" VALUES(5,'measure',0,'return_value',0,1,1798899765785206,X'3136');
-INSERT INTO "xcom" VALUES(5,'measure',1,'return_value',0,1,1798899765837119,X'34');
-INSERT INTO "xcom" VALUES(4,'publish',-1,'return_value',0,1,1798899765872624,X'3230');
-INSERT INTO "xcom" VALUES(5,'publish',-1,'return_value',0,1,1798899765916743,X'3230');
-INSERT INTO "xcom" VALUES(6,'extract',-1,'return_value',0,1,1798899770174072,X'5B2268656C6C6F20323032342D30352D3036222C22C5BCC3B3C58277225D');
-INSERT INTO "xcom" VALUES(6,'measure',1,'return_value',0,1,1798899770232825,X'34');
-INSERT INTO "xcom" VALUES(6,'measure',0,'return_value',0,1,1798899770278721,X'3136');
-INSERT INTO "xcom" VALUES(6,'publish',-1,'return_value',0,1,1798899770357097,X'3230');
-INSERT INTO "xcom" VALUES(7,'send',-1,'return_value',0,1,1798899770407346,X'2273656E7422');
+INSERT INTO "xcom" VALUES(3,'extract',-1,'return_value',0,1,1798900394788338,X'5B2268656C6C6F20323032342D30352D3033222C22C5BCC3B3C58277225D');
+INSERT INTO "xcom" VALUES(3,'measure',0,'return_value',0,1,1798900395149396,X'3136');
+INSERT INTO "xcom" VALUES(3,'measure',1,'return_value',0,1,1798900395299849,X'34');
+INSERT INTO "xcom" VALUES(3,'publish',-1,'return_value',0,1,1798900395443551,X'3230');
+INSERT INTO "xcom" VALUES(5,'extract',-1,'return_value',0,1,1798900405986129,X'5B2268656C6C6F20323032342D30352D3035222C22C5BCC3B3C58277225D');
+INSERT INTO "xcom" VALUES(4,'extract',-1,'return_value',0,1,1798900406016184,X'5B2268656C6C6F20323032342D30352D3034222C22C5BCC3B3C58277225D');
+INSERT INTO "xcom" VALUES(5,'measure',1,'return_value',0,1,1798900406111139,X'34');
+INSERT INTO "xcom" VALUES(5,'measure',0,'return_value',0,1,1798900406164542,X'3136');
+INSERT INTO "xcom" VALUES(4,'measure',0,'return_value',0,1,1798900406336095,X'3136');
+INSERT INTO "xcom" VALUES(4,'measure',1,'return_value',0,1,1798900406369550,X'34');
+INSERT INTO "xcom" VALUES(5,'publish',-1,'return_value',0,1,1798900406429083,X'3230');
+INSERT INTO "xcom" VALUES(4,'publish',-1,'return_value',0,1,1798900406510158,X'3230');
+INSERT INTO "xcom" VALUES(6,'extract',-1,'return_value',0,1,1798900414440856,X'5B2268656C6C6F20323032342D30352D3036222C22C5BCC3B3C58277225D');
+INSERT INTO "xcom" VALUES(6,'measure',0,'return_value',0,1,1798900414650719,X'3136');
+INSERT INTO "xcom" VALUES(6,'measure',1,'return_value',0,1,1798900414650719,X'34');
+INSERT INTO "xcom" VALUES(6,'publish',-1,'return_value',0,1,1798900414742886,X'3230');
+INSERT INTO "xcom" VALUES(7,'send',-1,'return_value',0,1,1798900414814675,X'2273656E7422');
+CREATE INDEX run_by_state ON run (state, dag_id, end_date);
 CREATE UNIQUE INDEX run_per_interval ON run (dag_id, logical_date) WHERE run_type IN ('scheduled', 'backfill');
-CREATE INDEX run_by_backfill ON run (backfill_id, state) WHERE backfill_id IS NOT NULL;
 CREATE UNIQUE INDEX run_by_run_id ON run (dag_id, run_id);
+CREATE INDEX run_by_interval ON run (dag_id, data_interval_start) WHERE data_interval_start <> sort_date;
+CREATE INDEX run_by_date ON run (dag_id, sort_date, id);
+CREATE INDEX run_by_backfill ON run (backfill_id, state) WHERE backfill_id IS NOT NULL;
 CREATE INDEX run_by_sort_date ON run (sort_date);
 CREATE INDEX run_by_run_after ON run (run_after);
-CREATE INDEX run_by_state ON run (state, dag_id, end_date);
-CREATE INDEX run_by_date ON run (dag_id, sort_date, id);
 CREATE INDEX task_instance_by_state ON task_instance (state, run) WHERE state <> 'success';
-CREATE INDEX attempt_by_task ON attempt (run, task_id, map_index);
 CREATE INDEX attempt_unended ON attempt (id) WHERE end_date IS NULL;
+CREATE INDEX attempt_by_task ON attempt (run, task_id, map_index);
+CREATE INDEX backfill_result_by_kind ON backfill_result (backfill_id, result);
 CREATE INDEX asset_event_by_uri ON asset_event (uri, id);
 CREATE INDEX command_by_age ON command (is_done, created_at);
 CREATE INDEX audit_by_dag ON audit (dag_id, id);

@@ -226,6 +226,7 @@ def list_backfills(dag_id: str | None, limit: int, output: str) -> None:
                 "runs": progress.total,
                 "succeeded": progress.succeeded,
                 "failed": progress.failed,
+                "taken_over": progress.taken_over,
             }
         )
     print_rows(rows, output)

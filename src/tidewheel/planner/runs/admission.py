@@ -1,9 +1,9 @@
 """Which of a DAG's runs starts next, and the reason when none does."""
 
 from tidewheel.model.reasons import Reason
-from tidewheel.model.states import BackfillState, RunType
+from tidewheel.model.states import RunType
 from tidewheel.planner.live import Lane, LiveDag, Node
-from tidewheel.planner.runs import alerts, assets, catchup, lanes, lifecycle
+from tidewheel.planner.runs import alerts, assets, backfill_results, catchup, lanes, lifecycle
 from tidewheel.planner.state import Scope, State
 
 _MOST_PER_PASS = 256  # so that one DAG cannot hold up a commit
@@ -17,19 +17,8 @@ def advance(state: State, dag: LiveDag) -> None:
         _admit(state, dag)
         if dag.ordinary.queue or dag.backfills:
             _yield_to_the_past(state, dag)
-    _complete_backfills(state, dag)
+    backfill_results.end_backfills(state, dag)
     _explain(state, dag)
-
-
-def _complete_backfills(state: State, dag: LiveDag) -> None:
-    for lane in [lane for lane in dag.backfills.values() if not lane.runs]:
-        backfill = lane.backfill
-        assert backfill
-        del dag.backfills[backfill.id]
-        if backfill.state is not BackfillState.CANCELLED:
-            backfill.state, backfill.completed_at = BackfillState.COMPLETED, state.now
-        state.changes.backfills.add(backfill)
-        state.save_dag(dag)
 
 
 def _admit(state: State, dag: LiveDag) -> None:

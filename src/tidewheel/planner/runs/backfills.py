@@ -1,18 +1,30 @@
-"""Starting, pausing and cancelling backfills."""
+"""Starting, pausing and cancelling backfills.
 
+A run that already exists is only queued, with a `Redo`, until its turn comes. Until then it can be
+put back as it was.
+"""
+
+from collections.abc import Iterable
 from datetime import timedelta
 
-from msgspec.structs import replace
-
+from tidewheel.model.backfills import BackfillProgress
 from tidewheel.model.changes import Covered
 from tidewheel.model.commands import StartBackfill
 from tidewheel.model.errors import Busy, Conflict
 from tidewheel.model.reasons import Reason
-from tidewheel.model.records import Backfill, Redo, Reprocess
-from tidewheel.model.states import BackfillState, RunState, RunType
-from tidewheel.planner.backfill_plan import Action, Step, find_twin, plan_backfill
+from tidewheel.model.records import Backfill, BackfillRequest, Redo, Reprocess
+from tidewheel.model.spec import Interval
+from tidewheel.model.states import (
+    FINISHED_RUN_STATES,
+    UNFINISHED_BACKFILL_STATES,
+    BackfillResult,
+    BackfillState,
+    RunState,
+    RunType,
+)
+from tidewheel.planner.backfill_plan import Action, Step, Twin, find_twin, plan_backfill
 from tidewheel.planner.live import Lane, LiveDag, LiveRun
-from tidewheel.planner.runs import catchup, lanes, lifecycle
+from tidewheel.planner.runs import alerts, backfill_results, catchup, lanes, lifecycle
 from tidewheel.planner.state import Scope, State
 
 _TIME_TO_TAKE_THE_LEASE = timedelta(seconds=5)
@@ -27,28 +39,32 @@ def start(state: State, command: StartBackfill, stored: Covered, actor: str) -> 
     request = command.request
     dag = state.dag(request.dag_id)
     backfill = find_twin((lane.backfill for lane in dag.lanes() if lane.backfill), request)
-    existing = {run.sort_date: run for run in stored.runs}
-    plan = plan_backfill(
-        dag.spec, request, command.intervals, existing, state.now, backfill.id if backfill else None
-    )
-    _refuse_overlap(state, plan.steps, backfill)
-    if backfill is None:
+    twin = Twin(backfill, dag.backfills[backfill.id].progress) if backfill else None
+    steps = _plan(state, dag, request, command.intervals, stored, twin)
+    if not (backfill and twin and twin.owns(steps)):
+        owned = [step.interval for step in steps if step.action is not Action.KEEP]
+        number = state.next_id("backfill")
         backfill = Backfill(
-            state.next_id("backfill"), request.dag_id, request, BackfillState.RUNNING, state.now
+            number, request.dag_id, request, BackfillState.RUNNING, state.now, len(owned)
         )
-        dag.backfills[backfill.id] = Lane(backfill)
-    _set_state(state, dag, backfill, BackfillState.RUNNING)
-
-    for step in plan.steps:
-        if step.action is Action.CREATE:
-            record = catchup.claim_draft(
-                state, dag, RunType.BACKFILL_JOB, step.interval, stored.run_ids
-            )
-            record.backfill_id, record.triggered_by = backfill.id, actor
-            _take(state, lifecycle.create(state, dag, record), backfill)
-        elif step.action is not Action.KEEP:
-            _take_over(state, dag, step, backfill)
+        dag.backfills[number] = Lane(backfill, BackfillProgress({i.start: i for i in owned}))
+        state.changes.backfill_plans[number] = owned
+    _carry_out(state, dag, backfill, steps, stored, actor)
     return backfill.id
+
+
+def _plan(
+    state: State,
+    dag: LiveDag,
+    request: BackfillRequest,
+    intervals: Iterable[Interval],
+    stored: Covered,
+    twin: Twin | None,
+) -> list[Step]:
+    existing = {run.sort_date: run for run in stored.runs}
+    steps = plan_backfill(dag.spec, request, intervals, existing, state.now, twin).steps
+    _refuse_overlap(state, steps, twin.backfill if twin else None)
+    return steps
 
 
 def _refuse_overlap(state: State, steps: list[Step], own: Backfill | None) -> None:
@@ -65,50 +81,66 @@ def _refuse_overlap(state: State, steps: list[Step], own: Backfill | None) -> No
                 )
 
 
-def _take_over(state: State, dag: LiveDag, step: Step, backfill: Backfill) -> None:
-    assert step.run
-    was_active, state_before = step.run.id in state.runs, step.run.state
-    run = lifecycle.reopen(state, dag, step.run)
+def _carry_out(
+    state: State, dag: LiveDag, backfill: Backfill, steps: list[Step], stored: Covered, actor: str
+) -> None:
+    request, lane = backfill.request, dag.backfills[backfill.id]
+    _set_state(state, dag, backfill, BackfillState.RUNNING)
+    for interval, action, existing in steps:
+        if not existing:
+            record = catchup.claim_draft(state, dag, RunType.BACKFILL_JOB, interval, stored.run_ids)
+            record.backfill_id, record.triggered_by = backfill.id, actor
+            record.conf, record.only_tasks = request.conf or {}, request.selection
+            backfill_results.drop(state, lane, interval.start)
+            lanes.join(state, lifecycle.create(state, dag, record))
+        elif action is Action.KEEP:  # it may have finished while the backfill was paused
+            result = BackfillResult(existing.state)
+            backfill_results.record(state, lane, interval.start, result, existing.id)
+        else:
+            was = existing.state, existing.reason, existing.cause
+            _take_over(state, lifecycle.reopen(state, dag, existing), backfill, action, was)
+
+
+def _take_over(
+    state: State,
+    run: LiveRun,
+    backfill: Backfill,
+    action: Action,
+    was: tuple[RunState, Reason | None, str | None],
+) -> None:
     record = run.record
     if run.lane and run.lane.backfill is backfill:
         return
-    if not was_active:
-        record.redo = Redo(_REDONE[step.action], state_before, record.only_tasks)
-        if record.backfill_id == backfill.id:  # it is counted already
-            backfill.total -= 1
-    elif step.action is not Action.RESUME and not run.is_new:
-        before = record.redo or Redo("none", state_before, record.only_tasks)
-        record.redo = replace(before, tasks=_REDONE[step.action])
-    record.is_owed |= run.lane is dag.ordinary
-    lifecycle.disown(state, run)
-    _take(state, run, backfill)
-
-
-def _take(state: State, run: LiveRun, backfill: Backfill) -> None:
-    request, record = backfill.request, run.record
+    tasks = "none" if run.is_new else _REDONE[action]
+    was_ordinary = run.lane is run.dag.ordinary
+    record.redo = Redo(tasks, *was, record.backfill_id, was_ordinary, record.redo)
     record.backfill_id = backfill.id
-    if request.conf is not None:
-        record.conf = request.conf
-    lifecycle.select_tasks(
-        state, run, None if request.only_tasks is None else [*request.only_tasks]
-    )
-    backfill.total += 1
-    lanes.join(state, run)
+    state.save_run(run.dag, record)
+    lanes.requeue(state, run)
 
 
-def change_state(state: State, backfill_id: int, new: BackfillState) -> None:
-    dag = next((dag for dag in state.dags.values() if backfill_id in dag.backfills), None)
-    backfill = dag.backfills[backfill_id].backfill if dag else None
-    if not dag or not backfill or backfill.state is BackfillState.CANCELLED:
-        raise Conflict(f"Backfill {backfill_id} has already ended. Start a new one instead.")
-    if new is not BackfillState.RUNNING:
-        was_paused = backfill.state is BackfillState.PAUSED
-        for run in sorted(dag.backfills[backfill_id].runs, key=lambda run: run.record.id):
-            if run.record.is_owed:
-                run.record.redo = None
-                lifecycle.release(state, run)
-            elif new is BackfillState.CANCELLED:
-                _cancel_run(state, run, was_paused)
+def find(state: State, backfill_id: int) -> tuple[LiveDag, Twin]:
+    for dag in state.dags.values():
+        lane = dag.backfills.get(backfill_id)
+        if lane and lane.backfill and lane.backfill.state in UNFINISHED_BACKFILL_STATES:
+            return dag, Twin(lane.backfill, lane.progress)
+    raise Conflict(f"Backfill {backfill_id} has already ended. Start a new one instead.")
+
+
+def resume(state: State, backfill_id: int, stored: Covered, actor: str) -> None:
+    """Its intervals' runs are taken as they are now, since it may have been paused for long."""
+    dag, twin = find(state, backfill_id)
+    pending = sorted(twin.progress.pending_intervals(), key=lambda interval: interval.start)
+    steps = _plan(state, dag, twin.backfill.request, pending, stored, twin)
+    _carry_out(state, dag, twin.backfill, steps, stored, actor)
+
+
+def stop(state: State, backfill_id: int, new: BackfillState) -> None:
+    """Pause or cancel."""
+    dag, (backfill, _) = find(state, backfill_id)
+    was_paused, backfill.state = backfill.state is BackfillState.PAUSED, new
+    for run in sorted(dag.backfills[backfill_id].runs, key=lambda run: run.record.id):
+        _let_go(state, run, backfill, was_paused)
     _set_state(state, dag, backfill, new)
 
 
@@ -121,15 +153,57 @@ def _set_state(state: State, dag: LiveDag, backfill: Backfill, new: BackfillStat
     lanes.review(state, dag, dag.backfills[backfill.id])
 
 
-def _cancel_run(state: State, run: LiveRun, was_paused: bool) -> None:
-    """A run that has not started goes back to how it was. One under way is let finish."""
+def _let_go(state: State, run: LiveRun, backfill: Backfill | None, was_paused: bool) -> None:
+    """Deal with a run whose backfill has stopped. None is one that has ended since it had it."""
+    redo = run.record.redo
+    if backfill and not backfill.completed_at and backfill.state is not BackfillState.CANCELLED:
+        if redo and backfill.state is BackfillState.PAUSED and _must_not_wait(run.dag, redo):
+            _put_back(state, run, redo)
+    elif redo:
+        _put_back(state, run, redo)
+    else:
+        _cancel_run(state, run, was_paused)
+
+
+def _must_not_wait(dag: LiveDag, redo: Redo) -> bool:
+    """A pause holds neither a run that had finished, nor one that a running backfill wants."""
+    holders = (dag.backfills.get(each.backfill_before or 0) for each in redo.chain())
+    return any(each.state_before in FINISHED_RUN_STATES for each in redo.chain()) or any(
+        lane and lane.backfill and lane.backfill.state is BackfillState.RUNNING for lane in holders
+    )
+
+
+def _put_back(state: State, run: LiveRun, redo: Redo) -> None:
     record = run.record
-    if record.state is RunState.QUEUED and record.redo and record.end_date:
-        lifecycle.disown(state, run)
+    record.backfill_id, record.redo = redo.backfill_before, redo.earlier
+    state.save_run(run.dag, record)
+    had_finished = redo.state_before in FINISHED_RUN_STATES
+    if had_finished and not record.is_owed:
         lifecycle.untrack(state, run)
-        record.state, record.only_tasks = record.redo.state_before, record.redo.only_tasks_before
-        record.redo = record.reason = record.cause = None
-    elif record.state is RunState.QUEUED and not (record.clear_number or record.start_date):
+        record.state = redo.state_before
+        record.reason, record.cause = redo.reason_before, redo.cause_before
+    elif record.is_owed and (had_finished or redo.was_ordinary):
+        lifecycle.release(state, run)
+    else:
+        lanes.requeue(state, run)
+        assert run.lane
+        if record.state is RunState.RUNNING:  # its last task may have ended meanwhile
+            state.runs_to_finish[run] = None
+        if redo.was_ordinary:
+            alerts.watch_run(state, run)
+        else:
+            _let_go(state, run, run.lane.backfill, was_paused=not run.lane.backfill)
+
+
+def _cancel_run(state: State, run: LiveRun, was_paused: bool) -> None:
+    """A run that the backfill created and never started goes. One under way is let finish."""
+    record = run.record
+    is_unused = record.state is RunState.QUEUED and not (record.clear_number or record.start_date)
+    if record.is_owed:
+        if is_unused:
+            record.conf = {}  # as the schedule would have made it
+        lifecycle.release(state, run)
+    elif is_unused:
         lifecycle.delete(state, run.dag, record)
     elif was_paused and run.is_loaded and not _has_live_try(state, run):
         # Left partial, so that catchup or another backfill completes it.

@@ -12,7 +12,7 @@ from tidewheel.model.messages import AskTimetable, TimetableAnswer
 from tidewheel.model.reasons import Reason
 from tidewheel.model.records import Run
 from tidewheel.model.spec import Interval
-from tidewheel.model.states import FINISHED_RUN_STATES, BackfillState, RunType
+from tidewheel.model.states import FINISHED_RUN_STATES, RunType
 from tidewheel.planner.live import Coverage, LiveDag
 from tidewheel.planner.runs import alerts, lanes, lifecycle
 from tidewheel.planner.state import Scope, State
@@ -180,12 +180,11 @@ def _see_through(state: State, dag: LiveDag, existing: Run) -> None:
     if not backfill:
         lifecycle.select_tasks(state, run, None)
         return
-    if record.redo and record.redo.only_tasks_before is None:
-        return
-    record.is_owed = True
-    state.save_run(dag, record)
-    if backfill.state is BackfillState.PAUSED:
-        lifecycle.release(state, run)
+    redos = record.redo.chain() if record.redo else ()
+    had_finished = any(each.state_before in FINISHED_RUN_STATES for each in redos)
+    if not had_finished or record.only_tasks is not None:
+        record.is_owed = True
+        state.save_run(dag, record)
 
 
 def _pass(state: State, dag: LiveDag, interval: Interval) -> None:

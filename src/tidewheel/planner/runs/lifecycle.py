@@ -3,15 +3,18 @@
 from datetime import datetime, timedelta
 from functools import partial
 
+from msgspec.structs import replace
+
 from tidewheel.model.changes import FetchTasks
 from tidewheel.model.reasons import Reason, some
-from tidewheel.model.records import Run, TaskInstance
+from tidewheel.model.records import Redo, Run, TaskInstance
 from tidewheel.model.spec import Interval
 from tidewheel.model.states import (
     FAILED_TASK_STATES,
     FINISHED_RUN_STATES,
     FINISHED_TASK_STATES,
     INTERVAL_RUN_TYPES,
+    BackfillResult,
     CallbackKind,
     RunState,
     RunType,
@@ -19,7 +22,7 @@ from tidewheel.model.states import (
 )
 from tidewheel.planner import callbacks
 from tidewheel.planner.live import LiveDag, LiveRun
-from tidewheel.planner.runs import alerts, lanes
+from tidewheel.planner.runs import alerts, backfill_results, lanes
 from tidewheel.planner.state import State
 from tidewheel.planner.tasks import past, rules, structure, transitions, triggers
 
@@ -101,10 +104,26 @@ def reopen(state: State, dag: LiveDag, record: Run) -> LiveRun:
 def mark_cleared(state: State, run: LiveRun) -> None:
     record = run.record
     record.clear_number += 1
-    record.fails_anyway, record.redo = False, None
+    record.fails_anyway = False
+    keep_open(state, run)
     if record.state is RunState.QUEUED:
         record.queued_at, record.start_date, record.end_date = state.now, None, None
     state.save_run(run.dag, record)
+
+
+def keep_open(state: State, run: LiveRun) -> None:
+    """It has work now, so a backfill that has yet to start it cannot put it back finished."""
+    if run.record.redo:
+        run.record.redo = _as_reopened(run.record.redo)
+        state.save_run(run.dag, run.record)
+
+
+def _as_reopened(redo: Redo) -> Redo:
+    if redo.earlier:
+        return replace(redo, earlier=_as_reopened(redo.earlier))
+    if redo.state_before in FINISHED_RUN_STATES:
+        return Redo(redo.tasks, RunState.QUEUED, was_ordinary=True)
+    return redo
 
 
 def admit(state: State, run: LiveRun) -> None:
@@ -126,12 +145,12 @@ def admit(state: State, run: LiveRun) -> None:
 def begin(state: State, run: LiveRun, stored: list[TaskInstance]) -> None:
     """Set an admitted run going, once its tasks are at hand."""
     record = run.record
+    redo = _take_turn_in_backfill(state, run)
     if not run.is_loaded:
         structure.load(state, run, stored)
     if record.state is RunState.QUEUED or run.cleared_at:
         run.cleared_at = None
         structure.follow(state, run)
-    redo, record.redo = record.redo, None
     if redo and redo.tasks == "completed" and record.only_tasks is None:
         structure.clear_retired(state, run, run.retired)
     if redo and redo.tasks != "none":
@@ -143,6 +162,20 @@ def begin(state: State, run: LiveRun, stored: list[TaskInstance]) -> None:
         ends = record.start_date + timedelta(seconds=timeout)
         state.timers.set(run, ends, partial(_time_out, state, run))
     structure.wake(state, run)
+
+
+def _take_turn_in_backfill(state: State, run: LiveRun) -> Redo | None:
+    """Only now does a backfill change a run that it did not create."""
+    record, backfill = run.record, run.lane.backfill if run.lane else None
+    redo, record.redo = record.redo, None
+    if redo and backfill:
+        record.is_owed |= any(each.was_ordinary for each in redo.chain())
+        if backfill.request.conf is not None:
+            record.conf = backfill.request.conf
+        select_tasks(state, run, backfill.request.selection)
+        state.save_run(run.dag, record)
+        backfill_results.run_started(state, run)
+    return redo
 
 
 def reset_tasks(state: State, run: LiveRun, *, failed_only: bool) -> None:
@@ -200,15 +233,16 @@ def finish_if_done(state: State, run: LiveRun) -> None:
     if run.unfinished or not run.is_loaded or record.redo or record.state in FINISHED_RUN_STATES:
         return
     nodes = run.nodes
-    if record.only_tasks is not None:
-        if not any(node.own[None] for node in nodes.values()):
-            record.only_tasks = None
-        elif record.is_owed:
-            release(state, run)
-            return
+    if record.only_tasks is not None and not any(node.own[None] for node in nodes.values()):
+        record.only_tasks = None
     counted = (key for key, node in nodes.items() if node.is_selected or record.only_tasks is None)
     deciding = run.graph.deciding_tasks(counted)
-    if record.fails_anyway or any(rules.failures(nodes[key].own) for key in deciding):
+    has_failed = record.fails_anyway or any(rules.failures(nodes[key].own) for key in deciding)
+    if record.only_tasks is not None and record.is_owed:
+        result = BackfillResult.FAILED if has_failed else BackfillResult.SUCCESS
+        backfill_results.run_ended(state, run, result)
+        release(state, run)
+    elif has_failed:
         failed = [key for key, node in nodes.items() if node.own[TaskState.FAILED]]
         _report(state, run, RunState.FAILED, "task_failure")
         close(
@@ -251,6 +285,7 @@ def close(
     record.start_date, record.end_date = record.start_date or state.now, state.now
     record.redo = None
     record.is_owed = record.fails_anyway = record.started_by_backfill = False
+    backfill_results.run_ended(state, run, BackfillResult(final))
     state.save_run(run.dag, record)
     untrack(state, run)
     if run.graph.uses_past:
@@ -259,11 +294,8 @@ def close(
 
 def disown(state: State, run: LiveRun) -> None:
     """Take a run out of the backfill that has it, if any."""
-    if run.lane and (backfill := run.lane.backfill):
-        backfill.total -= 1
-        state.changes.backfills.add(backfill)
     lanes.leave(state, run)
-    run.record.backfill_id = None
+    run.record.backfill_id = run.record.redo = None
     state.save_run(run.dag, run.record)
 
 

@@ -9,9 +9,9 @@ from sqlalchemy import Connection, Select, func, select, text
 from tidewheel.model.listing import Listing, Page, Range, RunFilter
 from tidewheel.model.records import Run
 from tidewheel.model.states import BackfillState, RunState
-from tidewheel.store import cleaned, rows
+from tidewheel.store import backfills, cleaned, rows
 from tidewheel.store.queries import paging
-from tidewheel.store.queries.paging import among, containing, equal, matching, within
+from tidewheel.store.queries.paging import among, containing, matching, within
 from tidewheel.store.tables import COVERS_INTERVAL, backfill, cleaned_failure, dag, run
 
 _DAG_ID = dag.alias().c.dag_id
@@ -41,7 +41,7 @@ def conditions(wanted: RunFilter | None) -> paging.Conditions:
         *matching(run.c.run_id, wanted.run_id_pattern),
         *among(run.c.state, wanted.states),
         *among(run.c.run_type, wanted.run_types),
-        *equal(run.c.backfill_id, wanted.backfill_id),
+        *([] if wanted.backfill_id is None else [backfills.is_run_of(wanted.backfill_id)]),
         *matching(run.c.triggered_by, wanted.triggered_by_pattern),
         *containing(run.c.conf, wanted.conf_contains),
         *within(run.c.sort_date, wanted.sort_date),

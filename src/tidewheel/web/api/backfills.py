@@ -6,11 +6,11 @@ from typing import Annotated, Any, ClassVar
 from msgspec import Meta, Struct
 
 from tidewheel.model.accounts import Role
-from tidewheel.model.listing import RunFilter
+from tidewheel.model.limits import MAX_BACKFILL_RUNS
 from tidewheel.model.records import Backfill, BackfillRequest, Reprocess
-from tidewheel.model.states import BackfillState, RunState
-from tidewheel.service import Store, backfills, dags, runs
-from tidewheel.web.api.paging import Paged
+from tidewheel.model.states import BackfillResult, BackfillState, RunState
+from tidewheel.service import Store, backfills, dags
+from tidewheel.web.api.paging import Paged, in_order
 from tidewheel.web.api.routing import Actor, CurrentStore, Router
 from tidewheel.web.api.shapes import MAX_INT, PREFIX, Body, Date, Name, Number, Unsupported
 
@@ -80,10 +80,11 @@ class BackfillDagRunResponse(Struct):
     id: int
     backfill_id: int
     dag_id: str
-    dag_run_id: str
-    dag_run_state: RunState
+    dag_run_id: str | None
+    dag_run_state: RunState | None
     logical_date: datetime | None
     sort_ordinal: int
+    result: Annotated[BackfillResult | None, Meta(description="As the backfill recorded it.")]
     partition_key: None = None
     exception_reason: None = None
 
@@ -159,21 +160,24 @@ def get_backfill(store: CurrentStore, backfill_id: Number) -> BackfillResponse:
 def list_backfill_dag_runs(
     store: CurrentStore, backfill_id: Number, query: BackfillRunQuery
 ) -> BackfillDagRunCollectionResponse:
-    backfills.get_backfill(store, backfill_id)
-    found = runs.list_runs(store, RunFilter(backfill_id=backfill_id), query.page())
-    backwards = any(term.startswith("-") for term in query.order_by)
+    """Every interval that the backfill owns, whether or not it has a run now."""
+    backfill, page = backfills.get_backfill(store, backfill_id), query.page()
+    in_order((), page.order_by, ("id",))  # refuses any other order
+    last_first = page.order_by[:1] == ("-id",)
+    found = backfills.list_intervals(store, backfill, page, last_first=last_first)
     return BackfillDagRunCollectionResponse(
         backfill_dag_runs=[
             BackfillDagRunResponse(
-                id=run.id,
+                id=backfill_id * MAX_BACKFILL_RUNS + each.ordinal,
                 backfill_id=backfill_id,
-                dag_id=run.dag_id,
-                dag_run_id=run.run_id,
-                dag_run_state=run.state,
-                logical_date=run.logical_date,
-                sort_ordinal=found.total - place if backwards else place + 1,
+                dag_id=backfill.dag_id,
+                dag_run_id=each.run.run_id if each.run else None,
+                dag_run_state=each.run.state if each.run else None,
+                logical_date=each.logical_date,
+                sort_ordinal=each.ordinal,
+                result=each.result,
             )
-            for place, run in enumerate(found.items, query.offset)
+            for each in found.items
         ],
         total_entries=found.total,
     )

@@ -1,5 +1,9 @@
 """The second format."""
 
+import json
+from datetime import UTC, datetime, timedelta
+from itertools import groupby
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -10,6 +14,15 @@ NAME = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 
 def upgrade() -> None:
+    _give_backfills_their_intervals()
+    elsewhere = sa.text("data_interval_start <> sort_date")
+    op.create_index(
+        "run_by_interval",
+        "run",
+        ["dag_id", "data_interval_start"],
+        sqlite_where=elsewhere,
+        postgresql_where=elsewhere,
+    )
     op.add_column("audit", sa.Column("run_ids", sa.Text(), nullable=True))
     op.add_column("audit", sa.Column("task_ids", sa.Text(), nullable=True))
     op.create_table(
@@ -20,3 +33,53 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("key"),
     )
     op.create_index("sent_form_by_age", "sent_form", ["sent_at"], unique=False)
+
+
+def _give_backfills_their_intervals() -> None:
+    """A backfill owns the intervals of the runs that it has, with the results that they have."""
+    plans = op.create_table(
+        "backfill_plan",
+        sa.Column("backfill_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("intervals", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("backfill_id"),
+    )
+    op.create_table(
+        "backfill_result",
+        sa.Column("backfill_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("logical_date", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("result", sa.Text(), nullable=False),
+        sa.Column("run", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("backfill_id", "logical_date"),
+    )
+    op.create_index("backfill_result_by_kind", "backfill_result", ["backfill_id", "result"])
+    db = op.get_bind()
+    requests: dict[int, str] = dict(db.exec_driver_sql("SELECT id, request FROM backfill").all())
+    owned = "FROM run WHERE backfill_id IN (SELECT id FROM backfill)"
+    op.execute(
+        f"INSERT INTO backfill_result SELECT backfill_id, sort_date, state, id {owned} "
+        "AND state IN ('success', 'failed')"
+    )
+    found = db.exec_driver_sql(
+        "SELECT backfill_id, sort_date, COALESCE(data_interval_end, sort_date), run_after "
+        f"{owned} ORDER BY backfill_id, sort_date"
+    )
+    raise_total = sa.text("UPDATE backfill SET total = :count WHERE id = :id AND total < :count")
+    for number, rows in groupby(found.all(), lambda row: row[0]):
+        intervals = [
+            {"start": _iso(start), "end": _iso(end), "run_after": _iso(due)}
+            for _, start, end, due in rows
+        ]
+        if json.loads(requests[number]).get("backwards"):
+            intervals.reverse()
+        db.execute(plans.insert().values(backfill_id=number, intervals=json.dumps(intervals)))
+        db.execute(raise_total, {"id": number, "count": len(intervals)})
+
+    # A run that waits for a backfill now keeps its own choice of tasks until its turn comes.
+    waiting = db.exec_driver_sql("SELECT id, redo FROM run WHERE redo IS NOT NULL").all()
+    chosen = ((number, json.loads(redo).get("only_tasks_before")) for number, redo in waiting)
+    if values := [{"id": n, "only": None if t is None else json.dumps(t)} for n, t in chosen]:
+        db.execute(sa.text("UPDATE run SET only_tasks = :only WHERE id = :id"), values)
+
+
+def _iso(microseconds: int) -> str:
+    return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=microseconds)).isoformat()
