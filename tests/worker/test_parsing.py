@@ -8,6 +8,7 @@ import pytest
 from tests.worker.driver import dag_source
 from tidewheel.model import messages
 from tidewheel.worker import fingerprints
+from tidewheel.worker.inside import purity
 
 DESCRIBED = "from airflow import DAG\n{}\ndag = DAG('d', schedule=None, description=str({}))\n"
 
@@ -293,3 +294,8 @@ def test_reads_are_tracked_where_the_state_folder_holds_the_dags(start_worker, p
     assert worker.scan() == {}
     project.write("common.py", "NAME = 'after'\n")
     assert worker.scan()["d.py"].dags[0].dag_id == "after"
+
+
+def test_a_providers_decorator_is_static_but_not_a_hooks_method_of_a_like_name():
+    assert purity.is_static_call("airflow.providers.docker.decorators.docker.docker_task")
+    assert not purity.is_static_call("airflow.providers.google.cloud.hooks.tasks.Hook.get_task")

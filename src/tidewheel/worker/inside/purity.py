@@ -20,7 +20,7 @@ _STATIC = re.compile(
     # Building DAGs. What these read from the store or a clock is seen where they read it.
     tidewheel\.(sdk\.(dags|tasks|standard|assets|attributes|dates|exceptions|imports|notices)
         |sdk\.runs\.notifiers|sdk\.runtime\.(dates|timezone|helpers|configuration)|schedule|compat)\..*
-    | airflow\.providers\..*\.(__init__|__getattr__|\w+_task)
+    | airflow\.providers\..*\.(__init__|__getattr__|decorators\.[\w.]+_task)
     # Reads that are tracked
     | tidewheel\.worker\.inside\.tracing\.TracedEnviron\.__getitem__
     | collections\.abc\.Mapping\.(get|__contains__) | os\.getenv
