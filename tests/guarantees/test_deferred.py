@@ -159,8 +159,15 @@ def test_clearing_kills_the_job_before_the_next_try_but_stopping_does_not(projec
     steps("t", 10)
     kill_tree(scheduler.pid)
     scheduler.wait()
+    scheduler = project.start("scheduler")
+    history += [RUN, RUN]
+    assert steps("t", 11) == history
+
+    kill_tree(scheduler.pid)
+    scheduler.wait()
+    project.run("tasks", "clear", "d", "--yes")
     project.start("scheduler")
-    assert steps("t", 11) == [*history, RUN, RUN]
+    assert steps("t", 15) == [*history, "on_kill", "cleanup", "pre", RUN]
 
 
 def test_a_durable_trigger_operator_reconnects_to_its_run(project, steps):

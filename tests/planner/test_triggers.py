@@ -1,5 +1,6 @@
 """When a trigger is stopped, and when a task's state store is emptied."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -10,6 +11,7 @@ from tidewheel.model import messages as m
 from tidewheel.model.records import Deferral
 from tidewheel.model.requests import GetXComs, SetXComPart
 from tidewheel.model.states import RunState, TaskState
+from tidewheel.planner.state import Scope
 from tidewheel.store import xcom_parts
 
 
@@ -69,6 +71,35 @@ def test_the_next_try_waits_for_on_kill(world):
     world.tell(m.TriggerStopped(world.messages(m.StopTrigger)[0].attempt))
     (start,) = world.running.values()
     assert (start.task.try_number, start.task.deferral) == (2, None)
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+@pytest.mark.parametrize("scope", [Scope.NOTHING, Scope.EVERYTHING])
+def test_on_kill_is_owed_until_a_worker_has_run_it(world, ending, scope):
+    run, usual = deferred(world), world.config
+    world.config = replace(usual, scope=scope)
+    world.restart()
+    world.do(ENDINGS[ending](run))
+    world.config = usual
+    world.sent.clear()
+    world.restart()
+    assert stops(world) == [("x.Y", "killed")]
+    assert not world.running
+    world.tell(m.TriggerStopped(world.messages(m.StopTrigger)[0].attempt))
+    assert len(world.running) == ending.startswith("clear")
+    world.restart()
+    assert len(stops(world)) == 1
+    assert not world.messages(m.StartCallback)
+
+
+def test_a_clear_during_a_shutdown_leaves_on_kill_to_the_next_scheduler(world):
+    run = deferred(world)
+    world.planner.drain()
+    world.do(c.Clear(only_a(run)))
+    world.tell(m.TriggerStopped(world.messages(m.StopTrigger)[0].attempt))
+    world.restart()
+    assert stops(world) == [("x.Y", "suspended"), ("x.Y", "killed")]
+    assert not world.running
 
 
 def test_a_timeout_stops_the_trigger_without_killing(world):

@@ -82,6 +82,7 @@ class CallbackKind(StrEnum):
     SKIPPED = "skipped"
     SLA_MISS = "sla_miss"
     DEADLINE = "deadline"
+    ON_KILL = "on_kill"  # of the trigger of a deferred task
 
 
 FINISHED_RUN_STATES = frozenset({RunState.SUCCESS, RunState.FAILED})

@@ -40,6 +40,7 @@ class Planner:
             dag = catalog.register(state, record, spec)
             dag.is_confirmed = config.scope is not Scope.EVERYTHING
             dag.next_is_known = record.next_interval is not None
+        triggers.take_up_owed_kills(state)
         if config.scope is not Scope.EVERYTHING:  # only DAGs with work to do need a look
             state.dags_to_advance.clear()
         specs = snapshot.earlier_specs.items()

@@ -71,6 +71,7 @@ class State:
     deferred: dict[int, LiveTask] = field(default_factory=dict)  # by attempt
     triggers: dict[int, WatchTrigger] = field(default_factory=dict)  # those that the worker runs
     stopping_triggers: dict[int, TaskInstance] = field(default_factory=dict)
+    owed_kills: dict[int, int] = field(default_factory=dict)  # callback ids, by attempt
     callbacks_waiting: deque[Callback] = field(default_factory=deque)
     callbacks_running: dict[int, Callback] = field(default_factory=dict)
     questions: dict[int, Callable[[TimetableAnswer], None]] = field(default_factory=dict)
