@@ -12,7 +12,7 @@ from tidewheel.worker.loop import Loop, Timer
 
 _ON_KILL_SECONDS = 1  # for which the job alone may signal the processes outside its group
 _FORGET_SECONDS = 0.5
-_POLL_SECONDS = 0.02
+_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.02, 0.5  # each reads all of /proc, so they grow rarer
 _KILL_POLLS = 100  # a process that is stuck in the kernel may never die
 
 
@@ -70,7 +70,7 @@ class ProcessTree:
         self.leader = None
         self.terminate(grace)
         self._signal_rest()
-        self._await_end(then, _KILL_POLLS)
+        self._await_end(then, _KILL_POLLS, _POLL_SECONDS)
 
     def release(self) -> None:
         """Whatever is still running stays."""
@@ -102,14 +102,15 @@ class ProcessTree:
             pid = members[pid].parent
         return pid in members
 
-    def _await_end(self, then: Callable[[], None], polls_left: int) -> None:
+    def _await_end(self, then: Callable[[], None], polls_left: int, pause: float) -> None:
         members = self._members()
         if not members or not polls_left:
             self.release()
             then()
             return
         if self._is_killed:
-            polls_left -= 1
+            polls_left, pause = polls_left - 1, _POLL_SECONDS
             for pid in members:
                 kernel.signal_process(pid, signal.SIGKILL)
-        self._loop.after(_POLL_SECONDS, lambda: self._await_end(then, polls_left))
+        longer = min(1.25 * pause, _LONGEST_POLL_SECONDS)
+        self._loop.after(pause, lambda: self._await_end(then, polls_left, longer))
