@@ -2,15 +2,16 @@
 
 import re
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import zip_longest
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
-from tidewheel.model.errors import UserError
+from tidewheel.model.errors import PlanChanged, UserError
 
+T = TypeVar("T")
 Row = Mapping[str, Any]
 
 FORMATS = ("table", "json", "yaml", "plain")
@@ -56,6 +57,15 @@ def confirm(question: str, yes: bool) -> None:
         raise UserError("Nothing was changed: there is no input to confirm with. Pass -y.")
     if answer.strip().lower() not in ("y", "yes"):
         raise UserError("Cancelled. Nothing was changed.")
+
+
+def until_the_plan_holds(ask_and_act: Callable[[], T]) -> T:
+    """Show the plan and ask again, if it changed while the question was open."""
+    while True:
+        try:
+            return ask_and_act()
+        except PlanChanged as changed:
+            remark(str(changed))
 
 
 def iso(at: datetime | None) -> str:

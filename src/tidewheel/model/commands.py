@@ -150,8 +150,19 @@ class WorkerReport(BaseCommand, frozen=True):
     report: bytes
 
 
+Confirmable = Clear | MarkTasks | MarkRuns | DeleteRuns | DeleteDag | SetPaused | Respond
+
+
+class Confirmed(BaseCommand, frozen=True):
+    """Apply a command only if it would still do what was shown. Returns what that returns."""
+
+    command: Confirmable
+    plan: str  # the digest of what was shown
+
+
 Command = (
     WorkerReport
+    | Confirmed
     | Rescan
     | VariablesChanged
     | SetPaused

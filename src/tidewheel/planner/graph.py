@@ -87,6 +87,11 @@ class Graph:
         setups |= {setup for task_id in work for setup in self._setups.get(task_id, ())}
         return given.union(setups, *map(self._teardowns, setups))
 
+    def below_marked(self, marked: set[str], origins: Iterable[str] | None) -> set[str]:
+        """The tasks whose failures are cleared when these are marked, or only `origins` of them."""
+        start = marked.intersection(self.tasks, marked if origins is None else origins)
+        return self.with_setups_and_teardowns(self.relatives(start, downstream=True)) - start
+
     def _teardowns(self, setup: str) -> list[str]:
         return [child for child in self.downstream[setup] if self.tasks[child].is_teardown]
 

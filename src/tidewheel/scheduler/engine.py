@@ -20,7 +20,7 @@ from tidewheel.model.errors import Unavailable, UserError
 from tidewheel.model.remote import Report, permit_from
 from tidewheel.planner.planner import Planner
 from tidewheel.planner.state import Config, Reparse, Scope
-from tidewheel.scheduler import audit, replies
+from tidewheel.scheduler import audit, plans, replies
 from tidewheel.scheduler.broker import Publisher
 from tidewheel.scheduler.folder import Folder
 from tidewheel.scheduler.lease import Lease, LeaseLost, own_place
@@ -321,8 +321,12 @@ class Engine:
     def apply(self, command: c.Command, actor: str, command_id: int | None = None) -> int | None:
         """Apply a command and commit, together with its row's result if it has a row."""
         self._commit()  # its facts must come from a store that is up to date
+        confirmed = command if isinstance(command, c.Confirmed) else None
+        command = confirmed.command if confirmed else command
         dag = self.planner.state.dags.get(getattr(command, "dag_id", None) or "")
         try:
+            if confirmed:
+                self._read(plans.check, confirmed)
             result = self._plan(command, actor)
             self._folder.follow_up(command, dag, partial(self._finish, command_id, Result(result)))
             self._commit()

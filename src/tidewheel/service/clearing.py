@@ -28,17 +28,20 @@ _Address = tuple[int, str, int]  # a run, a task id and a map index
 @dataclass(frozen=True)
 class Chosen:
     selections: tuple[Selection, ...]
-    dag_ids: tuple[str, ...]
     count: int
     tasks: list[TaskView]  # by run, oldest first; all, unless fewer were asked for
     origins: tuple[str, ...] | None = None  # the tasks that were named, without their relatives
+
+    def to_mark(self, state: TaskState) -> MarkTasks:
+        if state not in MARKABLE_TASK_STATES:
+            raise UserError(f"A task can be marked success, failed or skipped, but not {state}.")
+        return MarkTasks(self.selections, state, self.origins)
 
 
 @dataclass(frozen=True)
 class _Part:
     """What one choice covers in its own DAG."""
 
-    dag_id: str
     runs: RunFilter
     addresses: list[_Address]
     selections: list[Selection]
@@ -63,19 +66,16 @@ def choose(
     addresses = [*dict.fromkeys(chain.from_iterable(part.addresses for part in parts))]
     return Chosen(
         tuple(each for part in parts for each in part.selections),
-        tuple(dict.fromkeys(part.dag_id for part in parts)),
         len(addresses),
         tasks.views_at(store, addresses[:listed]),
         tuple({task_id for choice in choices for task_id, _ in choice.tasks or ()}) or None,
     )
 
 
-def exactly(views: Iterable[TaskView]) -> Chosen:
+def exactly(addresses: Iterable[_Address]) -> Chosen:
     """These task instances and no others, of any DAGs."""
-    found = sorted(views, key=lambda view: (view.run.sort_date, view.run.id))
-    selections = _one_by_one((view.run.id, *view.key) for view in found)
-    dag_ids = dict.fromkeys(view.run.dag_id for view in found)
-    return Chosen(tuple(selections), tuple(dag_ids), len(found), found)
+    found = sorted(set(addresses))
+    return Chosen(tuple(_one_by_one(found)), len(found), [])
 
 
 def _one_by_one(addresses: Iterable[_Address]) -> list[Selection]:
@@ -105,7 +105,7 @@ def _in_one_dag(store: Store, choice: TaskChoice, *, to_mark: bool) -> _Part:
     spec = dags.get_spec(store, choice.dag_id)
     keys = _related_keys(spec, choice, to_mark=to_mark)
     if keys == set():
-        return _Part(choice.dag_id, RunFilter(), [], [])
+        return _Part(RunFilter(), [], [])
     in_runs, states = _runs(store, choice), _states(choice)
     task_ids = tuple({task_id for task_id, _ in keys or ()})
     with store.read() as db:
@@ -116,10 +116,10 @@ def _in_one_dag(store: Store, choice: TaskChoice, *, to_mark: bool) -> _Part:
         in_file = {task.task_id for task in spec.tasks}
         found = [each for each in found if each[1] in in_file]
     if states:
-        return _Part(choice.dag_id, in_runs, found, _one_by_one(found))
+        return _Part(in_runs, found, _one_by_one(found))
     named = None if keys is None else tuple(sorted(keys))
     selections = [Selection(run, named) for run in dict.fromkeys(each[0] for each in found)]
-    return _Part(choice.dag_id, in_runs, found, selections)
+    return _Part(in_runs, found, selections)
 
 
 def _states(choice: TaskChoice) -> tuple[TaskState, ...]:
@@ -176,7 +176,6 @@ def clear(store: Store, chosen: Chosen, actor: str, *, drops_task_state: bool = 
 
 
 def mark(store: Store, chosen: Chosen, state: TaskState, actor: str) -> None:
-    if state not in MARKABLE_TASK_STATES:
-        raise UserError(f"A task can be marked success, failed or skipped, but not {state}.")
+    command = chosen.to_mark(state)
     if chosen.selections:
-        submit(store, MarkTasks(chosen.selections, state, chosen.origins), actor)
+        submit(store, command, actor)

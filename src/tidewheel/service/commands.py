@@ -1,13 +1,19 @@
 """Handing a change to whoever holds the lease."""
 
-from tidewheel.model.commands import Command
+from tidewheel.model.commands import Command, Confirmable, Confirmed
 from tidewheel.store.database import Store
 
 
-def submit(store: Store, command: Command, actor: str) -> int | None:
-    """Wait until the command is applied, with or without a scheduler."""
+def submit(store: Store, command: Command, actor: str, plan: str | None = None) -> int | None:
+    """Wait until the command is applied, with or without a scheduler.
+
+    Given the digest of a plan that no longer holds, it raises `PlanChanged` and does nothing.
+    """
     from tidewheel.scheduler import client  # slow to import, and reads never need it
 
+    if plan is not None:
+        assert isinstance(command, Confirmable)
+        command = Confirmed(command, plan)
     return client.submit(store, command, actor)
 
 

@@ -156,10 +156,10 @@ def await_new_files(store: Store) -> None:
         time.sleep(_JUST_PARSED.total_seconds())
 
 
-def set_paused(store: Store, dag_id: str, paused: bool, actor: str) -> Dag:
+def set_paused(store: Store, dag_id: str, paused: bool, actor: str, plan: str | None = None) -> Dag:
     """Ask `schedules.runs_owed` first, to tell the user what unpausing starts."""
     get_dag(store, dag_id)
-    submit(store, SetPaused(dag_id, paused), actor)
+    submit(store, SetPaused(dag_id, paused), actor, plan)
     return get_dag(store, dag_id)
 
 
@@ -168,6 +168,6 @@ def set_generation(store: Store, dag_id: str, generation: Generation | None, act
     submit(store, SetGeneration(dag_id, generation), actor)
 
 
-def delete_dag(store: Store, dag_id: str, actor: str) -> None:
+def delete_dag(store: Store, dag_id: str, actor: str, plan: str | None = None) -> None:
     get_dag(store, dag_id)
-    submit(store, DeleteDag(dag_id), actor)
+    submit(store, DeleteDag(dag_id), actor, plan)

@@ -15,6 +15,7 @@ from tidewheel.model.params import check_conf
 from tidewheel.model.records import UNMAPPED, Attempt, Run, TaskInstance, TaskKey
 from tidewheel.model.spec import TaskSpec
 from tidewheel.model.states import TaskState
+from tidewheel.scheduler import plans
 from tidewheel.service import dags, words
 from tidewheel.service.commands import submit
 from tidewheel.service.params import without_masks
@@ -47,6 +48,11 @@ class TaskView:
         """What it is waiting for a person to answer."""
         deferral = self.task.deferral
         return deferral.question if deferral and self.task.state is TaskState.DEFERRED else None
+
+    @property
+    def question_digest(self) -> str:
+        """It differs for a question that the task asks later."""
+        return plans.question_digest(self.task)
 
 
 def list_tasks(store: Store, wanted: TaskFilter, page: Page = EVERYTHING) -> Listing[TaskView]:
@@ -176,6 +182,7 @@ def respond(
     actor: str,
     *,
     has_account: bool = True,
+    plan: str | None = None,
 ) -> None:
     """Answer the question that a task waits on.
 
@@ -193,4 +200,5 @@ def respond(
         raise UserError(f"The question has no param {unknown[0]!r}.")
     params_input = without_masks(params, params_input)
     check_conf(params, params_input)
-    submit(store, Respond(view.run.id, view.key, tuple(chosen), params_input), actor)
+    command = Respond(view.run.id, view.key, tuple(chosen), params_input)
+    submit(store, command, actor, plan or view.question_digest)

@@ -8,12 +8,14 @@ import click
 from tidewheel.cli import arguments, session
 from tidewheel.cli.dates import default_zone
 from tidewheel.cli.lasting import lasting_objects
-from tidewheel.cli.output import confirm, remark, say
+from tidewheel.cli.output import confirm, remark, say, until_the_plan_holds
+from tidewheel.model.commands import Clear
 from tidewheel.model.listing import RunFilter, TaskChoice
 from tidewheel.model.records import UNMAPPED, TaskKey
 from tidewheel.model.states import MARKABLE_TASK_STATES, TaskState
-from tidewheel.service import Store, clearing, dags, runs, tasks, words
-from tidewheel.service.clearing import Chosen
+from tidewheel.service import Store, clearing, dags, plans, runs, tasks, words
+from tidewheel.service.commands import submit
+from tidewheel.service.plans import Plan
 
 _LISTED = 30
 
@@ -93,33 +95,39 @@ def clear_run(dag_id: str, run_id: str, only_failed: bool, only_running: bool, y
     _clear(store, [choice], dry_run=False, yes=yes)
 
 
-def _list(chosen: Chosen) -> str:
-    """Print the task instances, and return their count in words."""
-    for view in chosen.tasks:
-        say(f"  {view.run.dag_id}  {view.run.run_id}  {view.name}  {view.task.state or 'none'}")
-    if chosen.count > _LISTED:
-        say(f"  and {chosen.count - _LISTED} more")
-    in_runs = words.count(len({each.run for each in chosen.selections}), "run")
-    return f"{words.count(chosen.count, 'task instance')} in {in_runs}"
+def _list(plan: Plan) -> str:
+    """Print what would change, and return the count of task instances in words."""
+    for lines in (plan.tasks, plan.side_effects):
+        for line in lines[:_LISTED]:
+            effect = line.side_effect and f"({plans.SIDE_EFFECT_WORDS[line.side_effect]})"
+            about = effect or line.task.state or "none"
+            say(f"  {line.run.dag_id}  {line.run.run_id}  {line.name}  {about}")
+        if len(lines) > _LISTED:
+            say(f"  and {len(lines) - _LISTED} more")
+    for dag_id in plan.paused:
+        remark(f"{dag_id} is paused. Unpause it, or backfill those dates, to run its tasks.")
+    in_runs = words.count(plan.run_count, "run")
+    return f"{words.count(len(plan.tasks), 'task instance')} in {in_runs}"
 
 
 def _clear(store: Store, choices: list[TaskChoice], dry_run: bool, yes: bool) -> None:
-    with lasting_objects():  # there may be millions
-        chosen = clearing.choose(store, *choices, listed=_LISTED)
-    if not chosen.count:
-        say("Nothing to clear: no task instance matches.")
-        return
-    amount = _list(chosen)
-    if dry_run:
-        say(f"This would clear {amount}.")
-        return
-    confirm(f"Clear {amount}?", yes)
-    clearing.clear(store, chosen, session.actor())
-    say(f"Cleared {amount}.")
-    for dag_id in chosen.dag_ids:
-        if dags.get_dag(store, dag_id).is_paused:
-            remark(f"{dag_id} is paused. Unpause it, or backfill those dates, to run them.")
-    session.remark_if_no_scheduler(store)
+    def ask_and_clear() -> None:
+        with lasting_objects():  # there may be millions
+            command = Clear(clearing.choose(store, *choices, listed=0).selections)
+            plan = plans.preview(store, command)
+        if not plan.tasks:
+            say("Nothing to clear: no task instance matches.")
+            return
+        amount = _list(plan)
+        if dry_run:
+            say(f"This would clear {amount}.")
+            return
+        confirm(f"Clear {amount}?", yes)
+        submit(store, command, session.actor(), None if yes else plan.digest)
+        say(f"Cleared {amount}.")
+        session.remark_if_no_scheduler(store)
+
+    until_the_plan_holds(ask_and_clear)
 
 
 @click.command()
@@ -145,10 +153,15 @@ def mark_tasks(
     store = session.open_store()
     run = session.find_run(store, dag_id, run_id_or_date)
     choice = TaskChoice(dag_id, run.run_id, None, None, ((task_id, map_index),), **scope)
-    chosen = clearing.choose(store, choice, to_mark=True, listed=_LISTED)
-    if not chosen.count:
-        tasks.get_task(store, run, task_id, map_index)  # says why there is none
-    amount = _list(chosen)
-    confirm(f"Mark {amount} {state}?", yes or chosen.count <= 1)
-    clearing.mark(store, chosen, TaskState(state), session.actor())
-    say(f"Marked {amount} {state}.")
+
+    def ask_and_mark() -> None:
+        command = clearing.choose(store, choice, to_mark=True, listed=0).to_mark(TaskState(state))
+        plan = plans.preview(store, command)
+        if not plan.tasks:
+            tasks.get_task(store, run, task_id, map_index)  # says why there is none
+        amount, is_agreed = _list(plan), yes or len(plan.tasks) <= 1
+        confirm(f"Mark {amount} {state}?", is_agreed)
+        submit(store, command, session.actor(), None if is_agreed else plan.digest)
+        say(f"Marked {amount} {state}.")
+
+    until_the_plan_holds(ask_and_mark)

@@ -15,12 +15,14 @@ from tidewheel.cli.output import (
     print_rows,
     remark,
     say,
+    until_the_plan_holds,
 )
+from tidewheel.model.commands import DeleteDag
 from tidewheel.model.listing import Page
 from tidewheel.model.reasons import Reason
 from tidewheel.model.records import Dag
 from tidewheel.model.spec import DagSpec, Generation
-from tidewheel.service import Store, dags, words
+from tidewheel.service import Store, dags, plans, words
 
 _LISTED = ("dag_id", "fileloc", "owners", "is_paused", "timetable_summary", "generation")
 _BUNDLE_FIELDS = ("bundle_name", "bundle_version")
@@ -220,8 +222,13 @@ def delete(dag_id: str, yes: bool) -> None:
     """Forget a DAG, with all its runs and logs. Its file is left alone."""
     store = session.open_store()
     dag = session.known_dag(store, dag_id)
-    confirm(f"Delete all runs and logs of {dag_id}?", yes)
-    dags.delete_dag(store, dag_id, session.actor())
+
+    def ask_and_delete() -> None:
+        plan = plans.preview(store, DeleteDag(dag_id))
+        confirm(f"Delete {dag_id}, with {words.count(plan.run_count, 'run')} and all logs?", yes)
+        dags.delete_dag(store, dag_id, session.actor(), None if yes else plan.digest)
+
+    until_the_plan_holds(ask_and_delete)
     say(f"Deleted {dag_id}.")
     if not dag.is_stale:
         remark(f"It comes back as a new DAG while {dag.file} defines it.")

@@ -94,12 +94,18 @@ def clean(
     request = cleaning.Request(before, dag_ids or (), exclude_dag_ids or (), kinds, batch_size)
     store = session.open_store()
     when = words.moment(request.before, before.tzinfo or UTC)
-    if dry_run or not yes:
+    agreed = None
+    while dry_run or not yes:
         planned = cleaning.preview(store, request)
+        if planned.summary == agreed:
+            break
+        if agreed:
+            remark("Nothing was removed, because things have changed since this was shown.")
         _show(planned, f"Would remove, from before {when}:")
         if dry_run or not planned.summary:
             return
         confirm("No archive is kept; `tidewheel db backup` makes one. Remove them?", yes)
+        agreed = planned.summary
     _show(cleaning.clean(store, request, session.actor()), f"Removed, from before {when}:")
 
 

@@ -1,0 +1,113 @@
+"""A plan says all that a command changes, binds it, and the audit log has the same names."""
+
+import pytest
+
+from tests.service.history import CHAIN, may
+from tidewheel.model.commands import Clear, DeleteRuns, MarkRuns, MarkTasks, Respond, Selection
+from tidewheel.model.errors import PlanChanged
+from tidewheel.model.listing import AuditFilter
+from tidewheel.model.records import Deferral, TaskInstance
+from tidewheel.model.spec import TaskSpec
+from tidewheel.model.states import RunState, TaskState
+from tidewheel.service import audit, dags, plans, tasks
+from tidewheel.service.commands import submit
+from tidewheel.store import tables
+from tidewheel.store.commands import record_audit
+
+BROKEN = {"a": "failed", "b": "upstream_failed", "c": "upstream_failed"}
+A = (("a", -1),)
+COMMANDS = [
+    Clear((Selection(1),)),
+    Clear((Selection(1, A),)),
+    MarkTasks((Selection(1, A),), TaskState.SUCCESS),
+    MarkRuns((1,), RunState.SUCCESS),
+    DeleteRuns((1,)),
+]
+
+
+def states(store, run):
+    return {view.name: view.task.state for view in tasks.tasks_of_run(store, run)}
+
+
+def entries(store, **wanted):
+    return audit.list_audit(store, AuditFilter(**wanted)).items
+
+
+@pytest.mark.parametrize("command", COMMANDS[:4])
+def test_a_confirmed_command_applies_once(store, history, command):
+    history.dag("etl")
+    history.run("etl", may(1), state="failed", tasks=BROKEN)
+    plan = plans.preview(store, command)
+    assert plan.paused == ["etl"]
+    submit(store, command, "ann", plan.digest)
+    with pytest.raises(PlanChanged):
+        submit(store, command, "ann", plan.digest)
+    assert len(entries(store)) == 1
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_nothing_happens_if_the_run_has_changed(store, history, command):
+    history.dag("etl")
+    run = history.run("etl", may(1), state="failed", tasks=BROKEN)
+    plan = plans.preview(store, command)
+    submit(store, Clear((Selection(1, A),)), "bob")
+    before = states(store, run)
+    with pytest.raises(PlanChanged):
+        submit(store, command, "ann", plan.digest)
+    assert states(store, run) == before and not entries(store, actor="ann")
+
+
+@pytest.mark.parametrize("command", COMMANDS[:3])
+def test_the_plan_and_the_audit_log_name_every_task_that_changes(store, history, command):
+    history.dag("etl", tasks=(*CHAIN, TaskSpec("old")))
+    run = history.run("etl", may(1), state="failed", tasks=BROKEN | {"old": "success"})
+    history.dag("etl", tasks=(*CHAIN, TaskSpec("new")))
+    before, plan = states(store, run), plans.preview(store, command)
+    submit(store, command, "ann", plan.digest)
+    changed = {name for name, _ in states(store, run).items() - before.items()}
+    assert {"a", "new", "old"} <= changed
+    assert changed == {line.name for line in plan.tasks + plan.side_effects}
+    assert changed == set(entries(store)[0].task_ids)
+
+
+def test_a_busy_run_can_be_confirmed_but_not_once_its_dag_is_unpaused(store, history):
+    history.dag("etl")
+    run = history.run("etl", may(1), state="running", tasks={("a", n): None for n in range(50)})
+    shown = [plans.preview(store, command).digest for command in COMMANDS]
+    history.save(tables.task_instance, TaskInstance(run.id, "a", 7, TaskState.SUCCESS))
+    assert shown == [plans.preview(store, command).digest for command in COMMANDS]
+    dags.set_paused(store, "etl", False, "bob")
+    assert shown[0] != plans.preview(store, COMMANDS[0]).digest
+
+
+def test_an_answer_goes_only_to_the_question_that_was_shown(store, history):
+    def ask(subject):
+        deferral = Deferral("go_on", question={"subject": subject, "options": ["yes"]})
+        asking = TaskInstance(run.id, "a", -1, TaskState.DEFERRED, attempt=1, deferral=deferral)
+        history.save(tables.task_instance, asking)
+        return tasks.get_task(store, run, "a").question_digest
+
+    history.dag("etl")
+    run, answer = history.run("etl", may(1), state="running"), Respond(1, A[0], ("yes",))
+    shown, current = ask("Pay 5?"), ask("Pay 5000?")
+    with pytest.raises(PlanChanged):
+        submit(store, answer, "ann", shown)
+    submit(store, answer, "ann", current)
+    assert entries(store, task_id="a")[0].detail == f"yes: a in {run.run_id}"
+
+
+def test_each_dag_has_an_entry_that_is_found_by_any_whole_name(store, history):
+    names = [f"task_{n}" for n in range(12)]
+    for dag_id, day in (("north", 1), ("south", 2)):
+        history.dag(dag_id, tasks=tuple(map(TaskSpec, names)))
+        run = history.run(dag_id, may(day), tasks=dict.fromkeys(names, "success"))
+    submit(store, Clear((Selection(1), Selection(2, (("task_11", -1),)))), "ann")
+    with store.write() as db:  # as the first format has it
+        record_audit(db, "ann", "clear", "west", f"task_1, task_2 and 3 more in {run.run_id}")
+
+    def found(**wanted):
+        return [entry.dag_id for entry in entries(store, **wanted)]
+
+    assert found(task_id="task_11") == found(detail_pattern="task_11") == ["north", "south"]
+    assert found(task_id="task_1") == ["north", "west"]
+    assert found(run_id=run.run_id) == ["south", "west"]
