@@ -120,7 +120,9 @@ def one_pass(
         taken[line] = 1000 * (clock() - began)
         if response.is_error:
             sys.exit(f"{line} gave {response.status_code}: {response.text[:500]}")
-        if line.keeps:
+        if line.keeps == "plan":
+            names["plan"] = re.findall(r'name="plan" value="(\w+)"', response.text)[0]
+        elif line.keeps:
             names[line.keeps] = response.json()["id"]
     return taken
 
@@ -137,7 +139,7 @@ def measure(project: Project, options: argparse.Namespace) -> dict[Line, list[fl
         names = look_up(store)
     login = {"username": f"benchmark_{secrets.token_hex(4)}", "password": secrets.token_hex()}
     project.run("users", "create", "-r", "admin", "-u", login["username"], "-p", login["password"])
-    names |= {"user": login["username"], "password": login["password"], "backfill": 0}
+    names |= {"user": login["username"], "password": login["password"], "backfill": 0, "plan": ""}
     lines, times = read_lines(), defaultdict(list)
     scheduler, _ = start_scheduler(project)
     try:

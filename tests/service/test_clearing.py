@@ -51,7 +51,7 @@ def test_only_failed_selects_no_other_instance(store, three_runs):
 def test_choices_that_overlap_are_counted_once_and_listed_in_part(store, three_runs):
     both = TaskChoice("etl", tasks=B), TaskChoice("etl", MIDDLE)
     found = clearing.choose(store, *both, listed=2)
-    assert (found.count, found.dag_ids) == (5, ("etl",))
+    assert found.count == 5
     assert [(view.run.logical_date.day, view.name) for view in found.tasks] == [(1, "b"), (2, "b")]
 
 

@@ -64,8 +64,9 @@ def stranger(browser, site):
     page, problems = context.new_page(), []
 
     def on_console(message):
-        # Chromium also logs each refusal that a test asks for.
-        if message.type in ("error", "warning") and "status of 4" not in message.text:
+        # Chromium also logs each refusal that a test asks for, and leaving a page as it connects.
+        is_expected = "status of 4" in message.text or "closed before the conn" in message.text
+        if message.type in ("error", "warning") and not is_expected:
             problems.append(message.text)
 
     page.on("console", on_console)

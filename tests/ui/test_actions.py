@@ -72,7 +72,7 @@ def test_bulk_actions_touch_only_the_ticked_rows(page, site):
     expect(row(page, "success")).to_have_count(3)
     row(page, "__2020-02-01").get_by_role("checkbox").check()
     button(page, "Delete").click()
-    button(dialog(page), "Go back").click()
+    button(dialog(page), "Cancel").click()
     button(page, "Mark failed").click()
     button(dialog(page), "Mark failed").click()
     expect(row(page, "__2020-02-01")).to_contain_text("failed")

@@ -29,10 +29,14 @@ class Busy(Conflict):
     """It clashes with work that is under way, and will go through once that has ended."""
 
 
+class PlanChanged(Conflict):
+    """What was confirmed is no longer what would happen, so nothing did."""
+
+
 class Unavailable(UserError):
     """The store or the scheduler cannot answer now; the same request may work later."""
 
 
 ERRORS_BY_NAME = {
-    kind.__name__: kind for kind in (UserError, NotFound, Conflict, Busy, Unavailable)
+    kind.__name__: kind for kind in (UserError, NotFound, Conflict, Busy, PlanChanged, Unavailable)
 }

@@ -92,11 +92,7 @@ def mark_tasks(
     active = state.runs.get(record.id)
     graph = active.graph if active and active.is_loaded else dag.graph
     marked = set(_named(stored, selection))
-    origins = {each.task_id for each in marked} & graph.tasks.keys()
-    if command.origins is not None:
-        origins.intersection_update(command.origins)
-    below = graph.with_setups_and_teardowns(graph.relatives(origins, downstream=True))
-    below -= origins
+    below = graph.below_marked({each.task_id for each in marked}, command.origins)
     freed = {
         (each.task_id, each.map_index)
         for each in stored

@@ -119,7 +119,7 @@ def set_connections(
             ready.append(_checked(given, stored or Connection(conn_id)))
         if changed:
             secrets.save_connections(db, cipher, ready)
-            record_audit(db, actor, "set_connection", None, words.some(changed, 50))
+            record_audit(db, actor, "set_connection", None, ", ".join(changed))
     return result
 
 

@@ -109,7 +109,7 @@ def set_variables(
             ready.append(_checked(Variable(key, value, description), stored))
         if changed:
             secrets.save_variables(db, cipher, ready)
-            record_audit(db, actor, "set_variable", None, words.some(changed, 50))
+            record_audit(db, actor, "set_variable", None, ", ".join(changed))
     _announce(store, changed, actor)
     return result
 

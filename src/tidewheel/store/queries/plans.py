@@ -37,9 +37,8 @@ class TaskBrief(NamedTuple):
 def runs(db: Connection, ids: Sequence[int]) -> list[RunBrief]:
     """By DAG, oldest first."""
     own = run.c["id", "dag_id", "run_id", "state", "sort_date", "clear_number"]
-    query = select(
-        *own, run.c.only_tasks.is_not(None), run.c.version, dag.c.version, dag.c.is_paused
-    ).join_from(run, dag, run.c.dag_id == dag.c.dag_id)
+    columns = [*own, run.c.only_tasks.is_not(None), run.c.version, dag.c.version, dag.c.is_paused]
+    query = select(*columns).join_from(run, dag, run.c.dag_id == dag.c.dag_id)
     found = (db.execute(query.where(run.c.id.in_(some))) for some in rows.chunks(ids))
     briefs = (RunBrief(*row) for chunk in found for row in chunk)
     return sorted(briefs, key=lambda each: (each.dag_id, each.sort_date, each.id))

@@ -11,6 +11,7 @@ from tidewheel.web.pages import (
     backfills,
     browse,
     changes,
+    confirming,
     dag_actions,
     dag_views,
     home,
@@ -25,7 +26,7 @@ from tidewheel.web.pages.visit import Visit
 
 _PARTS = (
     *(static_files, home, dag_views, logs, live, browse, assets),
-    *(dag_actions, changes, backfills, resources, login),
+    *(dag_actions, changes, confirming, backfills, resources, login),
 )
 
 

@@ -1,17 +1,14 @@
-"""Lists across all DAGs, and actions on the rows that are ticked in them."""
+"""Lists across all DAGs."""
 
 from datetime import UTC, datetime, timedelta
 
 from starlette.responses import Response
 
 from tidewheel.model.accounts import Role
-from tidewheel.model.errors import UserError
 from tidewheel.model.listing import AuditFilter, Range, RunFilter, TaskFilter
 from tidewheel.model.states import RunState, RunType, TaskState
-from tidewheel.service import audit, backfills, clearing, runs, tasks, words
-from tidewheel.web.pages.changes import apply_change
-from tidewheel.web.pages.formats import dag_address
-from tidewheel.web.pages.forms import Fields, done, one_of, whole_number
+from tidewheel.service import audit, backfills, runs, tasks
+from tidewheel.web.pages.forms import one_of
 from tidewheel.web.pages.routing import Router
 from tidewheel.web.pages.visit import Visit
 
@@ -91,38 +88,3 @@ def audit_log(visit: Visit) -> Response:
     )
     found = audit.list_audit(visit.store, wanted, visit.page("-id", count=False))
     return visit.render("browse/audit.html", stamp=stamp, found=found)
-
-
-def _ticked(form: Fields) -> list[str]:
-    if rows := form.texts("row"):
-        return rows
-    raise UserError("Tick at least one row.")
-
-
-@router.post("/dag_runs", Role.OPERATOR)
-def change_runs(visit: Visit) -> Response:
-    form = visit.form
-    numbers = [whole_number(row, "A run's number") for row in _ticked(form)]
-    action, counted = form.text("action"), words.count(len(numbers), "run")
-    if action == "clear":
-        runs.clear_runs(visit.store, numbers, visit.actor)
-        return done(f"Cleared {counted}.")
-    if action == "delete":
-        runs.delete_runs(visit.store, numbers, visit.actor)
-        shown_in = form.text("dag_id")  # a panel cannot stay on a run that is gone
-        return done(f"Deleted {counted}.", dag_address(shown_in) if shown_in else None)
-    runs.mark_runs(visit.store, numbers, one_of(RunState, action), visit.actor)
-    return done(f"Marked {counted} {action}.")
-
-
-def _task_named(visit: Visit, row: str) -> tasks.TaskView:
-    run, _, rest = row.partition(" ")
-    map_index, _, task_id = rest.partition(" ")
-    found = runs.get_run_by_id(visit.store, whole_number(run, "A run's number"))
-    return tasks.get_task(visit.store, found, task_id, whole_number(map_index, "A map index"))
-
-
-@router.post("/task_instances", Role.OPERATOR)
-def change_tasks(visit: Visit) -> Response:
-    chosen = clearing.exactly(_task_named(visit, row) for row in _ticked(visit.form))
-    return apply_change(visit, chosen, visit.form.text("action"))

@@ -1,13 +1,13 @@
-"""Pausing, triggering and deleting a DAG."""
+"""Pausing and triggering a DAG."""
 
 from datetime import UTC, datetime
 
 from starlette.responses import Response
 
 from tidewheel.model.accounts import Role
-from tidewheel.model.commands import TriggerRun
+from tidewheel.model.commands import SetPaused, TriggerRun
 from tidewheel.model.errors import UserError
-from tidewheel.service import dags, runs, schedules, words
+from tidewheel.service import dags, plans, runs, schedules, words
 from tidewheel.service.views import overview
 from tidewheel.web.pages.formats import dag_address
 from tidewheel.web.pages.forms import done, needs_dialog
@@ -28,9 +28,11 @@ def pause(visit: Visit, dag_id: str) -> Response:
 
 @router.get("/dags/{dag_id}/unpause", Role.OPERATOR)
 def unpause_form(visit: Visit, dag_id: str) -> Response:
+    plan = plans.preview(visit.store, SetPaused(dag_id, False))  # first, so as to be the older
     dag, spec = dags.get_details(visit.store, dag_id)
     return visit.render(
         "forms/unpause.html",
+        plan=plan,
         dag=dag,
         spec=spec,
         preview=schedules.preview(visit.store, dag_id, 3),
@@ -41,9 +43,10 @@ def unpause_form(visit: Visit, dag_id: str) -> Response:
 @router.post("/dags/{dag_id}/unpause", Role.OPERATOR)
 def unpause(visit: Visit, dag_id: str) -> Response:
     owed = schedules.runs_owed(visit.store, dag_id)
-    if owed > _MANY_RUNS and not visit.form.flag("confirmed"):
+    plan = visit.form.text("plan") or None
+    if owed > _MANY_RUNS and not plan:
         return needs_dialog(dag_address(dag_id, "unpause"))
-    dags.set_paused(visit.store, dag_id, False, visit.actor)
+    dags.set_paused(visit.store, dag_id, False, visit.actor, plan)
     starts = f" It starts {words.count(owed, 'run')}." if owed else ""
     return done(f"Unpaused {dag_id}.{starts}")
 
@@ -84,9 +87,3 @@ def trigger(visit: Visit, dag_id: str) -> Response:
     waits = " It waits until the DAG is unpaused." if dag.is_paused else ""
     shown_at = dag_address(dag_id, dag_run_id=run.run_id) if form.flag("confirmed") else None
     return done(f"Triggered {run.run_id}.{waits}", shown_at)
-
-
-@router.post("/dags/{dag_id}/delete", Role.ADMIN)
-def delete(visit: Visit, dag_id: str) -> Response:
-    dags.delete_dag(visit.store, dag_id, visit.actor)
-    return done(f"Deleted {dag_id} and its history.", "/")

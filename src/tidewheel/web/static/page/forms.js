@@ -49,6 +49,10 @@ document.addEventListener("submit", async (event) => {
   if (form.getAttribute("method") === "dialog") guardButtons(button);
   if (form.hasAttribute("data-plain")) return;
   event.preventDefault();
+  if (form.dataset.opens) {
+    guardButtons(button);
+    return openDialog(`${form.dataset.opens}?${queryOf(form, button)}`).catch(complain);
+  }
   if (form.getAttribute("method") !== "post") return applyFilters(form, button);
   if (sending.has(form) || wasJustPressed(button ?? form)) return;
   guardButtons(button ?? form);

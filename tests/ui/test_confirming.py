@@ -1,0 +1,99 @@
+"""What is confirmed is what happens."""
+
+from playwright.sync_api import expect
+
+from tests.api.server import trigger, wait_for_state
+from tests.support.project import wait_until
+from tests.ui.screens import add_dag, button, daily, dialog, link, row, run_states, told
+
+BY_HAND = "schedule=None, start_date=datetime(2020, 1, 1)"
+CHANGED = "Nothing was done, because things have changed"
+
+
+def finished(site, dag_id, run_id, state="success"):
+    path = trigger(site.api, dag_id, run_id)
+    wait_for_state(site.api, path, state)
+    return path
+
+
+def tries(site, path):
+    found = site.api.get(f"{path}/taskInstances").json()["task_instances"]
+    return {each["task_id"]: each["try_number"] for each in found}
+
+
+def test_clearing_with_future_shows_a_run_that_came_since_and_asks_again(page, site):
+    add_dag(site, "later", BY_HAND, {"a": "true"}, paused=False)
+    first = finished(site, "later", "first")
+    page.goto("/dags/later/change?action=clear&dag_run_id=first&task_id=a&future=on")
+    second = finished(site, "later", "second")
+    button(page, "Clear").click()
+    expect(page.get_by_role("alert")).to_contain_text(CHANGED)
+    expect(row(page, "second")).to_be_visible()
+    assert tries(site, first) == tries(site, second) == {"a": 1}
+    button(page, "Clear").click()
+    told(page, "Cleared 2 task instances")
+
+
+def test_clearing_lists_the_tasks_that_the_file_has_gained(page, site):
+    add_dag(site, "grown", BY_HAND, {"a": "true"}, paused=False)
+    path = finished(site, "grown", "old")
+    page.goto("/dags/grown/change?action=clear&dag_run_id=old&task_id=a")
+    add_dag(site, "grown", BY_HAND, {"a": "true", "wire_money": "true"}, paused=False)
+    wait_until(lambda: site.api.get("/dags/grown/tasks/wire_money").is_success)
+    button(page, "Clear").click()
+    expect(row(page, "wire_money")).to_contain_text("Runs, as it is new in the file")
+    assert tries(site, path) == {"a": 1}
+    button(page, "Clear").click()
+    wait_until(lambda: tries(site, path) == {"a": 2, "wire_money": 1})
+
+
+def test_bulk_actions_name_their_rows_say_what_is_paused_and_are_audited_by_dag(page, site):
+    for dag_id in ("fleet_a", "fleet_b"):
+        add_dag(site, dag_id, BY_HAND, {"work": "true"}, paused=False)
+        path = finished(site, dag_id, f"of_{dag_id}")
+    site.api.patch("/dags/fleet_a", json={"is_paused": True}).raise_for_status()
+    page.goto("/dag_runs?search=fleet")
+    page.get_by_label("Select all").check()
+    button(page, "Clear").click()
+    expect(dialog(page)).to_contain_text("fleet_a is paused")
+    button(dialog(page), "Cancel").click()
+    button(page, "Delete").click()
+    expect(row(dialog(page), "of_fleet_")).to_have_count(2)
+    site.api.patch(path, json={"state": "failed"}).raise_for_status()
+    button(dialog(page), "Delete").click()
+    expect(row(dialog(page), "of_fleet_b")).to_contain_text("failed")
+    button(dialog(page), "Delete").click()
+    told(page, "Deleted 2 runs")
+
+    page.goto("/audit?event=delete")
+    page.get_by_label("Search runs and tasks").fill("of_fleet_b")
+    expect(row(page, "delete_runs")).to_have_count(1)
+    expect(link(row(page, "delete_runs"), "fleet_b")).to_be_visible()
+    found = site.api.get("/eventLogs", params={"run_id": "of_fleet_a", "task_id": "work"})
+    assert found.json()["event_logs"] == []
+    found = site.api.get("/eventLogs", params={"run_id": "of_fleet_a"}).json()["event_logs"]
+    assert {(each["dag_id"], each["event"]) for each in found} == {
+        ("fleet_a", "trigger"),
+        ("fleet_a", "delete_runs"),
+    }
+
+
+def test_deleting_and_unpausing_a_dag_ask_again_when_they_would_do_more(page, site):
+    add_dag(site, "owing", daily(1, 12), {"work": "true"})
+    page.goto("/dags/owing/details")
+    page.get_by_role("switch").click()
+    expect(dialog(page)).to_contain_text("owes 12 runs")
+    add_dag(site, "owing", daily(1, 28), {"work": "true"})
+    wait_until(lambda: "02-28" in site.api.get("/dags/owing/details").json()["end_date"])
+    button(dialog(page), "Unpause").click()
+    expect(dialog(page)).to_contain_text("owes 28 runs")
+    button(dialog(page), "Cancel").click()
+
+    button(page, "Delete DAG").click()
+    expect(dialog(page)).to_contain_text("0 runs")
+    trigger(site.api, "owing", "precious")
+    button(dialog(page), "Delete DAG").click()
+    expect(dialog(page)).to_contain_text("1 run will be deleted")
+    assert run_states(site, "owing") == ["queued"]
+    button(dialog(page), "Delete DAG").click()
+    told(page, "Deleted owing")
