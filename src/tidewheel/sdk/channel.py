@@ -1,13 +1,14 @@
 """How user code reaches the engine. In plain Python nothing is connected, and there is no store."""
 
 import threading
-from typing import Protocol, TypeVar
+from contextlib import suppress
+from typing import Protocol, cast
 
+from tidewheel.model import subprocesses
 from tidewheel.model.errors import Unavailable
 from tidewheel.model.messages import Outcome, Rendered
-from tidewheel.model.requests import BaseRequest
-
-Answer = TypeVar("Answer")
+from tidewheel.model.replies import Answer, answer_in
+from tidewheel.model.requests import BaseRequest, Request
 
 
 class Link(Protocol):
@@ -30,6 +31,11 @@ def is_connected() -> bool:
     return _link is not None
 
 
+def reaches_store() -> bool:
+    """Also true in a Python program that a task started, where Airflow's database is in reach."""
+    return _link is not None or subprocesses.has_worker()
+
+
 def _connected() -> Link:
     if _link is None:
         raise Unavailable(
@@ -40,6 +46,8 @@ def _connected() -> Link:
 
 
 def ask(request: BaseRequest[Answer]) -> Answer:
+    if _link is None and subprocesses.has_worker():
+        return answer_in(subprocesses.exchange(cast(Request, request)), request)
     with one_at_a_time:
         return _connected().ask(request)
 
@@ -49,6 +57,9 @@ def mask(secret: str) -> None:
     if _link is not None:
         with one_at_a_time:
             _link.mask(secret)
+    elif subprocesses.has_worker():
+        with suppress(Unavailable):  # then no log takes this program's output
+            subprocesses.exchange(secret=secret)
 
 
 def rendered(shown: Rendered) -> None:

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from tidewheel import settings
@@ -12,6 +13,9 @@ from tidewheel.model.messages import Ask, Configure, Reply, ToWorker
 from tidewheel.model.requests import Request
 from tidewheel.worker.logs import Log
 from tidewheel.worker.loop import Channel, Loop
+
+if TYPE_CHECKING:
+    from tidewheel.worker.jobs import Process
 
 
 def prepare_environment(configure: Configure) -> None:
@@ -58,6 +62,7 @@ class Context:
         self.forwards_logs = configure.forward_logs
         self.generations = configure.generations
         self.journals = _journals_folder(configure.name)
+        self.processes: dict[str, Process] = {}  # of jobs, by their `JOB_VARIABLE`
         self._tokens = itertools.count(1)
         self._askers: dict[int, Callable[[Reply], None]] = {}
 

@@ -19,11 +19,11 @@ from msgspec import msgpack
 
 from tidewheel.model import messages
 from tidewheel.model.messages import Outcome, Rendered, Reply, ToWorker
+from tidewheel.model.replies import Answer, answer_in
 from tidewheel.model.requests import BaseRequest, Request
 from tidewheel.model.wire import Wire
 from tidewheel.sdk import channel
 from tidewheel.worker.inside import work
-from tidewheel.worker.inside.link import Answer, answer_in
 from tidewheel.worker.inside.setup import log_to
 from tidewheel.worker.inside.triggerer import RunningTriggers
 

@@ -17,6 +17,7 @@ from tidewheel.worker.errands import CallbackJob, TimetableJob
 from tidewheel.worker.loop import Channel, Loop
 from tidewheel.worker.permission import Permission
 from tidewheel.worker.scanner import Scanner
+from tidewheel.worker.subprocesses import SubprocessServer
 from tidewheel.worker.tries import TryJob, replay_journals
 from tidewheel.worker.triggers import Triggers
 from tidewheel.worker.warmth import Warmth
@@ -62,6 +63,7 @@ def main(fd: int) -> None:
 class Worker:
     def __init__(self, context: Context, inherited: set[int] | None) -> None:
         self._context = context
+        self._subprocesses = SubprocessServer(context)  # first, so that every parent inherits it
         self._warmth = Warmth(context, inherited)
         self._scanner = Scanner(context, self._warmth)
         self._triggers = Triggers(context, self._warmth)
@@ -105,6 +107,7 @@ class Worker:
     def close(self) -> None:
         """End every process, and undo their changes to protected files."""
         self._context.scheduler.close()
+        self._subprocesses.close()
         self._warmth.close()
         for job in self._tries.values():
             job.abandon()

@@ -90,7 +90,7 @@ class Parent:
             if message.error:
                 self._on_child_gone(process, Exit(cause=message.error))
             else:
-                self._children[message.pid] = process
+                self._children[message.pid] = self._context.processes[str(message.pid)] = process
                 process.tree.on_forked(message.pid, message.mark)
             self._serve_waiting()
 
@@ -104,6 +104,7 @@ class Parent:
             self._on_child_gone(process, Exit())
 
     def _on_child_gone(self, process: Process, exit: Exit) -> None:
+        self._context.processes.pop(str(process.tree.leader), None)
         if process in self._spares:
             self._spares.remove(process)
         process.on_exit(exit)

@@ -65,12 +65,12 @@ class MetastoreBackend(BaseSecretsBackend):
     """tidewheel's store. It is empty for a file that is loaded in plain Python."""
 
     def get_variable(self, key: str) -> str | None:
-        return channel.ask(GetVariable(key)) if channel.is_connected() else None
+        return channel.ask(GetVariable(key)) if channel.reaches_store() else None
 
     def get_connection(self, conn_id: str) -> "Connection | None":
         from tidewheel.sdk.runtime.connections import Connection
 
-        record = channel.ask(GetConnection(conn_id)) if channel.is_connected() else None
+        record = channel.ask(GetConnection(conn_id)) if channel.reaches_store() else None
         if record is None:
             return None
         record.password = record.password or None  # Airflow's database keeps no empty one

@@ -118,7 +118,7 @@ class Variable(metaclass=Queryable):
             return value
         if default is None:
             raise ValueError(f"Variable {key} does not exist, and None cannot be its default.")
-        if channel.is_connected():
+        if channel.reaches_store():
             cls.set(key, default, description, serialize_json=deserialize_json)
         return default
 
@@ -129,7 +129,7 @@ class Variable(metaclass=Queryable):
     @staticmethod
     def keys(prefix: str | None = None) -> list[str]:
         """Those in the store. As in Airflow, the environment and backends are not listed."""
-        stored = channel.ask(ListVariableKeys()) if channel.is_connected() else []
+        stored = channel.ask(ListVariableKeys()) if channel.reaches_store() else []
         return [key for key in stored if key.startswith(prefix or "")]
 
     @classmethod

@@ -7,6 +7,7 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+from tidewheel.model.subprocesses import JOB_VARIABLE, SOCKET_VARIABLE
 from tidewheel.sdk.exceptions import AirflowException, AirflowSkipException
 from tidewheel.sdk.runs.context import context_to_airflow_vars
 from tidewheel.sdk.standard.subprocess_hook import (
@@ -25,13 +26,15 @@ _FOR_THE_COMMAND = (
     "TIDEWHEEL_PROJECT",
     "TIDEWHEEL_HOME",
     FILE_VARIABLE,
+    SOCKET_VARIABLE,
+    JOB_VARIABLE,
 )
 _TEXT = (str, bytes, os.PathLike)
 _LONGEST_INLINE_COMMAND = 30_000  # characters; Linux refuses an argument of 128 KiB
 
 
 def replaced_environment(env: Mapping[str, Any]) -> dict[str, Any]:
-    """The user's variables, and only what else the `airflow` command needs to find this project."""
+    """The user's variables, and only what else `airflow` needs to find this project."""
     merged = {name: os.environ[name] for name in _FOR_THE_COMMAND if name in os.environ} | dict(env)
     if folder := os.environ.get("TIDEWHEEL_BIN"):
         merged["PATH"] = f"{folder}{os.pathsep}{merged.get('PATH', _SYSTEM_PATH)}"

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from tidewheel.model.messages import AskTimetable, StartCallback
+from tidewheel.model.subprocesses import JOB_VARIABLE
 from tidewheel.sdk import channel
 from tidewheel.sdk.warm import newly_compiled
 from tidewheel.worker import fingerprints, kernel
@@ -35,6 +36,7 @@ def main(link: Link, take_over: TakeOver | None = None) -> NoReturn:
     atexit._clear()  # those of a parent's imports would undo what its other children rely on
     randomness.reseed()
     channel.connect(link)
+    os.environ[JOB_VARIABLE] = str(os.getpid())
     match order := _await_order(link):
         case RunTry():
             audit.listen()

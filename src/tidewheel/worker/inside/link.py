@@ -6,39 +6,24 @@ import signal
 import socket
 from collections import deque
 from contextlib import suppress
-from functools import cache
-from typing import Any, TypeVar, cast
+from typing import cast
 
 from msgspec import msgpack
 
 from tidewheel.model import raw_signals
-from tidewheel.model.errors import ERRORS_BY_NAME, Unavailable, UserError
+from tidewheel.model.errors import Unavailable
 from tidewheel.model.messages import Ask, Outcome, Rendered, Reply, StopTry
+from tidewheel.model.replies import Answer, answer_in
 from tidewheel.model.requests import BaseRequest, Request
 from tidewheel.model.wire import Wire
 from tidewheel.worker.inside import writes
 from tidewheel.worker.kernel import IS_LINUX
 from tidewheel.worker.protocol import Concluded, Finished, Mask, ToChild, encodable
 
-Answer = TypeVar("Answer")
-
 _decoder = msgpack.Decoder(ToChild)
 # Their handlers raise, or talk to the worker themselves, so they wait for a message to be whole.
 _INTERRUPTIONS = (int(signal.SIGALRM), int(signal.SIGTERM))
 _BLOCK, _SET = int(signal.SIG_BLOCK), int(signal.SIG_SETMASK)
-
-
-@cache
-def answer_decoder(answer_type: Any) -> "msgpack.Decoder[Any]":
-    return msgpack.Decoder(answer_type)
-
-
-def answer_in(reply: Reply, request: BaseRequest[Answer]) -> Answer:
-    if reply.error:
-        kind, message = reply.error
-        raise ERRORS_BY_NAME.get(kind, UserError)(message)
-    answer: Answer = answer_decoder(request.answer_type).decode(reply.answer)
-    return answer
 
 
 class _Undisturbed:

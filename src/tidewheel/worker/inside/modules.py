@@ -17,6 +17,7 @@ from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from tidewheel import settings
+from tidewheel.model.subprocesses import JOB_VARIABLE
 from tidewheel.worker.inside.pickling import JoblibLoader
 from tidewheel.worker.places import is_library
 from tidewheel.worker.protocol import Imports
@@ -24,7 +25,7 @@ from tidewheel.worker.shared_libraries import may_share
 
 _usual_get_code = SourceFileLoader.get_code
 _usual_putenv = os.putenv
-_TASK_CONTEXT = (b"AIRFLOW_CTX_", b"_AIRFLOW")  # set for every try
+_TASK_CONTEXT = (b"AIRFLOW_CTX_", b"_AIRFLOW", JOB_VARIABLE.encode())  # set for every try
 
 
 class ImportLog:

@@ -13,6 +13,7 @@ from msgspec import msgpack
 
 from tidewheel.model.messages import DagRef, StartTry
 from tidewheel.model.records import UNMAPPED, Run, TaskInstance
+from tidewheel.model.replies import answer_decoder
 from tidewheel.model.requests import FindRuns, GetXComItem, GetXComs
 from tidewheel.model.states import RunState, RunType
 from tidewheel.model.wire import Wire
@@ -22,7 +23,7 @@ from tidewheel.sdk.describe import describe
 from tidewheel.sdk.modules import module_name
 from tidewheel.worker.fingerprints import Inputs
 from tidewheel.worker.inside import audit, child, modules, setup
-from tidewheel.worker.inside.link import Link, answer_decoder
+from tidewheel.worker.inside.link import Link
 from tidewheel.worker.protocol import ParseResult, RunTry
 
 _TIMES = 12  # enough for Python to specialize a function

@@ -27,6 +27,7 @@ from tidewheel.model.messages import (
     TriggerStopped,
     WatchTrigger,
 )
+from tidewheel.model.replies import Answer, answer_in
 from tidewheel.model.requests import BaseRequest, Request
 from tidewheel.sdk import channel, loading
 from tidewheel.sdk.deploys import is_being_deployed
@@ -34,7 +35,7 @@ from tidewheel.sdk.imports import import_string
 from tidewheel.sdk.modules import module_name
 from tidewheel.sdk.runs.trigger_life import ABANDONED, kill_trigger, run_trigger
 from tidewheel.worker.inside import dags, setup
-from tidewheel.worker.inside.link import Answer, Link, answer_in
+from tidewheel.worker.inside.link import Link
 from tidewheel.worker.protocol import Mask, encodable
 
 _BLOCKED_SECONDS = 60

@@ -1,0 +1,75 @@
+"""Answering the Python programs that user code starts, which have no link of their own."""
+
+import os
+import socket
+import struct
+from contextlib import suppress
+
+from msgspec import msgpack
+
+from tidewheel.model.messages import Reply
+from tidewheel.model.subprocesses import SOCKET_VARIABLE, FromSubprocess, address_of
+from tidewheel.worker.context import Context
+from tidewheel.worker.kernel import IS_LINUX
+from tidewheel.worker.loop import Channel
+
+_CREDENTIALS = struct.Struct("iII")  # process, user and group
+_ACCEPT_PAUSE = 0.1
+
+
+def _is_own_user(sock: socket.socket) -> bool:
+    """An abstract socket has no permissions. Elsewhere, the file's mode keeps others out."""
+    if not IS_LINUX:
+        return True
+    peer = sock.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+    return bool(_CREDENTIALS.unpack(peer)[1] == os.geteuid())
+
+
+class SubprocessServer:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        # An abstract socket leaves no file behind after a crash, and no clean-up can remove it.
+        self._name = f"{'@' if IS_LINUX else '/tmp/'}tidewheel-{os.urandom(16).hex()}"
+        self._listener = socket.socket(socket.AF_UNIX)
+        self._listener.bind(address_of(self._name))
+        if not IS_LINUX:
+            os.chmod(self._name, 0o600)
+        self._listener.listen(socket.SOMAXCONN)
+        self._listener.setblocking(False)
+        self._watch()
+        os.environ[SOCKET_VARIABLE] = self._name
+
+    def close(self) -> None:
+        if not IS_LINUX:
+            with suppress(OSError):
+                os.unlink(self._name)
+
+    def _watch(self) -> None:
+        self._context.loop.watch(self._listener.fileno(), self._accept)
+
+    def _accept(self) -> None:
+        try:
+            sock, _ = self._listener.accept()
+        except OSError:  # as when descriptors have run out
+            self._context.loop.forget(self._listener.fileno())
+            self._context.loop.after(_ACCEPT_PAUSE, self._watch)
+            return
+        if not _is_own_user(sock):
+            sock.close()
+            return
+        channel: Channel[FromSubprocess] = Channel(
+            self._context.loop,
+            sock,
+            msgpack.Decoder(FromSubprocess),
+            lambda message: self._answer(message, channel),
+        )
+
+    def _answer(self, message: FromSubprocess, channel: Channel[FromSubprocess]) -> None:
+        process = self._context.processes.get(message.job_pid)
+        job = process.job if process else None  # what a success left running has none
+        if message.request is not None:
+            self._context.ask(message.request, job.attempt if job else None, channel.send)
+            return
+        if job:
+            job.masker.add(message.secret.decode(errors="replace"))
+        channel.send(Reply(0))

@@ -1,0 +1,83 @@
+"""The store as a Python program sees it when a task has started that program."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from tidewheel.model.subprocesses import SOCKET_VARIABLE
+from tidewheel.worker.subprocesses import _is_own_user
+
+SCRIPT = """
+import sys
+from airflow.hooks.base import BaseHook
+from airflow.models import Variable
+
+found = BaseHook.get_connection("db")
+print(sys.argv[1], "logs in with", found.password)
+Variable.set(sys.argv[1], f"{Variable.get('colour', 'missing')} {found.host}")
+"""
+DAG_FILE = """
+    import multiprocessing, os, subprocess, sys
+    from datetime import datetime
+    from airflow import DAG
+    from airflow.decorators import task
+    from airflow.models import Variable
+    from airflow.operators.bash import BashOperator
+
+    script = os.environ["SCRIPT"]
+    with DAG("outside", schedule="@daily", start_date=datetime(2026, 1, 1)):
+        BashOperator(task_id="bash", bash_command=f"{sys.executable} {script} bash")
+        BashOperator(task_id="bare", bash_command=f"{sys.executable} {script} bare", env={"A": "b"})
+
+        @task
+        def python():
+            subprocess.run([sys.executable, script, "python"], check=True)
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                Variable.set("pool", pool.apply(Variable.get, ["colour", "missing"]))
+
+        python()
+"""
+
+
+def test_a_program_that_a_task_starts_uses_the_store(project):
+    (script := project.folder / "script.py").write_text(SCRIPT)
+    project.env["SCRIPT"] = str(script)
+    project.write("outside.py", DAG_FILE)
+    project.run("variables", "set", "colour", "teal")
+    project.run("connections", "add", "db", "--conn-uri", "postgres://ann:hunter22@db/s")
+
+    project.run("dags", "backfill", "outside", "-s", "2026-01-01", "-e", "2026-01-01")
+
+    project.run("variables", "export", "out.json")
+    assert json.loads((project.folder / "out.json").read_text()) == {
+        **dict.fromkeys(("bash", "bare", "python"), "teal db"),
+        **dict.fromkeys(("colour", "pool"), "teal"),
+    }
+    logs = "".join(path.read_text() for path in project.folder.glob(".tidewheel/logs/*/*.log"))
+    assert logs.count("logs in with ***") == 3
+    assert "hunter22" not in logs
+
+
+def test_a_program_that_has_outlived_its_worker_is_not_given_the_default(project):
+    done = subprocess.run(
+        [sys.executable, "-c", "from airflow.models import Variable; Variable.get('a', 'default')"],
+        env=project.env | {SOCKET_VARIABLE: str(project.folder / "gone")},
+        cwd=project.folder,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 1
+    assert "has ended" in done.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the socket is a private file")
+def test_another_user_is_refused(monkeypatch):
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        assert _is_own_user(ours)
+        monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+        assert not _is_own_user(ours)
