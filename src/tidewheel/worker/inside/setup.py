@@ -15,6 +15,8 @@ from tidewheel.sdk.warm import warm_up
 from tidewheel.worker.inside import modules, writes
 from tidewheel.worker.logs import log_line
 
+_inherited_streams: list[object] = []  # if freed, they would write out what a fork's parent printed
+
 
 class TaskLogHandler(PlainHandler):
     def __init__(self, stream: TextIO) -> None:
@@ -65,18 +67,28 @@ def _reset_signals() -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
 
+class _Pipe(io.FileIO):
+    """A job's output is a pipe, even if its parent's was a file when this was opened."""
+
+    def seekable(self) -> bool:
+        return False
+
+
 def _reset_streams() -> None:
     """Lines go out as they are printed, so a killed task loses none."""
     nothing = os.open(os.devnull, os.O_RDONLY)
     if nothing != 0:
         os.dup2(nothing, 0)
         os.close(nothing)
+    _inherited_streams.extend((sys.__stdout__, sys.__stderr__))
     sys.stdout, sys.stderr = (
         io.TextIOWrapper(
-            io.BufferedWriter(io.FileIO(fd, "w", closefd=False)),
+            io.BufferedWriter(_Pipe(fd, "w", closefd=False)),
             encoding="utf-8",
             errors="backslashreplace",
             line_buffering=True,
         )
         for fd in (1, 2)
     )
+    # These keep the streams open when a task replaces them with wrappers of their buffers.
+    vars(sys).update(__stdout__=sys.stdout, __stderr__=sys.stderr)
