@@ -53,6 +53,11 @@ def test_catchup_that_is_only_implied_is_a_warning(cli, project):
     project.write("good.py", GOOD.replace("catchup=True,", ""))
     (report,) = cli.json("check")["files"]
     assert [warning["code"] for warning in report["warnings"]] == ["implied-catchup"]
+    assert "TIDEWHEEL_GENERATION=3" in report["warnings"][0]["message"]
+
+    project.env |= {"TIDEWHEEL_GENERATION": "3", "AIRFLOW__SCHEDULER__CATCHUP_BY_DEFAULT": "True"}
+    (report,) = cli.json("check")["files"]
+    assert "as catchup_by_default is on" in report["warnings"][0]["message"]
 
 
 def test_traps_are_warnings_with_their_lines(cli, project):

@@ -82,9 +82,14 @@ def _report(helper: Helper, parsed: Parsed, owners: dict[str, str]) -> FileRepor
 
 
 def _implied_catchup(spec: DagSpec) -> Notice:
+    why = (
+        "as in Airflow 2. If it comes from Airflow 3, pass catchup=False or set "
+        "TIDEWHEEL_GENERATION=3"
+    )
+    if settings.current().catchup_by_default:
+        why = "as catchup_by_default is on. To prevent that, pass catchup=False"
     message = (
-        f"{spec.dag_id} does not set catchup, so here it catches up from its start_date, as in "
-        "Airflow 2. If it comes from Airflow 3, pass catchup=False or set TIDEWHEEL_GENERATION=3."
+        f"{spec.dag_id} does not set catchup, so here it catches up from its start_date, {why}."
     )
     return Notice(message, spec.file, code="implied-catchup")
 
