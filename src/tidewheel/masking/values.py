@@ -22,6 +22,7 @@ def _spellings(secret: str) -> set[str]:
     return {
         *(secret, secret.strip(), " ".join(secret.split()), repr(secret)[1:-1], in_json),
         *(quote(secret), quote(secret, safe=""), quote_plus(secret), quote_plus(in_json)),
+        repr(secret.encode())[2:-1],
         secret.replace("'", "'\"'\"'"),
         *filter(is_distinctive, map(str.strip, secret.splitlines())),
     }

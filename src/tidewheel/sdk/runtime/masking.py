@@ -9,6 +9,7 @@ from tidewheel.masking import (
     MASK,
     Masker,
     configured_secrets,
+    is_distinctive,
     is_sensitive,
     mask_by_name,
     secrets_in,
@@ -31,6 +32,12 @@ def mask_secret(secret: Any, name: str | None = None) -> None:
             if len(text) >= settings.current().min_secret_length:
                 _announced.add(text)
                 channel.mask(text)
+
+
+def mask_conf(conf: Mapping[str, Any]) -> None:
+    """What the pages hide in a run's conf must not show in a command that was rendered from it."""
+    for secret in filter(is_distinctive, secrets_in(conf)):
+        mask_secret(secret)
 
 
 def _adapted(secret: str) -> Iterable[str]:

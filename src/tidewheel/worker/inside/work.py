@@ -13,6 +13,7 @@ from tidewheel.schedule.timetables import ask_timetable
 from tidewheel.sdk import execution
 from tidewheel.sdk.deploys import what_is_missing
 from tidewheel.sdk.describe import describe, documentation_files
+from tidewheel.sdk.runtime.masking import mask_conf
 from tidewheel.worker.fingerprints import stamp
 from tidewheel.worker.inside import dags, modules
 from tidewheel.worker.inside.residue import Residue
@@ -88,6 +89,8 @@ def find_for_try(link: TryLink, start: StartTry) -> "DAG | None":
 def run_try(link: TryLink, dag: "DAG", start: StartTry) -> bool:
     """Returns whether callbacks ran."""
     try:
+        if start.run.conf:
+            mask_conf(start.run.conf)
         return execution.run_try(dag, start)
     except BaseException as error:
         _log.exception("The try ended unexpectedly.")
@@ -113,6 +116,7 @@ def run_callback(start: StartCallback) -> bool:
         _log.error("A callback could not run, because its DAG has no task %r.", task.task_id)
         return False
     try:
+        mask_conf(start.callback.run.conf)
         execution.run_callback(dag, start.callback)
     except BaseException as error:
         _report("A callback failed.", error, start.dag.file)
