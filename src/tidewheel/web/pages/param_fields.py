@@ -9,6 +9,7 @@ from decimal import Decimal, InvalidOperation
 from functools import cached_property
 from typing import Any, Literal
 
+from tidewheel.masking import MASK
 from tidewheel.model.errors import UserError
 from tidewheel.model.params import InvalidParam
 from tidewheel.web.bodies import read_json
@@ -274,20 +275,26 @@ def read_params(
     shown = [key.removeprefix(_SHOWN) for key in form.values if key.startswith(_SHOWN)]
     found, overrides = {}, overrides or {}
     for name in dict.fromkeys([*shown, *(n for n in params if f"param.{n}" in form.values)]):
-        if name in overrides:
-            continue
-        param = dict(params.get(name, {}))
-        try:
-            if name in shown:
-                param["value"] = _json(form.raw(_SHOWN + name))
-            found[name] = ParamField(name, param, viewer).read(form)
-        except UserError as error:
-            raise InvalidParam(name, str(error)) from None
-        if found[name] is None and not ParamField(name, param, viewer).is_nullable:
-            raise InvalidParam(name, "it needs a value.")
+        if name not in overrides:
+            try:
+                found[name] = _read_param(name, params.get(name, {}), form, viewer)
+            except UserError as error:
+                raise InvalidParam(name, str(error)) from None
     schemas = {name: param.get("schema") for name, param in params.items()}
     whole: dict[str, Any] = _with_integers({**found, **overrides}, {"properties": schemas})
     return whole
+
+
+def _read_param(name: str, param: Mapping[str, Any], form: Fields, viewer: Viewer) -> Any:
+    shown = dict(param)
+    if _SHOWN + name in form.values:
+        shown["value"] = _json(form.raw(_SHOWN + name))
+        if shown["value"] != ParamField(name, param, viewer).default and MASK in str(shown["value"]):
+            raise UserError("its hidden default has changed. Open the form again.")
+    field = ParamField(name, shown, viewer)
+    if (value := field.read(form)) is None and not field.is_nullable:
+        raise UserError("it needs a value.")
+    return value
 
 
 @contextmanager
