@@ -289,7 +289,8 @@ def _read_param(name: str, param: Mapping[str, Any], form: Fields, viewer: Viewe
     shown = dict(param)
     if _SHOWN + name in form.values:
         shown["value"] = _json(form.raw(_SHOWN + name))
-        if shown["value"] != ParamField(name, param, viewer).default and MASK in str(shown["value"]):
+        is_stale = shown["value"] != ParamField(name, param, viewer).default
+        if is_stale and MASK in str(shown["value"]):
             raise UserError("its hidden default has changed. Open the form again.")
     field = ParamField(name, shown, viewer)
     if (value := field.read(form)) is None and not field.is_nullable:
