@@ -65,6 +65,7 @@ def load(
 def find(ref: DagRef, task_id: str | None = None) -> "DAG":
     """Raises what the DAG's file raises."""
     if (dag := held_dags.get(ref.dag_id)) is not None:
+        enter_working_folder()  # `load` does so before the file runs, which may choose another
         return dag
     if not os.path.exists(path_of(ref.file)):
         raise NotFound(f"The DAG file {path_of(ref.file)} no longer exists.")

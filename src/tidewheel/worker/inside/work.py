@@ -73,7 +73,6 @@ def find_for_try(link: TryLink, start: StartTry) -> "DAG | None":
     ref = start.dag
     try:
         dag = dags.find(ref, start.task.task_id)
-        dags.enter_working_folder()
         missing = what_is_missing(dag, start)
     except BaseException as error:
         message = _report("The DAG could not be loaded.", error, ref.file).message
@@ -104,7 +103,6 @@ def run_callback(start: StartCallback) -> bool:
     task = start.callback.task
     try:
         dag = dags.find(start.dag, task.task_id if task else None)
-        dags.enter_working_folder()
     except BaseException as error:
         _report("A callback could not run, because its DAG did not load.", error, start.dag.file)
         return False
