@@ -22,7 +22,7 @@ def run(state=RunState.RUNNING, **fields):
 def test_every_reason_has_words(reason):
     task = TaskInstance(1, "b", state=TaskState.FAILED, reason=reason, cause="{cause}")
     if reason is Reason.NOT_DUE:
-        found = why.of_dag(dag(reason=reason, next_interval=NEXT), may(2), True)
+        found = why.of_dag(dag(reason=reason, next_interval=NEXT), NEXT, may(2), True)
     else:
         found = why.of_task(dag(), run(), task, CHAIN[1], True)
     assert found.reason is reason
@@ -41,7 +41,7 @@ def test_every_reason_has_words(reason):
     ],
 )
 def test_why_a_dag_has_no_next_run(record, now, has_scheduler, reason, words):
-    found = why.of_dag(record, now, has_scheduler)
+    found = why.of_dag(record, record.next_interval, now, has_scheduler)
     assert found.reason == reason
     assert words in found.line
 

@@ -1,18 +1,20 @@
 """What the pages are given to draw. These need no browser."""
 
 import random
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from tests.service.history import DAY, HOUR, History, cron, may
 from tidewheel.model.records import TaskInstance
-from tidewheel.model.spec import GroupSpec, Interval, MapLength, TaskSpec
-from tidewheel.service import dags, gaps
+from tidewheel.model.spec import GroupSpec, Interval, MapLength, TaskSpec, TimetableSpec
+from tidewheel.model.states import TaskState
+from tidewheel.service import dags, failures, gaps, next_runs, schedules
 from tidewheel.service.views import calendar, charts, grid, log_lines, overview
 from tidewheel.service.views.outline import LETTERS, outline_of
 from tidewheel.store import tables
+from tidewheel.web.pages.formats import relative
 from tidewheel.web.pages.live import _Pace
 
 
@@ -124,7 +126,7 @@ def test_the_latest_failure_is_the_one_that_happened_last(store, history):
     history.run("d", may(5), state="failed", end_date=may(6), tasks={"a": "failed"})
     old = history.run("d", may(1), state="failed", end_date=may(9), tasks={"b": "failed"})
     (row,) = overview.dag_rows(store, dags.list_dags(store).items, True)
-    assert (row.history.failed_run.id, row.history.failed_task) == (old.id, ("b", -1))
+    assert (row.history.failure.run_id, row.history.failure.task_id) == (old.run_id, "b")
 
 
 def test_the_calendar_counts_days_in_the_viewers_zone(store, history):
@@ -178,3 +180,53 @@ def test_many_busy_pages_slow_down_but_the_last_change_is_prompt():
     alone = _Pace()
     assert all(alone.allows(str(tick)) for tick in range(40))
     alone.release()
+
+
+def test_the_next_run_is_not_one_that_a_backfill_has_run(store, history):
+    history.dag("d", record={"next_interval": day(1), "horizon": may(2)})
+    for number in (1, 2):
+        history.run("d", may(number), kind="backfill")
+    assert next_runs.next_run(store, dags.get_dag(store, "d")) == day(3)
+
+
+def test_the_next_run_of_a_long_paused_dag_without_catchup_is_its_latest_interval(store, history):
+    history.dag("d", catchup=False, record={"next_interval": day(1)})
+    found = next_runs.next_run(store, dags.get_dag(store, "d"))
+    assert found.run_after <= datetime.now(UTC) < found.run_after + DAY
+    assert found == schedules.upcoming(store, "d", 1)[0]
+
+
+def test_a_next_run_that_counts_from_when_it_was_planned_stays_put(store, history):
+    now = datetime.now(UTC)
+    planned = Interval(now - HOUR, now + HOUR, now + HOUR)
+    every = TimetableSpec("DeltaDataIntervalTimetable", {"delta": 7200})
+    history.dag("d", every, catchup=False, record={"next_interval": planned})
+    first, second = schedules.upcoming(store, "d", 2)
+    assert (first, second.start) == (planned, planned.end)
+
+
+@pytest.mark.parametrize("state", ["running", "success"])
+def test_the_latest_failure_may_be_in_a_run_that_has_not_failed(store, history, state):
+    def fail(run, at):
+        task = TaskInstance(run.id, "b", state=TaskState.FAILED, end_date=at)
+        history.save(tables.task_instance, task)
+        return run.run_id, at, "b", -1
+
+    history.dag("d")
+    history.run("d", may(1), state="failed", end_date=may(3))
+    ended = may(9) if state == "success" else None
+    other = history.run("d", may(2), state=state, end_date=ended)
+    history.run("d", may(3), end_date=may(10))
+    fail(other, may(2))
+    assert failures.latest_failure(store, "d")[1:] == (may(3), None, None)
+    assert fail(other, may(4)) == failures.latest_failure(store, "d")
+
+
+@pytest.mark.parametrize(("zone", "name"), [(19800, "+05:30"), (-12600, "-03:30")])
+def test_a_timetables_fixed_offset_is_named(history, zone, name):
+    assert history.dag("d", cron("0 0 * * *", zone)).zone_name == name
+
+
+def test_a_time_to_come_keeps_its_minutes():
+    assert relative(datetime.now(UTC) + timedelta(minutes=108, seconds=50)) == "in 1 h 48 min"
+    assert relative(datetime.now(UTC) - timedelta(minutes=5, seconds=10)) == "5 min ago"

@@ -18,6 +18,10 @@ class Prefix(str):
     """A pattern whose alternatives must begin the name, to the letter and with no wildcard."""
 
 
+class Typed(str):
+    """A pattern from a search box. It has no special characters, and finds a DAG by either name."""
+
+
 @dataclass(frozen=True)
 class Page:
     limit: int | None = None

@@ -5,7 +5,7 @@ The planner keeps the active ones in memory and changes them in place, so they c
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
@@ -115,6 +115,28 @@ class Run(Record):
     def is_about_to_be_cleared(self) -> bool:
         """A backfill will run it again whole, so its successes do not count."""
         return self.redo is not None and self.redo.tasks == "completed"
+
+
+class Dated(Protocol):
+    """A run, or as much of one as says what it covers."""
+
+    @property
+    def sort_date(self) -> datetime: ...
+    @property
+    def data_interval_start(self) -> datetime | None: ...
+    @property
+    def data_interval_end(self) -> datetime | None: ...
+    @property
+    def run_after(self) -> datetime: ...
+
+
+def interval_of(run: Dated) -> Interval:
+    """What a run covers, wherever that is shown. With no data interval it is a moment.
+
+    A manual or asset run's may begin well before its logical date.
+    """
+    start = run.data_interval_start or run.sort_date
+    return Interval(start, run.data_interval_end or start, run.run_after)
 
 
 class Deferral(Struct, frozen=True, omit_defaults=True):

@@ -37,6 +37,14 @@ class TimetableSpec(Spec, frozen=True):
     summary: str = ""  # short, as Airflow shows it: "0 * * * *"
     description: str = ""  # in plain words: "Every hour"
 
+    def zone_name(self, dags_own: str) -> str:
+        """The zone that the schedule follows: a name, or an offset such as "+05:30"."""
+        zone: str | int = self.args.get("timezone", dags_own)
+        if isinstance(zone, str):
+            return zone
+        hours, minutes = divmod(abs(zone) // 60, 60)
+        return f"{'-' if zone < 0 else '+'}{hours:02}:{minutes:02}"
+
 
 class AssetSpec(Spec, frozen=True):
     """An asset is identified by `uri`; a reference by name alone, or an alias, has none."""
@@ -171,3 +179,8 @@ class DagSpec(Spec, frozen=True):
     doc_md: str | None = None
     owners: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
+
+    @property
+    def zone_name(self) -> str:
+        """The zone to show. `timezone` is only that of its dates."""
+        return self.timetable.zone_name(self.timezone)

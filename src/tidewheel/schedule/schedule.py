@@ -18,7 +18,7 @@ class Schedule:
 
     def __init__(self, spec: DagSpec) -> None:
         self._timetable = spec.timetable
-        self.zone_name = spec.timetable.args.get("timezone", spec.timezone)
+        self.zone_name = spec.zone_name
         self._bounds = Bounds(spec.start_date, spec.end_date, spec.catchup)
         self.is_custom = spec.timetable.kind == "custom"
         self.names_runs = bool(spec.timetable.args.get("names_runs"))
@@ -75,7 +75,12 @@ class Schedule:
         self, last: Interval | None, now: datetime, *, offset: int = 0, limit: int
     ) -> list[Interval]:
         """A page of the intervals after `last`. The first `count_owed` of them are due."""
-        first = self.next_interval(last, now)
+        return self.onwards(self.next_interval(last, now), now, offset=offset, limit=limit)
+
+    def onwards(
+        self, first: Interval | None, now: datetime, *, offset: int = 0, limit: int
+    ) -> list[Interval]:
+        """A page of the intervals from `first` on."""
         if first is not None and offset:
             first = self._rule.skip(first, offset, self._bounds, now)
         return [_in_utc(i) for i in islice(self._rule.onwards(first, self._bounds, now), limit)]

@@ -68,13 +68,23 @@ def named(store: Store, spec: DagSpec, command: TriggerRun) -> TriggerRun:
     return replace(command, run_id=answer.run_id, run_after=run_after)
 
 
+def first_ahead(dag: Dag, spec: DagSpec, now: datetime) -> Interval | None:
+    """The interval after the position of a built-in schedule, whether or not it has a run."""
+    found, kept = Schedule(spec).next_interval(dag.position, now), dag.next_interval
+    if spec.catchup or kept is None:
+        return found
+    # As the planner does, drop the one that it has only for a later one that is due too.
+    return found if kept.run_after <= now and found and found.run_after <= now else kept
+
+
 def _following(
     store: Store, dag: Dag, spec: DagSpec, limit: int, offset: int = 0
 ) -> Sequence[Interval]:
     schedule = Schedule(spec)
     if schedule.is_custom:
         return _ask(store, spec, "next", last=dag.position, limit=offset + limit)[offset:]
-    return schedule.upcoming(dag.position, datetime.now(UTC), offset=offset, limit=limit)
+    now = datetime.now(UTC)
+    return schedule.onwards(first_ahead(dag, spec, now), now, offset=offset, limit=limit)
 
 
 def _taken(store: Store, dag: Dag) -> set[datetime]:
@@ -138,7 +148,7 @@ def _any_taken_from(store: Store, dag_id: str, date: datetime) -> bool:
 
 def owed_by(store: Store, dag: Dag, spec: DagSpec) -> int:
     schedule, now = Schedule(spec), datetime.now(UTC)
-    first = None if schedule.is_custom else schedule.next_interval(dag.position, now)
+    first = None if schedule.is_custom else first_ahead(dag, spec, now)
     if first and not _any_taken_from(store, dag.dag_id, first.start):
         return (
             schedule.count_owed(dag.position, now) if spec.catchup else int(first.run_after <= now)
@@ -193,7 +203,7 @@ def _summarise(dag: Dag, spec: DagSpec, owed: int, has_runs: bool) -> str:
     if not Schedule(spec).can_be_scheduled or not (has_runs or spec.start_date):
         cause = "its assets are updated" if spec.asset_condition else "it is triggered"
         return f"{dag.dag_id} has no time schedule. It runs when {cause}."
-    said = [f"{dag.dag_id}: {schedule} ({spec.timezone})."]
+    said = [f"{dag.dag_id}: {schedule} ({spec.zone_name})."]
     if spec.catchup:
         said.append("Catchup is on, so every interval since the start date gets a run.")
     else:

@@ -22,7 +22,7 @@ from tidewheel.model.listing import Page
 from tidewheel.model.reasons import Reason
 from tidewheel.model.records import Dag
 from tidewheel.model.spec import DagSpec, Generation
-from tidewheel.service import Store, dags, plans, words
+from tidewheel.service import Store, dags, failures, next_runs, plans, words
 
 _LISTED = ("dag_id", "fileloc", "owners", "is_paused", "timetable_summary", "generation")
 _BUNDLE_FIELDS = ("bundle_name", "bundle_version")
@@ -30,7 +30,6 @@ _WARNINGS_LISTED = 10
 
 
 def _stored_fields(store: Store, dag: Dag) -> dict[str, Any]:
-    upcoming = dag.next_interval
     return {
         "dag_id": dag.dag_id,
         "dag_display_name": dag.display_name or dag.dag_id,
@@ -51,6 +50,17 @@ def _stored_fields(store: Store, dag: Dag) -> dict[str, Any]:
         "timetable_summary": dag.schedule_summary,
         "timetable_description": dag.schedule_description,
         "schedule_change": dag.schedule_change,
+    }
+
+
+def _history_fields(store: Store, dag: Dag, spec: DagSpec) -> dict[str, Any]:
+    upcoming, failure = (
+        next_runs.next_run(store, dag, spec),
+        failures.latest_failure(store, dag.dag_id),
+    )
+    return {
+        "latest_failure_run_id": failure and failure.run_id,
+        "latest_failure_task_id": failure and failure.task_id,
         "next_dagrun": upcoming and upcoming.start,
         "next_dagrun_logical_date": upcoming and upcoming.start,
         "next_dagrun_data_interval_start": upcoming and upcoming.start,
@@ -63,7 +73,7 @@ def _stored_fields(store: Store, dag: Dag) -> dict[str, Any]:
 def _described_fields(spec: DagSpec) -> dict[str, Any]:
     return {
         "generation_reason": spec.generation_reason,
-        "timezone": spec.timezone,
+        "timezone": spec.zone_name,
         "start_date": spec.start_date,
         "end_date": spec.end_date,
         "catchup": spec.catchup,
@@ -93,8 +103,10 @@ def list_dags(columns: list[str] | None, output: str) -> None:
     rows = [_stored_fields(store, dag) for dag in found]
     names = columns or [*_LISTED, *_BUNDLE_FIELDS]
     if rows and names - rows[0].keys():
-        for row, spec in zip(rows, dags.get_specs(store, found), strict=True):
+        for row, dag, spec in zip(rows, found, dags.get_specs(store, found), strict=True):
             row |= _described_fields(spec)
+            if names - row.keys():
+                row |= _history_fields(store, dag, spec)
     shown = [_shown(row, output) for row in only_columns(rows, names)]
     print_rows(shown, output, machine_only=() if columns else _BUNDLE_FIELDS)
     _remark_on_problems(store, found)
@@ -148,7 +160,9 @@ def details(dag_id: str, output: str) -> None:
     store = session.open_store()
     session.current_dag(store, dag_id)
     dag, spec = dags.get_details(store, dag_id)
-    fields = _stored_fields(store, dag) | _described_fields(spec)
+    fields = (
+        _stored_fields(store, dag) | _described_fields(spec) | _history_fields(store, dag, spec)
+    )
     loads = not (dag.has_import_error or dag.is_stale)
     fields["runs_owed"] = schedules.runs_owed(store, dag_id) if loads else None
     fields["status"] = why.explain_dag(store, dag_id).summary

@@ -195,8 +195,8 @@ def _pass(state: State, dag: LiveDag, interval: Interval) -> None:
 def draft(dag: LiveDag, run_type: RunType, interval: Interval, taken: Container[str] = ()) -> Run:
     usual = run_id_for(run_type, dag.spec.generation, interval.start, interval.run_after)
     # A timetable may repeat an id. After a change of generation, one time can name two intervals.
-    choices = (interval.run_id, usual, f"{usual}_{interval.start:%Y%m%dT%H%M%S}")
-    run_id = next((each for each in choices if each and each not in taken), choices[-1])
+    free = (each for each in (interval.run_id, usual) if each and each not in taken)
+    run_id = next(free, None) or f"{usual}_{interval.start:%Y%m%dT%H%M%S}"
     return lifecycle.draft(dag, run_type, run_id, interval.start, interval, interval.run_after)
 
 

@@ -1,7 +1,8 @@
 """Between a DAG's `schedule` argument, its timetable object and its stored description."""
 
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from contextlib import suppress
+from datetime import datetime, tzinfo
 from inspect import signature
 from itertools import islice
 
@@ -22,7 +23,7 @@ from tidewheel.schedule.timetables.base import (
     to_plain,
     to_run_info,
 )
-from tidewheel.schedule.timetables.mixins import Zone
+from tidewheel.schedule.timetables.mixins import Zone, encode_zone
 
 BUILT_IN_TIMETABLES: dict[str, type[Timetable]] = {
     kind.__name__: kind
@@ -77,6 +78,9 @@ def describe_timetable(timetable: Timetable) -> TimetableSpec:
         "can_be_scheduled": bool(timetable.can_be_scheduled),
         "names_runs": _names_runs(timetable),
     }
+    if isinstance(zone := getattr(timetable, "_timezone", None), tzinfo):  # as cron's subclasses do
+        with suppress(AirflowTimetableInvalid):
+            traits["timezone"] = encode_zone(zone)
     return TimetableSpec("custom", traits, summary, description)
 
 

@@ -4,25 +4,30 @@ The `of_` functions only put records into words; the `explain_` ones look the re
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 
 from tidewheel.ignore_files import Search
+from tidewheel.model.errors import NotFound
 from tidewheel.model.reasons import Reason
-from tidewheel.model.records import Dag, Run, TaskInstance
-from tidewheel.model.spec import TaskSpec
+from tidewheel.model.records import Dag, Run, TaskInstance, TaskKey
+from tidewheel.model.spec import Interval, TaskSpec
 from tidewheel.model.states import FINISHED_RUN_STATES, FINISHED_TASK_STATES, RunState, TaskState
 from tidewheel.scheduler.lease import scheduler_status
-from tidewheel.service import dags, tasks, words
+from tidewheel.service import dags, next_runs, tasks, words
 from tidewheel.service.diagnosis.reason_texts import TEXTS
 from tidewheel.service.tasks import TaskView
 from tidewheel.store.database import Store
+from tidewheel.store.queries import screens
 from tidewheel.store.queries.dags import broken_files_that_mention
 
 NO_SCHEDULER = "no_scheduler"
+_MOST_WAITS = 5
 _PAUSES = (Reason.PAUSED, Reason.PAUSED_NEW_SCHEDULE, Reason.PAUSED_BY_FAILURES)
 
 
@@ -65,9 +70,14 @@ def _dag_obstacle(dag: Dag) -> Explanation | None:
     return None
 
 
-def of_dag(dag: Dag, now: datetime, scheduler_is_running: bool) -> Explanation:
-    """Why its next run has not been made."""
-    upcoming = dag.next_interval
+def of_dag(
+    dag: Dag,
+    upcoming: Interval | None,
+    now: datetime,
+    scheduler_is_running: bool,
+    zone: tzinfo = UTC,
+) -> Explanation:
+    """Why its next run, that of `upcoming`, has not been made."""
     is_due = bool(upcoming and upcoming.run_after <= now)
     if found := _dag_obstacle(dag):
         return _given_scheduler(found, scheduler_is_running, is_ready=False)
@@ -76,30 +86,30 @@ def of_dag(dag: Dag, now: datetime, scheduler_is_running: bool) -> Explanation:
     elif upcoming is None:
         found = Explanation("up_to_date", "No run is waiting to be made.")
     elif is_due:
-        found = Explanation("due", f"The next run is due: it {_covers(dag)}.")
+        found = Explanation("due", f"The next run is due: it {_covers(upcoming, zone)}.")
     else:
         wait = words.duration((upcoming.run_after - now).total_seconds())
         if upcoming.start > now and dag.position is None:
             wait += ", as the schedule's start_date is ahead"
         elif upcoming.start < upcoming.end:
             wait += ", once its interval is over"
-        found = _worded(Reason.NOT_DUE, wait, dag=dag.dag_id, covers=_covers(dag))
+        found = _worded(Reason.NOT_DUE, wait, dag=dag.dag_id, covers=_covers(upcoming, zone))
     return _given_scheduler(found, scheduler_is_running, is_ready=is_due)
 
 
-def _covers(dag: Dag) -> str:
-    assert dag.next_interval
-    text = words.coverage(dag.next_interval)
+def _covers(interval: Interval, zone: tzinfo) -> str:
+    text = words.coverage(interval, zone)
     return f"is {text}" if text.startswith("due") else text
 
 
-def of_run(dag: Dag, run: Run, scheduler_is_running: bool) -> Explanation:
+def of_run(dag: Dag, run: Run, scheduler_is_running: bool, zone: tzinfo = UTC) -> Explanation:
     facts = {"dag": dag.dag_id, "file": dag.file, "run": run.run_id, "state": run.state}
     if run.state in FINISHED_RUN_STATES:
         return _of_finished_run(run, facts)
     obstacle = None if run.backfill_id else _dag_obstacle(dag)
     if run.reason is Reason.NOT_DUE:
-        found = Explanation(run.reason, f"The run is not due until {words.moment(run.run_after)}.")
+        due = words.moment(max(run.run_after, run.sort_date), zone)
+        found = Explanation(run.reason, f"The run is not due until {due}.")
     elif run.reason:
         found = _worded(run.reason, run.cause, **facts)
     else:
@@ -126,9 +136,14 @@ def _of_finished_run(run: Run, facts: Mapping[str, object]) -> Explanation:
 
 
 def of_task(
-    dag: Dag, run: Run, task: TaskInstance, spec: TaskSpec, scheduler_is_running: bool
+    dag: Dag,
+    run: Run,
+    task: TaskInstance,
+    spec: TaskSpec,
+    scheduler_is_running: bool,
+    zone: tzinfo = UTC,
 ) -> Explanation:
-    found = _task_reason(dag, run, task, spec)
+    found = _task_reason(dag, run, task, spec, zone)
     if task.state in FINISHED_TASK_STATES or task.state is TaskState.RUNNING:
         return found
     if run.state in FINISHED_RUN_STATES:
@@ -136,11 +151,13 @@ def of_task(
             return found
         remedy = f"Clear it with `tidewheel tasks clear {dag.dag_id} --run-id {run.run_id}`."
         return Explanation(run.state, f"The run ended ({run.state}) before the task ran.", remedy)
-    of_its_run = of_run(dag, run, scheduler_is_running)
+    of_its_run = of_run(dag, run, scheduler_is_running, zone)
     return found if of_its_run.reason == RunState.RUNNING else of_its_run
 
 
-def _task_reason(dag: Dag, run: Run, task: TaskInstance, spec: TaskSpec) -> Explanation:
+def _task_reason(
+    dag: Dag, run: Run, task: TaskInstance, spec: TaskSpec, zone: tzinfo
+) -> Explanation:
     reason = task.reason or (Reason.UPSTREAM if task.state is None and spec.upstream else None)
     if reason is None:
         state = task.state or "about to start"
@@ -158,7 +175,7 @@ def _task_reason(dag: Dag, run: Run, task: TaskInstance, spec: TaskSpec) -> Expl
         state=task.state,
         rule=spec.trigger_rule,
         slots=words.count(spec.pool_slots, "slot"),
-        wake=words.moment(task.wake_at) if task.wake_at else "its time",
+        wake=words.moment(task.wake_at, zone) if task.wake_at else "its time",
         tries=f"{task.try_number} of {task.max_tries + 1}",
     )
 
@@ -167,7 +184,9 @@ def explain_dag(store: Store, dag_id: str) -> Explanation:
     from tidewheel.service import schedules  # slow to import
 
     dag = dags.get_dag(store, dag_id)
-    found = of_dag(dag, datetime.now(UTC), scheduler_status(store)[0])
+    found = of_dag(
+        dag, next_runs.next_run(store, dag), datetime.now(UTC), scheduler_status(store)[0]
+    )
     if found.reason is Reason.IMPORT_ERROR:
         error = dags.describe_import_error(dags.get_file(store, dag_id))
         return replace(found, summary=f"{found.summary} {error}.")
@@ -241,12 +260,36 @@ def explain_run(store: Store, run: Run) -> Explanation:
     return of_run(dags.get_dag(store, run.dag_id), run, scheduler_status(store)[0])
 
 
-def explain_task(store: Store, view: TaskView) -> Explanation:
+def explain_task(store: Store, view: TaskView, zone: tzinfo = UTC) -> Explanation:
     task = view.task
     if not task.cause and (task.reason is Reason.UPSTREAM or not (task.reason or task.state)):
         task = _naming_unfinished_upstream(store, view)
     dag = dags.get_dag(store, view.run.dag_id)
-    return of_task(dag, view.run, task, view.spec, scheduler_status(store)[0])
+    return of_task(dag, view.run, task, view.spec, scheduler_status(store)[0], zone)
+
+
+@dataclass(frozen=True)
+class Wait:
+    view: TaskView  # one of the task instances that wait for the same thing
+    count: int
+    why: Explanation
+
+
+def waits_in(store: Store, dag: Dag, run: Run, zone: tzinfo = UTC) -> list[Wait]:
+    """What a running run's tasks wait for, apart from each other. What holds most comes first."""
+    if run.state is not RunState.RUNNING or run.reason:
+        return []
+    counts, firsts = Counter[object](), dict[object, TaskKey]()
+    with store.read() as db:
+        for task_id, map_index, reason, cause, count in screens.waits(db, run.id):
+            counts[reason, cause] += count
+            firsts.setdefault((reason, cause), (task_id, map_index))
+    found = []
+    for what, count in counts.most_common(_MOST_WAITS):
+        with suppress(NotFound):  # it has been expanded or cleared meanwhile
+            view = tasks.get_task(store, run, *firsts[what])
+            found.append(Wait(view, count, _task_reason(dag, run, view.task, view.spec, zone)))
+    return found
 
 
 def _naming_unfinished_upstream(store: Store, view: TaskView) -> TaskInstance:

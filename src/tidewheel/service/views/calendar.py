@@ -7,10 +7,10 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from dateutil.relativedelta import relativedelta
 from msgspec import structs
 
-from tidewheel.model.records import Dag
+from tidewheel.model.records import Dag, interval_of
 from tidewheel.model.spec import DagSpec
 from tidewheel.schedule import Schedule
-from tidewheel.service import gaps, runs
+from tidewheel.service import gaps, next_runs, runs
 from tidewheel.store.database import Store
 from tidewheel.store.queries import screens
 
@@ -53,14 +53,14 @@ def calendar(store: Store, dag: Dag, spec: DagSpec, zone: tzinfo, at: datetime |
     """The months up to that of `at`, or else up to that of the latest run."""
     if at is None:
         latest = runs.latest_run(store, dag.dag_id)
-        at = latest.sort_date if latest else datetime.now(UTC)
+        at = interval_of(latest).start if latest else datetime.now(UTC)
     month, count = at.astimezone(zone).date().replace(day=1), _months_per_page(spec)
     first, after = month - relativedelta(months=count - 1), month + relativedelta(months=1)
 
     def midnight(day: date) -> datetime:
         return datetime.combine(day, time(), zone).astimezone(UTC)
 
-    by_day = _tally(store, dag, zone, midnight(first), midnight(after))
+    by_day = _tally(store, dag, spec, zone, midnight(first), midnight(after))
     months = defaultdict(list)
     for day in (first + timedelta(days=offset) for offset in range((after - first).days)):
         end = midnight(day + timedelta(days=1)) - _TICK
@@ -75,19 +75,20 @@ def calendar(store: Store, dag: Dag, spec: DagSpec, zone: tzinfo, at: datetime |
 
 
 def _tally(
-    store: Store, dag: Dag, zone: tzinfo, since: datetime, before: datetime
+    store: Store, dag: Dag, spec: DagSpec, zone: tzinfo, since: datetime, before: datetime
 ) -> defaultdict[date, Counter[str]]:
     by_day: defaultdict[date, Counter[str]] = defaultdict(Counter)
-    with store.read() as db:
-        for at, state in screens.states_between(db, dag.dag_id, since, before):
-            by_day[at.astimezone(zone).date()][state] += 1
-    owed_from = dag.next_interval.start if dag.next_interval else before
+    upcoming = next_runs.next_run(store, dag, spec)
+    owed_from, partial = upcoming.start if upcoming else before, set()
     for gap in gaps.find_gaps(store, dag.dag_id, since, before - _TICK):
         counts = by_day[gap.interval.start.astimezone(zone).date()]
         if gap.kind == "missing":
             counts["waiting" if gap.interval.start >= owed_from else "gap"] += 1
-        elif gap.run_id is None:  # its run was cleaned away, so it has not been counted
+        elif gap.run_id is None:  # its run was cleaned away
             counts[gap.kind] += 1
         elif gap.kind == "partial":
-            counts.update(partial=1, success=-1)
+            partial.add(gap.run_id)
+    with store.read() as db:
+        for at, state, run_id in screens.states_between(db, dag.dag_id, since, before):
+            by_day[at.astimezone(zone).date()]["partial" if run_id in partial else state] += 1
     return by_day

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tidewheel.model.records import Dag, Run
+from tidewheel.model.records import Dag, Run, interval_of
 from tidewheel.model.spec import Interval
 from tidewheel.model.states import FINISHED_RUN_STATES, INTERVAL_RUN_TYPES, RunState, RunType
 from tidewheel.service.views.outline import Cells, outline_of
@@ -25,7 +25,7 @@ class RunColumn(Struct):
     run_type: RunType
     state: RunState
     revision: int
-    first: datetime
+    first: datetime  # this and `end` are its interval
     end: datetime
     is_frozen: bool
     seconds: float | None
@@ -57,7 +57,7 @@ def index_of(store: Store, dag: Dag, wanted: Run | datetime) -> int:
 
 
 def _interval(run: RunMark | None) -> Interval | None:
-    return run and Interval(run.sort_date, run.data_interval_end or run.sort_date, run.run_after)
+    return run and interval_of(run)
 
 
 def window(store: Store, dag: Dag, first: int | None, limit: int) -> Window:
@@ -77,8 +77,9 @@ def window(store: Store, dag: Dag, first: int | None, limit: int) -> Window:
             if skip and runs
             else None,
         ]
-        finder = StretchFinder.of(store, dag, cleaned_spans(db, dag.dag_id), now)
+        cleaned = cleaned_spans(db, dag.dag_id)
 
+    finder = StretchFinder.of(store, dag, cleaned, now)
     stretches = [
         stretch
         for last, following in pairwise(covering)
@@ -97,7 +98,7 @@ def window(store: Store, dag: Dag, first: int | None, limit: int) -> Window:
 def _column(
     dag: Dag, run: RunMark, cells: Cells, before: list[Stretch], now: datetime
 ) -> RunColumn:
-    frozen, seconds = is_frozen(dag, run), None
+    interval, frozen, seconds = interval_of(run), is_frozen(dag, run), None
     if run.start_date and not frozen:
         seconds = ((run.end_date or now) - run.start_date).total_seconds()
     return RunColumn(
@@ -105,8 +106,8 @@ def _column(
         run.run_type,
         run.state,
         run.revision,
-        run.sort_date,
-        run.data_interval_end or run.sort_date,
+        interval.start,
+        interval.end,
         frozen,
         seconds,
         cells,

@@ -2,21 +2,21 @@
 
 import time
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 
 from sqlalchemy import Connection
 
 from tidewheel.model.listing import Page, Range, RunFilter
-from tidewheel.model.records import Backfill, Dag, TaskKey
+from tidewheel.model.records import Backfill, Dag
 from tidewheel.model.spec import DagSpec, Interval
 from tidewheel.model.states import UNFINISHED_BACKFILL_STATES, RunState
-from tidewheel.service import backfills, dags, runs, schedules, tasks
+from tidewheel.service import backfills, dags, next_runs, runs, schedules, tasks
 from tidewheel.service.diagnosis import why
 from tidewheel.service.health import health
 from tidewheel.store.database import Store
 from tidewheel.store.queries import screens
-from tidewheel.store.queries.screens import RunMark
+from tidewheel.store.queries.screens import Failure, RunMark
 
 _RECENT_RUNS = 10
 _STALE_SECONDS = 30  # words such as "2 min ago" change with time alone
@@ -37,8 +37,7 @@ class History:
     zone_name: str
     recent: list[RunMark]
     counts: dict[RunState, int]
-    failed_run: RunMark | None  # the one that failed last, whatever its date
-    failed_task: TaskKey | None
+    failure: Failure | None
 
 
 @lru_cache(maxsize=1)
@@ -48,13 +47,12 @@ def _known_histories(store: Store) -> dict[str, History]:
 
 def _read_history(db: Connection, dag: Dag) -> History:
     counts = screens.count_by_state(db, dag.dag_id)
-    failure = screens.last_failure(db, dag.dag_id) if RunState.FAILED in counts else None
     return History(
         (dag.revision, dag.parsed_at),
         screens.zone_name(db, dag.dag_id, dag.version),
         screens.latest_runs(db, dag.dag_id, _RECENT_RUNS) if counts else [],
         counts,
-        *(failure or (None, None)),
+        screens.latest_failure(db, dag.dag_id) if counts else None,
     )
 
 
@@ -95,16 +93,20 @@ def frozen_runs(store: Store, dag_id: str) -> int:
 class DagRow:
     dag: Dag
     history: History
+    upcoming: Interval | None  # None while it is paused
     owed: int
     why: why.Explanation
 
 
-def dag_rows(store: Store, listed: list[Dag], scheduler_is_running: bool) -> list[DagRow]:
-    now = datetime.now(UTC)
-    return [
-        DagRow(dag, history, owed(store, dag), why.of_dag(dag, now, scheduler_is_running))
-        for dag, history in zip(listed, _histories(store, listed), strict=True)
-    ]
+def dag_rows(
+    store: Store, listed: list[Dag], scheduler_is_running: bool, zone: tzinfo = UTC
+) -> list[DagRow]:
+    now, rows = datetime.now(UTC), []
+    for dag, history in zip(listed, _histories(store, listed), strict=True):
+        upcoming = None if dag.is_paused else next_runs.next_run(store, dag)
+        reason = why.of_dag(dag, upcoming, now, scheduler_is_running, zone)
+        rows.append(DagRow(dag, history, upcoming, owed(store, dag), reason))
+    return rows
 
 
 @dataclass(frozen=True)
@@ -134,19 +136,22 @@ def totals(store: Store) -> Totals:
 class Heading:
     dag: Dag
     spec: DagSpec
+    upcoming: Interval | None  # None while it is paused
     owed: int
     why: why.Explanation
     backfills: list[tuple[Backfill, backfills.Progress]]  # the unfinished ones
 
 
-def heading(store: Store, dag_id: str, scheduler_is_running: bool) -> Heading:
+def heading(store: Store, dag_id: str, scheduler_is_running: bool, zone: tzinfo = UTC) -> Heading:
     dag, spec = dags.get_details(store, dag_id)
     first_few = Page(limit=3, count=False)
     active = backfills.list_backfills(store, dag_id, UNFINISHED_BACKFILL_STATES, first_few).items
+    upcoming = None if dag.is_paused else next_runs.next_run(store, dag, spec)
     return Heading(
         dag,
         spec,
+        upcoming,
         owed(store, dag),
-        why.of_dag(dag, datetime.now(UTC), scheduler_is_running),
+        why.of_dag(dag, upcoming, datetime.now(UTC), scheduler_is_running, zone),
         [(each, backfills.progress(store, each)) for each in active],
     )

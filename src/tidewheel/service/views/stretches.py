@@ -13,7 +13,7 @@ from tidewheel.model.cleaned import CleanedSpan
 from tidewheel.model.records import Dag
 from tidewheel.model.spec import Interval
 from tidewheel.schedule import Schedule
-from tidewheel.service import dags
+from tidewheel.service import dags, next_runs
 from tidewheel.store.database import Store
 
 Kind = Literal["waiting", "gap"]
@@ -62,7 +62,8 @@ class StretchFinder:
     def of(
         cls, store: Store, dag: Dag, cleaned: Sequence[CleanedSpan], now: datetime
     ) -> "StretchFinder":
-        return cls(_schedule(store, dag.dag_id, dag.version), dag.next_interval, cleaned, now)
+        upcoming = next_runs.next_run(store, dag)
+        return cls(_schedule(store, dag.dag_id, dag.version), upcoming, cleaned, now)
 
     def between(self, last: Interval | None, next_run: datetime | None) -> list[Stretch]:
         """The columns after one run's interval, and before the logical date of the next."""

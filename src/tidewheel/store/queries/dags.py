@@ -8,6 +8,7 @@ from sqlalchemy import (
     Connection,
     and_,
     bindparam,
+    case,
     exists,
     func,
     literal,
@@ -18,7 +19,15 @@ from sqlalchemy import (
 from tidewheel.model.listing import DagFilter, Listing, Page
 from tidewheel.model.records import Dag, DagFile
 from tidewheel.store.queries import paging, runs
-from tidewheel.store.queries.paging import among, as_text, equal, holds, matching
+from tidewheel.store.queries.paging import (
+    JsonField,
+    among,
+    as_text,
+    equal,
+    holds,
+    matching,
+    matching_dag,
+)
 from tidewheel.store.tables import dag, dag_file, dag_version, run
 
 Versions = list[tuple[str, str]]
@@ -36,7 +45,10 @@ def _of_last_run(column: paging.Value) -> paging.Value:
 
 _ORDERS = paging.columns(dag, "dag_id file is_paused parsed_at") | {
     "display_name": _DISPLAY_NAME,
-    "next_run": as_text(dag.c.next_interval),  # it begins with its start, in ISO format
+    "next_logical_date": as_text(dag.c.next_interval),  # it begins with its start, in ISO format
+    "next_run": case(
+        (~dag.c.is_paused & ~dag.c.has_import_error, JsonField(dag.c.next_interval, "run_after"))
+    ),
     "last_run_state": _of_last_run(run.c.state),
     "last_run_start_date": _of_last_run(run.c.start_date),
     "last_run_run_after": _of_last_run(run.c.run_after),
@@ -61,7 +73,7 @@ def describes(*fields: str) -> ColumnElement[bool]:
 def _conditions(wanted: DagFilter) -> paging.Conditions:
     found = [
         *among(dag.c.dag_id, wanted.dag_ids),
-        *matching(dag.c.dag_id, wanted.dag_id_pattern),
+        *matching_dag(dag, wanted.dag_id_pattern),
         *matching(_DISPLAY_NAME, wanted.display_name_pattern),
         *equal(dag.c.is_paused, wanted.paused),
         *equal(dag.c.is_stale, None if wanted.include_stale else False),

@@ -1,5 +1,6 @@
 """Turning filters, orders and pages into SQL. Each filter helper gives zero or more conditions."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -7,6 +8,7 @@ from sqlalchemy import (
     BigInteger,
     ColumnElement,
     Connection,
+    FromClause,
     Row,
     Select,
     Table,
@@ -20,7 +22,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
 from tidewheel.model.errors import UserError
-from tidewheel.model.listing import Listing, Page, Prefix, Range
+from tidewheel.model.listing import Listing, Page, Prefix, Range, Typed
 
 T = TypeVar("T")
 Value = ColumnElement[Any]
@@ -38,6 +40,20 @@ def _compile_resembles(element: _Resembles, compiler: SQLCompiler, **options: An
     column, pattern = element.clauses
     like = column.like if compiler.dialect.name == "sqlite" else column.ilike
     return compiler.process(like(pattern, escape="\\"), **options)
+
+
+class JsonField(FunctionElement[str]):
+    """One field of a JSON column, as text. It takes the column and the field's name."""
+
+    inherit_cache = True
+
+
+@compiles(JsonField)
+def _compile_json_field(element: JsonField, compiler: SQLCompiler, **options: Any) -> str:
+    column, name = (compiler.process(each, **options) for each in element.clauses)
+    if compiler.dialect.name == "sqlite":
+        return f"json_extract({column}, '$.' || {name})"
+    return f'(CAST({column} AS json) ->> {name}) COLLATE "C"'
 
 
 def as_text(column: Value) -> ColumnElement[str]:
@@ -64,12 +80,21 @@ def containing(column: Value, text: str | None) -> Conditions:
 
 
 def matching(column: Value, pattern: str | None) -> Conditions:
+    if pattern and isinstance(pattern, Typed):
+        return [_Resembles(column, "%" + re.sub(r"[\\%_]", r"\\\g<0>", pattern) + "%")]
     if not pattern or pattern == "~":
         return []
     if isinstance(pattern, Prefix):
         return [or_(*(func.substr(column, 1, len(term)) == term for term in pattern.split("|")))]
     terms = [term.strip().replace("\\", "\\\\") for term in pattern.split("|")]
     return [or_(*(_Resembles(column, f"%{term}%") for term in terms))]
+
+
+def matching_dag(table: FromClause, pattern: str | None) -> Conditions:
+    by_id = matching(table.c.dag_id, pattern)
+    if by_id and isinstance(pattern, Typed):
+        return [or_(*by_id, *matching(table.c.display_name, pattern))]
+    return by_id
 
 
 def within(column: Value, bounds: Range[Any] | None) -> Conditions:

@@ -11,11 +11,11 @@ from tidewheel.model.records import Run
 from tidewheel.model.states import BackfillState, RunState
 from tidewheel.store import backfills, cleaned, rows
 from tidewheel.store.queries import paging
-from tidewheel.store.queries.paging import among, containing, matching, within
+from tidewheel.store.queries.paging import among, containing, matching, matching_dag, within
 from tidewheel.store.tables import COVERS_INTERVAL, backfill, cleaned_failure, dag, run
 
-_DAG_ID = dag.alias().c.dag_id
-_DAG_IDS = select(_DAG_ID)
+_DAG = dag.alias()
+_DAG_IDS = select(_DAG.c.dag_id)
 _LATEST_FIRST = ("-start_date", "-end_date", "-logical_date")
 _SAMPLE_FACTOR = 4  # leaves room for runs that have not started, or that a filter leaves out
 _UPDATED_AT = func.coalesce(run.c.end_date, run.c.start_date, run.c.queued_at)
@@ -34,7 +34,7 @@ def conditions(wanted: RunFilter | None) -> paging.Conditions:
         # There are far fewer DAGs to search than runs.
         *(
             run.c.dag_id.in_(_DAG_IDS.where(each))
-            for each in matching(_DAG_ID, wanted.dag_id_pattern)
+            for each in matching_dag(_DAG, wanted.dag_id_pattern)
         ),
         *among(run.c.id, wanted.ids),
         *among(run.c.run_id, wanted.run_ids),

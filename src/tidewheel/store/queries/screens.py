@@ -1,18 +1,21 @@
 """The narrow, frequent reads behind the pages. Each statement is built once and uses an index."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from msgspec import Struct
-from sqlalchemy import Connection, bindparam, func, select, text, tuple_, type_coerce
+from sqlalchemy import Connection, bindparam, exists, func, select, text, tuple_, type_coerce
 
+from tidewheel.model.reasons import Reason
 from tidewheel.model.records import Run
-from tidewheel.model.states import RunState, RunType, TaskState
+from tidewheel.model.spec import TimetableSpec
+from tidewheel.model.states import FINISHED_TASK_STATES, RunState, RunType, TaskState
 from tidewheel.store.columns import Json
 from tidewheel.store.queries.paging import as_text, seconds_taken
 from tidewheel.store.tables import (
     COVERS_INTERVAL,
+    STARTS_ELSEWHERE,
     attempt,
     dag,
     dag_file,
@@ -37,6 +40,7 @@ class RunMark(NamedTuple):
     sort_date: datetime
     start_date: datetime | None
     end_date: datetime | None
+    data_interval_start: datetime | None
     data_interval_end: datetime | None
     run_after: datetime
     backfill_id: int | None
@@ -65,8 +69,9 @@ def count_dags_by_paused(db: Connection) -> dict[bool, int]:
 
 
 class _Zoned(Struct):
-    """The one field of a description that a list needs. Decoding skips the rest."""
+    """The fields of a description that a list needs. Decoding skips the rest."""
 
+    timetable: TimetableSpec
     timezone: str = "UTC"
 
 
@@ -77,7 +82,7 @@ _ZONE = select(type_coerce(dag_version.c.spec, Json(_Zoned))).where(
 
 def zone_name(db: Connection, dag_id: str, version: str) -> str:
     found: _Zoned = db.execute(_ZONE, {"dag_id": dag_id, "version": version}).scalar_one()
-    return found.timezone
+    return found.timetable.zone_name(found.timezone)
 
 
 _COUNT = select(func.count()).where(_OF_DAG)
@@ -135,10 +140,14 @@ def interval_run_from(db: Connection, dag_id: str, date: datetime) -> RunMark | 
 
 def states_between(
     db: Connection, dag_id: str, since: datetime, before: datetime
-) -> Sequence[tuple[datetime, RunState]]:
-    query = select(run.c.sort_date, run.c.state)
-    query = query.where(_OF_DAG, run.c.sort_date >= since, run.c.sort_date < before)
-    return db.execute(query, {"dag_id": dag_id}).all()
+) -> Sequence[tuple[datetime, RunState, str]]:
+    """The runs whose intervals start in that time: the start, the state and the run id."""
+    date, start = run.c.sort_date, run.c.data_interval_start
+    usual = select(date, run.c.state, run.c.run_id).where(_OF_DAG, date >= since, date < before)
+    usual = usual.where(func.coalesce(start, date) == date)
+    others = select(start, run.c.state, run.c.run_id).where(_OF_DAG, text(STARTS_ELSEWHERE))
+    others = others.where(start >= since, start < before)
+    return db.execute(usual.union_all(others), {"dag_id": dag_id}).all()
 
 
 # Always true, but it lets the count use the index that begins with the state.
@@ -157,26 +166,75 @@ def count_unfinished_outside_backfills(db: Connection, dag_id: str) -> int:
     return db.scalar(_COUNT.where(unfinished, run.c.backfill_id.is_(None)), {"dag_id": dag_id}) or 0
 
 
+class Failure(NamedTuple):
+    run_id: str
+    at: datetime
+    task_id: str | None = None  # None if the run failed though no task did
+    map_index: int | None = None
+
+
 _LAST_FAILED_RUN = (
-    _MARKS.where(run.c.state == RunState.FAILED, _OF_DAG, run.c.end_date.is_not(None))
+    select(run.c.id, run.c.run_id, run.c.end_date)
+    .where(run.c.state == RunState.FAILED, _OF_DAG, run.c.end_date.is_not(None))
     .order_by(run.c.end_date.desc())
     .limit(1)
 )
+_HAS_FAILED = (_task.state == TaskState.FAILED, text("task_instance.state <> 'success'"))
 _FIRST_FAILED_TASK = (
     select(_task.task_id, _task.map_index)
-    .where(_task.run == bindparam("run"), _task.state == TaskState.FAILED)
+    .where(_task.run == bindparam("run"), *_HAS_FAILED)
     .order_by(_task.end_date)
+    .limit(1)
+)
+_LAST_SUCCESS_WITH_A_FAILURE = (
+    select(run.c.id)
+    .where(run.c.state == RunState.SUCCESS, _OF_DAG, run.c.end_date > _DATE)
+    .where(exists().where(_task.run == run.c.id, *_HAS_FAILED).correlate(run))
+    .order_by(run.c.end_date.desc())
+    .limit(1)
+    .subquery()
+)
+_OTHER_RUNS = select(_LAST_SUCCESS_WITH_A_FAILURE).union_all(
+    select(run.c.id).where(run.c.state == RunState.RUNNING, _OF_DAG).correlate(None)
+)
+_LAST_FAILURE_IN_OTHER_RUNS = (
+    select(
+        select(run.c.run_id).where(run.c.id == _task.run).scalar_subquery(),
+        _task.end_date,
+        _task.task_id,
+        _task.map_index,
+    )
+    .where(_task.run.in_(_OTHER_RUNS), *_HAS_FAILED, _task.end_date > _DATE)
+    .order_by(_task.end_date.desc())
     .limit(1)
 )
 
 
-def last_failure(db: Connection, dag_id: str) -> tuple[RunMark, tuple[str, int] | None] | None:
-    """The run that failed most recently, and the task of it that failed first."""
-    row = db.execute(_LAST_FAILED_RUN, {"dag_id": dag_id}).first()
-    if row is None:
+def latest_failure(db: Connection, dag_id: str) -> Failure | None:
+    """Of a task in a run that is running or succeeded, or of a run, by its first failed task."""
+    failed = db.execute(_LAST_FAILED_RUN, {"dag_id": dag_id}).first()
+    since = failed.end_date if failed else datetime.min.replace(tzinfo=UTC)
+    if later := db.execute(_LAST_FAILURE_IN_OTHER_RUNS, {"dag_id": dag_id, "date": since}).first():
+        return Failure(*later)
+    if failed is None:
         return None
-    task = db.execute(_FIRST_FAILED_TASK, {"run": row.id}).first()
-    return RunMark(*row), (task.task_id, task.map_index) if task else None
+    task = db.execute(_FIRST_FAILED_TASK, {"run": failed.id}).first()
+    return Failure(failed.run_id, failed.end_date, *(task or ()))
+
+
+_WAITS = (
+    select(_task.task_id, func.min(_task.map_index), _task.reason, _task.cause, func.count())
+    .where(_task.run == bindparam("run"), _task.reason.is_not(None))
+    .where(_task.reason.not_in((Reason.UPSTREAM, Reason.NOT_SELECTED)))
+    .where(_task.state.is_(None) | _task.state.not_in(FINISHED_TASK_STATES))
+    .group_by(_task.task_id, _task.reason, _task.cause)
+    .order_by(_task.task_id)
+)
+
+
+def waits(db: Connection, run_number: int) -> Sequence[tuple[str, int, Reason, str | None, int]]:
+    """What holds a run's tasks, other than each other, with the first map index and a count."""
+    return db.execute(_WAITS, {"run": run_number}).all()
 
 
 _IN_RUNS = _task.run.in_(bindparam("runs", expanding=True))

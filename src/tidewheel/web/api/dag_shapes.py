@@ -7,8 +7,9 @@ from msgspec import Struct, structs
 
 from tidewheel.model.records import Dag
 from tidewheel.model.spec import AssetCondition, AssetSpec, DagSpec
-from tidewheel.service import Store, assets
+from tidewheel.service import Store, assets, next_runs
 from tidewheel.service.dags import BUNDLE, has_task_concurrency_limits
+from tidewheel.service.failures import latest_failure
 from tidewheel.web.api.versions import DagVersionResponse, describe_versions
 
 _NOT_PERIODIC = {"NullTimetable", "OnceTimetable", "ContinuousTimetable", "AssetTriggeredTimetable"}
@@ -70,6 +71,8 @@ class DAGDetailsResponse(DAGResponse, kw_only=True):
     latest_dag_version: DagVersionResponse | None
     generation: int
     generation_reason: str
+    latest_failure_run_id: str | None
+    latest_failure_task_id: str | None
     # Only tasks need these, so the server is not told them.
     render_template_as_native_obj: bool = False
     template_search_path: None = None
@@ -88,7 +91,7 @@ def file_token(file: str) -> str:
 
 
 def describe_dag(store: Store, dag: Dag, spec: DagSpec) -> DAGResponse:
-    name, upcoming = dag.display_name or dag.dag_id, dag.next_interval
+    name, upcoming = dag.display_name or dag.dag_id, next_runs.next_run(store, dag, spec)
     is_periodic = spec.timetable.kind not in _NOT_PERIODIC
     return DAGResponse(
         dag_id=dag.dag_id,
@@ -122,6 +125,7 @@ def describe_dag(store: Store, dag: Dag, spec: DagSpec) -> DAGResponse:
 
 
 def describe_details(store: Store, dag: Dag, spec: DagSpec, active_runs: int) -> DAGDetailsResponse:
+    failure = latest_failure(store, dag.dag_id)
     return DAGDetailsResponse(
         **structs.asdict(describe_dag(store, dag, spec)),
         catchup=spec.catchup,
@@ -133,12 +137,14 @@ def describe_details(store: Store, dag: Dag, spec: DagSpec, active_runs: int) ->
         end_date=spec.end_date,
         is_paused_upon_creation=spec.is_paused_upon_creation,
         params=spec.params,
-        timezone=spec.timezone,
+        timezone=spec.zone_name,
         last_parsed=dag.parsed_at,
         active_runs_count=active_runs,
         latest_dag_version=describe_versions(store, [dag]).get((dag.dag_id, dag.version)),
         generation=dag.generation,
         generation_reason=spec.generation_reason,
+        latest_failure_run_id=failure.run_id if failure else None,
+        latest_failure_task_id=failure.task_id if failure else None,
     )
 
 

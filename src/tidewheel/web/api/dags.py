@@ -25,7 +25,7 @@ router = Router(PREFIX, tag="DAG")
 
 
 class DagQuery(Paged):
-    orders: ClassVar = {"dag_display_name": "display_name", "next_dagrun": "next_run"}
+    orders: ClassVar = {"dag_display_name": "display_name", "next_dagrun": "next_logical_date"}
 
     tags: Several[Name] = ()
     tags_match_mode: Literal["any", "all"] = "any"

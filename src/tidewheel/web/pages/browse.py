@@ -32,8 +32,8 @@ def dag_runs(visit: Visit) -> Response:
     since, until = (visit.viewer.read_time(visit.query(end), end) for end in ("since", "until"))
     wanted = RunFilter(
         dag_ids=_given(visit, "dag_id"),
-        dag_id_pattern=visit.query("search").strip(),
-        run_id_pattern=visit.query("run_id").strip(),
+        dag_id_pattern=visit.search(),
+        run_id_pattern=visit.search("run_id"),
         states=tuple(one_of(RunState, each) for each in _given(visit, "state")),
         run_types=tuple(one_of(RunType, each) for each in _given(visit, "type")),
         backfill_id=visit.number("backfill", 0) or None,
@@ -50,8 +50,8 @@ def task_instances(visit: Visit) -> Response:
     stamp = visit.stamp()
     states = _given(visit, "state")
     wanted = TaskFilter(
-        RunFilter(_given(visit, "dag_id"), dag_id_pattern=visit.query("search").strip()),
-        task_id_pattern=visit.query("task").strip(),
+        RunFilter(_given(visit, "dag_id"), dag_id_pattern=visit.search()),
+        task_id_pattern=visit.search("task"),
         states=tuple(None if each == "none" else one_of(TaskState, each) for each in states),
         end_date=_ended(visit),
     )
@@ -80,10 +80,10 @@ def approvals(visit: Visit) -> Response:
 def audit_log(visit: Visit) -> Response:
     stamp = visit.stamp()
     wanted = AuditFilter(
-        dag_id_pattern=visit.query("search").strip(),
-        actor_pattern=visit.query("actor").strip(),
-        event_pattern=visit.query("event").strip(),
-        detail_pattern=visit.query("name").strip(),
+        dag_id_pattern=visit.search(),
+        actor_pattern=visit.search("actor"),
+        event_pattern=visit.search("event"),
+        detail_pattern=visit.search("name"),
         ids=(visit.number("entry", 0),) if visit.query("entry") else (),
     )
     found = audit.list_audit(visit.store, wanted, visit.page("-id", count=False))

@@ -27,7 +27,9 @@ class DagPage:
 
     def __init__(self, visit: Visit, dag_id: str) -> None:
         self._visit, self._stamp = visit, visit.stamp(dag_id)
-        self._head = overview.heading(visit.store, dag_id, visit.scheduler_is_running)
+        self._head = overview.heading(
+            visit.store, dag_id, visit.scheduler_is_running, visit.viewer.zone
+        )
         self.dag, self.spec = self._head.dag, self._head.spec
 
     def chosen_run(self) -> tuple[Run | None, list[Run]]:

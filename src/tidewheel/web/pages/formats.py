@@ -63,7 +63,7 @@ def relative(at: datetime) -> str:
     ahead = (at - datetime.now(UTC)).total_seconds()
     if abs(ahead) < 60:
         return "in under a minute" if ahead > 0 else "just now"
-    amount = " ".join(words.duration(ahead).split()[:2])
+    amount = words.duration(abs(ahead) // 60 * 60)
     return f"in {amount}" if ahead > 0 else f"{amount} ago"
 
 

@@ -29,18 +29,15 @@ def dag_list(visit: Visit) -> Response:
     stamp, store = visit.stamp(), visit.store
     wanted = replace(
         _BY_STATUS.get(visit.query("status"), DagFilter()),
-        dag_id_pattern=visit.query("search").strip(),
+        dag_id_pattern=visit.search(),
         tags=(visit.query("tag"),) if visit.query("tag") else (),
     )
-    found = dags.list_dags(store, wanted, visit.page("dag_id"))
-    if wanted.dag_id_pattern and not found.total:
-        by_name = replace(wanted, dag_id_pattern=None, display_name_pattern=wanted.dag_id_pattern)
-        found = dags.list_dags(store, by_name, visit.page("dag_id"))
+    found = dags.list_dags(store, wanted, visit.page("display_name"))
     return visit.render(
         "home.html",
         stamp=stamp,
         found=found,
-        rows=overview.dag_rows(store, found.items, visit.scheduler_is_running),
+        rows=overview.dag_rows(store, found.items, visit.scheduler_is_running, visit.viewer.zone),
         totals=overview.totals(store),
         tags=dags.list_tags(store),
     )

@@ -66,7 +66,7 @@ def _pulse(
     store: Store, dag_id: str | None, stamp: str, viewer: Viewer, wanted: WindowRequest | None
 ) -> str:
     is_running = health(store).scheduler_runs
-    head = overview.heading(store, dag_id, is_running) if dag_id else None
+    head = overview.heading(store, dag_id, is_running, viewer.zone) if dag_id else None
     regions = templates.get_template("pulse.html")
     pulse: dict[str, Any] = {
         "stamp": stamp,

@@ -68,7 +68,8 @@ def _in_run(visit: Visit, dag: Dag, run: Run, task_id: str) -> Panel:
         "run": run,
         "part": task_id or group_id,
         "found": tasks.list_tasks(store, wanted, visit.page(order)),
-        "why": why.of_run(dag, run, visit.scheduler_is_running),
+        "why": why.of_run(dag, run, visit.scheduler_is_running, visit.viewer.zone),
+        "waits": [] if task_id or group_id else why.waits_in(store, dag, run, visit.viewer.zone),
     }
     return Panel("run", values, run)
 
@@ -82,7 +83,7 @@ def _instance(visit: Visit, view: TaskView) -> Panel:
     values: dict[str, object] = {
         "view": view,
         "run": view.run,
-        "why": why.explain_task(visit.store, view),
+        "why": why.explain_task(visit.store, view, visit.viewer.zone),
         "tries": tries,
         "attempt": attempt,
         "tab": tab,

@@ -85,7 +85,7 @@ def _add_pages(kind: Kind) -> None:
     @router.get(kind.path, kind.readers)
     def show_list(visit: Visit) -> Response:
         stamp = visit.stamp()
-        found = kind.find(visit.store, visit.query("search").strip(), visit.page())
+        found = kind.find(visit.store, visit.search(), visit.page())
         return visit.render(f"resources{kind.path}.html", stamp=stamp, kind=kind, found=found)
 
     @router.get(f"{kind.path}/edit", kind.editors)

@@ -10,7 +10,7 @@ from starlette.requests import HTTPConnection
 
 from tidewheel.model.accounts import Account, Role
 from tidewheel.model.errors import UserError
-from tidewheel.model.records import Run
+from tidewheel.model.records import Dated, Run, interval_of
 from tidewheel.model.spec import Interval
 from tidewheel.service import words
 
@@ -58,10 +58,12 @@ class Viewer:
         return f"{first} to {last[11:] if first[:10] == last[:10] else last}"
 
     def coverage(self, subject: Run | Interval) -> str:
-        if isinstance(subject, Run):
-            start = subject.data_interval_start or subject.sort_date
-            subject = Interval(start, subject.data_interval_end or start, subject.run_after)
-        return words.coverage(subject, self.zone)
+        interval = interval_of(subject) if isinstance(subject, Run) else subject
+        return words.coverage(interval, self.zone)
+
+    def covered(self, first: Dated, last: Dated | None = None) -> str:
+        """A run's interval, or the time from one's start to another's end."""
+        return self.span(interval_of(first).start, interval_of(last or first).end)
 
     def field(self, at: datetime | None) -> str:
         """As a `datetime-local` input holds it."""

@@ -7,7 +7,7 @@ from typing import TypeVar
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from tidewheel.model.listing import Listing, Page
+from tidewheel.model.listing import Listing, Page, Typed
 from tidewheel.service import Store
 from tidewheel.service.health import health
 from tidewheel.service.resources import masks
@@ -49,6 +49,9 @@ class Visit:
 
     def query(self, name: str, default: str = "") -> str:
         return self.request.query_params.get(name) or default
+
+    def search(self, name: str = "search") -> Typed:
+        return Typed(self.query(name).strip())
 
     def number(self, name: str, default: int) -> int:
         return forms.whole_number(self.query(name, str(default)), name)
