@@ -149,6 +149,7 @@ class Deferral(Struct, frozen=True, omit_defaults=True):
     trigger_fields: str = "{}"  # rendered values, for the attributes that the trigger has
     question: dict[str, Any] | None = None  # subject, body, options, defaults, multiple, params
     timeout_at: datetime | None = None
+    secrets: tuple[str, ...] = ()  # those within the texts above, to be masked wherever they go
     # Once the wait is over, one of these is set.
     event: str | None = None
     error: str | None = None

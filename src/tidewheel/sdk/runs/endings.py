@@ -1,5 +1,7 @@
 """What the exception that ends a try means."""
 
+from msgspec.structs import replace
+
 from tidewheel.model.messages import Outcome
 from tidewheel.model.records import Deferral
 from tidewheel.model.spec import Generation
@@ -19,6 +21,7 @@ from tidewheel.sdk.runs.callbacks import log, log_error
 from tidewheel.sdk.runs.context import Context
 from tidewheel.sdk.runs.task_instance import TaskInstance
 from tidewheel.sdk.runs.triggers import dump_deferred
+from tidewheel.sdk.runtime.masking import secrets_within
 from tidewheel.sdk.tasks.arguments import is_generation_3
 from tidewheel.sdk.tasks.operator import BaseOperator
 from tidewheel.sdk.tasks.retry_policies import RetryAction, RetryDecision, RetryPolicy
@@ -53,7 +56,7 @@ def _asking(waiting: TaskAwaitingInput, ti: TaskInstance) -> TaskDeferred:
 def _describe(deferred: TaskDeferred, generation: Generation) -> Deferral:
     name, arguments = deferred.trigger.serialize() if deferred.trigger else (None, {})
     log.info("Deferred until %s.", f"{name} fires" if name else "someone answers")
-    return Deferral(
+    deferral = Deferral(
         method=deferred.method_name,
         kwargs=dump_deferred(deferred.kwargs or {}, generation),
         trigger_class=name,
@@ -61,6 +64,12 @@ def _describe(deferred: TaskDeferred, generation: Generation) -> Deferral:
         question=deferred.question,
         timeout_at=None if deferred.timeout is None else as_utc(now() + deferred.timeout),
     )
+    return _with_secrets(deferral)
+
+
+def _with_secrets(deferral: Deferral) -> Deferral:
+    passed_on = deferral.kwargs + deferral.trigger_kwargs + deferral.trigger_fields
+    return replace(deferral, secrets=secrets_within(passed_on))
 
 
 def deferral_at_start(task: BaseOperator, context: Context) -> Deferral:
@@ -74,7 +83,7 @@ def deferral_at_start(task: BaseOperator, context: Context) -> Deferral:
         name: task.render_template(arguments[name], context) for name in fields if name in arguments
     }
     log.info("Deferred until %s fires.", given.trigger_cls)
-    return Deferral(
+    deferral = Deferral(
         method=given.next_method,
         kwargs=dump_deferred(given.next_kwargs or {}, generation),
         trigger_class=given.trigger_cls,
@@ -82,6 +91,7 @@ def deferral_at_start(task: BaseOperator, context: Context) -> Deferral:
         trigger_fields=serde.dumps(rendered).decode(),
         timeout_at=None if given.timeout is None else as_utc(now() + given.timeout),
     )
+    return _with_secrets(deferral)
 
 
 def _decision(error: BaseException, context: Context) -> RetryDecision:

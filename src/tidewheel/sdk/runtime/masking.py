@@ -40,6 +40,13 @@ def mask_conf(conf: Mapping[str, Any]) -> None:
         mask_secret(secret)
 
 
+def secrets_within(text: str) -> tuple[str, ...]:
+    """Those that this process has read, for another that gets `text` without reading them."""
+    data = text.encode(errors="backslashreplace")
+    read = sorted(filter(is_distinctive, _announced))
+    return tuple(secret for secret in read if Masker([secret]).spans(data))
+
+
 def _adapted(secret: str) -> Iterable[str]:
     adapter = settings.airflow_option("logging", "secret_mask_adapter")
     forms = import_string(adapter)(secret) if adapter else ()

@@ -34,6 +34,7 @@ from tidewheel.sdk.deploys import is_being_deployed
 from tidewheel.sdk.imports import import_string
 from tidewheel.sdk.modules import module_name
 from tidewheel.sdk.runs.trigger_life import ABANDONED, kill_trigger, run_trigger
+from tidewheel.sdk.runtime.masking import mask_secret
 from tidewheel.worker.inside import dags, setup
 from tidewheel.worker.inside.link import Link
 from tidewheel.worker.protocol import Mask, encodable
@@ -84,6 +85,7 @@ class RunningTriggers:
         _attempt.set(watch.attempt)
         fired = TriggerFired(watch.attempt)
         try:
+            mask_secret(watch.deferral.secrets)
             await _wait_for_class(watch)
             fired.event = await run_trigger(watch)
         except BaseException as error:
@@ -106,6 +108,7 @@ class RunningTriggers:
             running.cancel()
         elif order.why == "killed":
             try:
+                mask_secret(order.watch.deferral.secrets)
                 _define_trigger(order.watch)
                 await kill_trigger(order.watch)
             except (Exception, SystemExit) as error:

@@ -13,7 +13,7 @@ from tidewheel.schedule.timetables import ask_timetable
 from tidewheel.sdk import execution
 from tidewheel.sdk.deploys import what_is_missing
 from tidewheel.sdk.describe import describe, documentation_files
-from tidewheel.sdk.runtime.masking import mask_conf
+from tidewheel.sdk.runtime.masking import mask_conf, mask_secret
 from tidewheel.worker.fingerprints import stamp
 from tidewheel.worker.inside import dags, modules
 from tidewheel.worker.inside.residue import Residue
@@ -90,6 +90,8 @@ def run_try(link: TryLink, dag: "DAG", start: StartTry) -> bool:
     try:
         if start.run.conf:
             mask_conf(start.run.conf)
+        if start.task.deferral:
+            mask_secret(start.task.deferral.secrets)
         return execution.run_try(dag, start)
     except BaseException as error:
         _log.exception("The try ended unexpectedly.")
