@@ -16,6 +16,7 @@ SECRETS = {
     "AIRFLOW__SMTP__SMTP_PASSWORD": f"{MARK}-smtp",
     "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"postgresql://airflow:{MARK}-old@db/airflow",
     "AIRFLOW__WEBSERVER__SECRET_KEY_CMD": f"printf %s-%s {MARK} web",
+    "AIRFLOW__SECRETS__BACKEND_KWARG__ROLE_ID": f"{MARK}-role",
     "AIRFLOW__CELERY__RESULT_BACKEND": "db+${AIRFLOW__DATABASE__SQL_ALCHEMY_CONN}",
 }
 PROBE = """
@@ -45,7 +46,7 @@ with DAG("probe", schedule="@once", start_date=__import__("datetime").datetime(2
         password = conf.get("smtp", "smtp_password")
         print("it is", password)
         found = [password, conf.get("api", "secret_key"), conf.get("celery", "result_backend")]
-        print(found)
+        print(found, conf.get("secrets", "backend_kwarg__role_id"))
         Path("options.json").write_text(json.dumps(found))
 
     python() >> BashOperator(

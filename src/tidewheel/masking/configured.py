@@ -13,8 +13,8 @@ from tidewheel.settings.options import config_file
 from tidewheel.settings.withheld import (
     SECRET_OPTIONS,
     SECRET_SETTINGS,
-    SECRET_VARIABLES,
     environment,
+    is_secret_variable,
 )
 
 _URL_PASSWORD = re.compile(r"://[^/:@]*:(.*)@|[?&]password=([^&]*)")
@@ -51,7 +51,7 @@ def _secret_settings() -> Iterator[str]:
     yield from (getattr(current, name) for name in SECRET_SETTINGS)
     yield from map(str.strip, current.fernet_key.split(","))
     variables = environment()
-    yield from (variables[name] for name in SECRET_VARIABLES if name in variables)
+    yield from (variables[name] for name in filter(is_secret_variable, variables))
     written = [
         (section, key, text)
         for section, keys in config_file().items()

@@ -38,7 +38,7 @@ class WorkerProcess:
     def spawn(cls, settings: Settings) -> Self:
         ours, theirs = socket.socketpair()
         held = ExitStack()
-        inherited = {k: v for k, v in os.environ.items() if k not in withheld.SECRET_VARIABLES}
+        inherited = {k: v for k, v in os.environ.items() if not withheld.is_secret_variable(k)}
         with theirs:
             # In a session of its own, Ctrl-C reaches the scheduler alone, which lets tries finish.
             process = subprocess.Popen(

@@ -34,7 +34,7 @@ SECRET_OPTIONS = (
     *("celery_result_backend_transport_options.sentinel_kwargs", "opensearch.password"),
     "keycloak_auth_manager.client_secret",
 )
-SECRET_VARIABLES = frozenset(
+_SECRET_VARIABLES = frozenset(
     {f"TIDEWHEEL_{name.upper()}" for name in SECRET_SETTINGS}
     | {
         f"AIRFLOW__{option.replace('.', '__').upper()}{suffix}"
@@ -43,6 +43,15 @@ SECRET_VARIABLES = frozenset(
     }
     | {"_AIRFLOW_WWW_USER_PASSWORD"}
 )
+# Each of these holds one argument of a secrets backend.
+_SECRET_PREFIXES = (
+    "AIRFLOW__SECRETS__BACKEND_KWARG__",
+    "AIRFLOW__WORKERS__SECRETS_BACKEND_KWARG__",
+)
+
+
+def is_secret_variable(name: str) -> bool:
+    return name in _SECRET_VARIABLES or name.startswith(_SECRET_PREFIXES)
 
 
 @cache
@@ -72,7 +81,7 @@ def environment() -> Mapping[str, str]:
 @contextmanager
 def withholding(more: Mapping[str, str]) -> Iterator[dict[str, str]]:
     """Keep the secret variables and `more` in a file meanwhile. Gives the variable naming it."""
-    given = {name: os.environ[name] for name in SECRET_VARIABLES if name in os.environ}
+    given = {name: os.environ[name] for name in filter(is_secret_variable, os.environ)}
     if not (variables := {**withheld(), **given, **more}):
         yield {}
         return
@@ -95,12 +104,12 @@ def _private_file() -> tuple[IO[bytes], str]:
 
 def erase_from_process() -> None:
     """Remove the variables from a fork, and from the copy that `/proc/self/environ` shows."""
-    for name in SECRET_VARIABLES:
-        os.environ.pop(name, None)
+    for name in filter(is_secret_variable, list(os.environ)):
+        del os.environ[name]
     with suppress(OSError), open("/proc/self/mem", "r+b", buffering=0) as memory:
         with open("/proc/self/stat", "rb") as stat:
             address, end = map(int, stat.read().rpartition(b")")[2].split()[47:49])
         for entry in os.pread(memory.fileno(), end - address, address).split(b"\0"):
-            if os.fsdecode(entry.partition(b"=")[0]) in SECRET_VARIABLES:
+            if is_secret_variable(os.fsdecode(entry.partition(b"=")[0])):
                 os.pwrite(memory.fileno(), bytes(len(entry)), address)
             address += len(entry) + 1

@@ -12,6 +12,7 @@ from tidewheel.sdk import channel
 from tidewheel.sdk.exceptions import AirflowConfigException, AirflowSecretsBackendAccessDenied
 from tidewheel.sdk.imports import import_string
 from tidewheel.sdk.logs import get_logger
+from tidewheel.settings.withheld import environment
 
 if TYPE_CHECKING:
     from tidewheel.sdk.runtime.connections import Connection
@@ -86,8 +87,8 @@ def _build(class_path: str, arguments: str, section: str, key: str) -> BaseSecre
         return None
     prefix = f"AIRFLOW__{section}__{key}_kwarg__".upper()  # one argument in each variable
     single = {
-        name.removeprefix(prefix).lower(): os.environ[name]
-        for name in os.environ
+        name.removeprefix(prefix).lower(): value
+        for name, value in environment().items()
         if name.startswith(prefix) and name != prefix
     }
     try:
