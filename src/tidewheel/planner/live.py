@@ -141,6 +141,7 @@ class Unsettled:
 
     before: Structure  # the last that did
     since: datetime
+    began: datetime  # when it first left `before`
     loss: str | None = None  # what `before` had and it lacks
     losing_since: datetime | None = None  # it has lacked one thing or another since then
     is_wanted: bool = False  # someone has unpaused the DAG as it now is

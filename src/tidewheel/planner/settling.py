@@ -22,7 +22,9 @@ _LOOK_AGAIN = timedelta(seconds=1)
 def begin(state: State, dag: LiveDag, before: Structure, since: datetime) -> None:
     """Start the interval, or start it over. `before` counts only if the DAG was settled."""
     was, interval = dag.unsettled, state.config.reparse_interval
-    new = dag.unsettled = Unsettled(was.before if was else before, since)
+    new = dag.unsettled = Unsettled(
+        was.before if was else before, since, was.began if was else since
+    )
     if loss := dag.structure.first_loss(new.before):
         losing_since = (was and was.losing_since) or since
         if since - losing_since > RESTLESS_INTERVALS * interval:
@@ -65,9 +67,9 @@ def confirm(state: State, dag: LiveDag) -> None:
 
 
 def to_reopen_with(run: LiveRun) -> Structure:
-    """What has just been lost may be back before a run starts, unless it has run without."""
+    """What has just been lost may be back before a run starts, unless it is already newer."""
     change, queued_at = run.dag.unsettled, run.record.queued_at
-    if change and change.losing_since and not (queued_at and queued_at > change.losing_since):
+    if change and change.loss and not (queued_at and queued_at > change.began):
         return change.before
     return run.dag.structure
 

@@ -23,7 +23,7 @@ def decide_round(state: State) -> None:
     state.nodes_to_decide.clear()
     for task, verdict in [each for node, index in due for each in _verdicts(node, index)]:
         if task.node.undecided.get(task.record.map_index) is task:
-            _apply(state, task, verdict)
+            _apply(state, task, _with_map_inputs(task.node, verdict))
 
 
 def _verdicts(node: Node, index: int | None) -> Iterator[tuple[LiveTask, Verdict]]:
@@ -33,8 +33,8 @@ def _verdicts(node: Node, index: int | None) -> Iterator[tuple[LiveTask, Verdict
     if not (node.undecided and node.is_selected and is_current) or run.turn is None:
         return
     shared = None if node.spec.mapped_group else _verdict(node, UNMAPPED)
-    may_be_skipped = node.spec.task_id in run.skippers
-    if not node.spec.mapped_group and shared is None and index is None and not may_be_skipped:
+    may_be_ended = node.spec.task_id in run.skippers or node.spec.task_id in run.graph.map_sources
+    if not node.spec.mapped_group and shared is None and index is None and not may_be_ended:
         return
     for each in node.undecided if index is None else (index,):
         if task := node.undecided.get(each):
@@ -46,7 +46,7 @@ def may_start(state: State, task: LiveTask) -> bool:
 
     Airflow 3 does not wait for an upstream task that is only running again.
     """
-    verdict = _verdict(task.node, task.record.map_index)
+    verdict = _with_map_inputs(task.node, _verdict(task.node, task.record.map_index))
     if task.node.run.dag.spec.generation == 3:
         if verdict in (RUN, None):
             return True
@@ -86,15 +86,15 @@ def _tally(node: Node, index: int, others: Iterable[Node]) -> Tally:
     return rules.combined(_seen_from(node, index, other) for other in others)
 
 
-def _verdict(node: Node, index: int) -> Verdict:
-    verdict = _by_trigger_rule(node, index)
+def _with_map_inputs(node: Node, verdict: Verdict) -> Verdict:
+    """These count at once, even if they ended in this round."""
     if node.spec.map_length and (sources := mapping.failed_inputs(node)):
         has_failed = verdict is FAIL or any(rules.failures(source.own) for source in sources)
         return FAIL if has_failed else SKIP
     return verdict
 
 
-def _by_trigger_rule(node: Node, index: int) -> Verdict:
+def _verdict(node: Node, index: int) -> Verdict:
     spec, upstream = node.spec, node.upstream
     if spec.trigger_rule is TriggerRule.ALWAYS:
         return RUN
