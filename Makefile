@@ -3,6 +3,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
+# Environments with Apache Airflow, which `test-long` and `bench` compare tidewheel with.
+AIRFLOW2 ?= .cache/airflow2
+AIRFLOW3 ?= .cache/airflow3
 
 # Without cached bytecode, every process that a test or the demo starts compiles tidewheel anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -12,7 +15,7 @@ unexport PYTHONDONTWRITEBYTECODE
 help:
 	@echo "make demo       serve the DAGs in examples/ on http://localhost:8080 (or on PORT)"
 	@echo "make test       run the tests (pass pytest arguments in ARGS)"
-	@echo "make test-long  run the slow tests"
+	@echo "make test-long  run the slow tests, and the comparison with Airflow"
 	@echo "make lint       check style, types and imports (needs Node.js)"
 	@echo "make bench      race Airflow (needs root and PostgreSQL; pass options in ARGS)"
 
@@ -31,16 +34,18 @@ test-postgres: .venv/has-dev
 		tests/api tests/ops/test_cleaning.py --deselect tests/api/test_gate.py \
 		--deselect tests/api/test_fuzz.py --deselect tests/planner/test_simulation.py $(ARGS)
 
-test-long: .venv/has-dev
-	$(BIN)/pytest -n 2 -m slow $(ARGS)
+test-long: .venv/has-dev $(AIRFLOW2) $(AIRFLOW3)
+	AIRFLOW2=$(AIRFLOW2) AIRFLOW3=$(AIRFLOW3) $(BIN)/pytest -n 2 -m slow $(ARGS)
 	$(BIN)/pytest -n 2 --postgres -m "not slow" --ignore tests/release $(ARGS)
 
-bench: .venv/has-dev .cache/airflow3
-	$(BIN)/python -m benchmarks.race airflow3=.cache/airflow3 tidewheel=.venv $(ARGS)
+bench: .venv/has-dev $(AIRFLOW3)
+	$(BIN)/python -m benchmarks.race airflow3=$(AIRFLOW3) tidewheel=.venv $(ARGS)
 
-.cache/airflow3: | .venv/has-dev
+.cache/airflow2: PACKAGES = apache-airflow==2.11.2
+.cache/airflow3: PACKAGES = apache-airflow==3.4.1 psycopg2-binary asyncpg
+.cache/airflow2 .cache/airflow3: | .venv/has-dev
 	$(BIN)/uv venv --python $(BIN)/python $@.new --relocatable --clear
-	$(BIN)/uv pip install --python $@.new apache-airflow==3.4.1 psycopg2-binary asyncpg
+	$(BIN)/uv pip install --python $@.new $(PACKAGES)
 	mv $@.new $@
 
 lint: .venv/has-dev
