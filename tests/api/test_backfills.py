@@ -58,3 +58,17 @@ def test_filling_gaps(client, api):
     assert api.post("/dags/gappy/gaps/fill").json()["total_runs"] == 3
     wait_until(lambda: not api.get("/dags/gappy/gaps").json()["gaps"], "the gaps to close")
     assert api.post("/dags/gappy/gaps/fill").status_code == 409
+
+
+def test_the_plan_of_a_dry_run_binds_whoever_sends_it_back(api):
+    dates = {"from_date": "2024-01-20T00:00:00Z", "to_date": "2024-01-20T00:00:00Z"}
+    body = {"dag_id": "daily", "reprocess_behavior": "completed", **dates}
+    body["plan"] = api.post("/backfills/dry_run", json=body).json()["plan"]
+    made = api.post("/backfills", json=body).json()
+    wait_for_state(api, f"/backfills/{made['id']}", "completed")
+    assert api.post("/backfills", json=body).status_code == 409
+
+    clear = "/dags/daily/clearTaskInstances"
+    body = {"start_date": dates["from_date"], "end_date": dates["to_date"], "only_failed": False}
+    body |= {"plan": api.post(clear, json=body).json()["plan"], "dry_run": False}
+    assert [api.post(clear, json=body).status_code for _ in range(2)] == [200, 409]

@@ -36,7 +36,7 @@ def found(store, **bounds):
 def test_missing_failed_and_partial_intervals(store, history):
     history.dag("etl")
     history.run("etl", may(1), kind="manual")
-    history.run("etl", may(2), state="failed")
+    history.run("etl", may(2), state="failed", tasks={"a": "failed"})
     history.run("etl", may(3), kind="backfill", only_tasks=["a"])
     history.run("etl", may(4), state="running")
 

@@ -97,3 +97,54 @@ def test_deleting_and_unpausing_a_dag_ask_again_when_they_would_do_more(page, si
     assert run_states(site, "owing") == ["queued"]
     button(dialog(page), "Delete DAG").click()
     told(page, "Deleted owing")
+
+
+def test_filling_runs_again_a_run_that_was_marked_failed(page, site):
+    add_dag(site, "doubted", daily(1, 1), {"work": "true"}, paused=False)
+    wait_until(lambda: run_states(site, "doubted") == ["success"])
+    path = "/dags/doubted/dagRuns/scheduled__2020-02-01T00:00:00+00:00"
+    site.api.patch(path, json={"state": "failed"}).raise_for_status()
+    page.goto("/dags/doubted/backfill?fill=1&from=2020-02-01T00:00&to=2020-02-01T00:00")
+    expect(row(page, "failed")).to_contain_text("Run it all again")
+    button(page, "Start backfill").click()
+    wait_for_state(site.api, path, "success")
+    assert tries(site, path) == {"work": 2}
+
+
+def test_a_backfill_that_only_marks_says_so_and_keeps_the_real_times(page, site):
+    def times():
+        found = site.api.get(f"{path}/taskInstances/work").json(), site.api.get(path).json()
+        return [(each["start_date"], each["end_date"]) for each in found]
+
+    add_dag(
+        site,
+        "excused",
+        f"{daily(1, 1)}, dagrun_timeout=timedelta(hours=1)",
+        {"work": "false"},
+        paused=False,
+    )
+    wait_until(lambda: run_states(site, "excused") == ["failed"])
+    path = "/dags/excused/dagRuns/scheduled__2020-02-01T00:00:00+00:00"
+    before = times()
+    page.goto("/dags/excused/backfill?from=2020-02-01T00:00&to=2020-02-01T00:00")
+    expect(page.get_by_text("There is nothing to do")).to_be_visible()
+    expect(button(page, "Start backfill")).to_be_disabled()
+    page.get_by_label("All", exact=True).check()
+    page.get_by_label("Mark success without running").check()
+    expect(row(page, "failed")).to_contain_text("Mark success without running")
+    button(page, "Start backfill").click()
+    wait_for_state(site.api, path, "success")
+    assert times() == before and tries(site, path) == {"work": 1}
+
+
+def test_a_backfill_is_not_started_on_an_old_plan_or_over_another(page, site):
+    add_dag(site, "crowded", f"{daily(1, 9)}, max_active_runs=1", {"work": "sleep 600"})
+    page.goto("/dags/crowded/backfill?from=2020-02-01T00:00&to=2020-02-03T00:00")
+    dates = {"from_date": "2020-02-03T00:00:00Z", "to_date": "2020-02-04T00:00:00Z"}
+    other = site.api.post("/backfills", json={"dag_id": "crowded", **dates}).json()["id"]
+    button(page, "Start backfill").click()
+    expect(page.get_by_role("alert")).to_contain_text(CHANGED)
+    expect(page.get_by_text(f"Backfill {other} is working on some")).to_be_visible()
+    expect(button(page, "Start backfill")).to_be_disabled()
+    assert len(run_states(site, "crowded")) == 2
+    site.api.put(f"/backfills/{other}/cancel").raise_for_status()

@@ -19,7 +19,7 @@ from tidewheel.model.records import Backfill, Run
 from tidewheel.model.states import INTERVAL_RUN_TYPES, RunState, TaskState
 from tidewheel.planner.backfill_plan import Action, Step
 from tidewheel.service import Store, backfills, runs, tasks, words
-from tidewheel.service.backfills import ACTION_WORDS, BackfillPreview
+from tidewheel.service.backfills import BackfillPreview
 from tidewheel.service.diagnosis import why
 
 _LISTED = 20
@@ -34,14 +34,14 @@ def show_plan(planned: BackfillPreview, zone: tzinfo, *, in_full: bool) -> None:
         say(f"Only these tasks: {words.some(planned.request.only_tasks, _LISTED)}.")
     if planned.request.mark_success:
         say("Tasks are marked success without being run.")
-    counts = Counter(ACTION_WORDS[step.action] for step in steps)
+    counts = Counter(planned.in_words(step.action) for step in steps)
     if steps:
         summary = ", ".join(f"{action}: {count}" for action, count in counts.items())
         say(f"Plan for {words.count(len(steps), 'interval')} ({summary})")
     shown = steps if in_full or len(steps) <= _LISTED else steps[: _LISTED - 1]
-    lines = [_step_line(step, zone) for step in shown]
+    lines = [_step_line(planned, step, zone) for step in shown]
     if len(shown) < len(steps):
-        lines += [f"  ... {len(steps) - _LISTED} more ...", _step_line(steps[-1], zone)]
+        lines += [f"  ... {len(steps) - _LISTED} more ...", _step_line(planned, steps[-1], zone)]
     if lines:
         say("\n".join(lines))
     if dropped:
@@ -51,22 +51,23 @@ def show_plan(planned: BackfillPreview, zone: tzinfo, *, in_full: bool) -> None:
         )
 
 
-def _step_line(step: Step, zone: tzinfo) -> str:
+def _step_line(planned: BackfillPreview, step: Step, zone: tzinfo) -> str:
     interval, run = step.interval, step.run
     end = f" to {words.moment(interval.end, zone)}" if interval.end > interval.start else ""
     existing = f" ({run.run_id}, {run.state})" if run else ""
     if not run and step.action is Action.KEEP:
         existing = " (its run succeeded, and was cleaned away)"
-    return f"  {words.moment(interval.start, zone)}{end}  {ACTION_WORDS[step.action]}{existing}"
+    return f"  {words.moment(interval.start, zone)}{end}  {planned.in_words(step.action)}{existing}"
 
 
-def carry_out(store: Store, planned: BackfillPreview, *, wait: bool = True) -> list[Run]:
+def carry_out(
+    store: Store, planned: BackfillPreview, *, wait: bool = True, plan: str | None = None
+) -> list[Run]:
     """Returns the runs of its intervals that are failed afterwards, whoever ran them."""
-    steps = planned.plan.steps
-    if steps and not planned.resumes and all(step.action is Action.KEEP for step in steps):
+    if planned.plan.steps and not planned.has_work:
         say("Nothing to run: every interval already has a finished run.")
         return _failed_runs(store, planned)
-    start = partial(backfills.start, store, planned, session.actor())
+    start = partial(backfills.start, store, planned, session.actor(), plan)
     backfill = _when_free(start) if wait else start()
     if not wait:
         say(f"Started backfill {backfill.id}. Follow it with `tidewheel backfill list`.")

@@ -108,6 +108,7 @@ class Covered(Struct, frozen=True):
     runs: list[Run]
     run_ids: set[str]
     cleaned: list[CleanedSpan]
+    without_failures: set[int] = set()  # those of the runs that are failed, though no task is
 
 
 class Previous(Struct, frozen=True):

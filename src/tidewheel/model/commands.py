@@ -150,7 +150,9 @@ class WorkerReport(BaseCommand, frozen=True):
     report: bytes
 
 
-Confirmable = Clear | MarkTasks | MarkRuns | DeleteRuns | DeleteDag | SetPaused | Respond
+Confirmable = (
+    Clear | MarkTasks | MarkRuns | DeleteRuns | DeleteDag | SetPaused | Respond | StartBackfill
+)
 
 
 class Confirmed(BaseCommand, frozen=True):

@@ -58,3 +58,7 @@ class Reason(StrEnum):
     FAIL_FAST = "fail_fast"  # the task that failed
     CRASHED = "crashed"
     TASK_FAILED = "task_failed"  # the error of a task; the failed tasks of a run
+
+
+# A task that was skipped for one of these counts among the failures of its run.
+CUT_SHORT = (Reason.FAIL_FAST, Reason.RUN_TIMEOUT, Reason.MARKED)

@@ -1,6 +1,6 @@
 """What a backfill does with each interval. Its preview and its execution both come from here."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
@@ -66,6 +66,7 @@ def plan_backfill(
     existing: Mapping[datetime, Run],
     now: datetime,
     twin: Twin | None = None,
+    without_failures: Container[int] = (),
 ) -> BackfillPlan:
     """`existing` has the scheduled and backfill runs by date."""
     _check(spec, request)
@@ -80,7 +81,10 @@ def plan_backfill(
         if run is None and interval.run_after > now:
             plan.not_over.append(interval)
         else:
-            plan.steps.append(Step(interval, _action(request, run, twin), run))
+            action = _action(request, run, twin)
+            if action is Action.RERUN_FAILED and run and run.id in without_failures:
+                action = Action.RERUN  # or it would turn green with nothing run
+            plan.steps.append(Step(interval, action, run))
     if request.backwards:
         plan.steps.reverse()
     return plan
@@ -102,6 +106,8 @@ def _check(spec: DagSpec, request: BackfillRequest) -> None:
 def _action(request: BackfillRequest, run: Run | None, twin: Twin | None) -> Action:
     if run is None:
         return Action.CREATE
+    if request.mark_success and run.state is RunState.SUCCESS and run.only_tasks is None:
+        return Action.KEEP
     is_own = twin is not None and twin.has_started(run)
     if request.reprocess == "completed" and not is_own:
         return Action.RERUN

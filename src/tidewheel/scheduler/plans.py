@@ -15,8 +15,9 @@ import msgspec
 from sqlalchemy import Connection
 
 from tidewheel.model import commands as c
+from tidewheel.model.changes import FetchCoverage
 from tidewheel.model.errors import NotFound, PlanChanged
-from tidewheel.model.records import UNMAPPED, TaskInstance, task_name
+from tidewheel.model.records import UNMAPPED, Run, TaskInstance, task_name
 from tidewheel.model.states import (
     FAILED_TASK_STATES,
     FINISHED_RUN_STATES,
@@ -62,6 +63,17 @@ def question_digest(task: TaskInstance) -> str:
     return digest(task.attempt, task.deferral)
 
 
+def backfill_digest(command: c.StartBackfill, existing: Iterable[Run]) -> str:
+    """What a backfill does with an interval follows from its request and the run that is there."""
+    there = {
+        run.sort_date: (run.id, _outcome(run), run.clear_number, run.only_tasks) for run in existing
+    }
+    steps = [
+        (i.start.timestamp(), i.end.timestamp(), there.get(i.start)) for i in command.intervals
+    ]
+    return digest(command.request, steps)
+
+
 def check(db: Connection, confirmed: c.Confirmed) -> None:
     if plan_of(db, confirmed.command).digest != confirmed.plan:
         raise PlanChanged("Nothing was done, because things have changed since this was shown.")
@@ -79,6 +91,14 @@ def plan_of(db: Connection, command: c.Confirmable) -> Plan:
             tasks = state.tasks_of(db, [command.run])[command.run]
             asking = (each for each in tasks if (each.task_id, each.map_index) == command.task)
             return Plan(next(map(question_digest, asking), ""))
+        case c.StartBackfill():
+            dates = [interval.start for interval in command.intervals]
+            wanted = (
+                FetchCoverage(command.request.dag_id, min(dates), "~", max(dates))
+                if dates
+                else None
+            )
+            return Plan(backfill_digest(command, state.coverage(db, wanted).runs if wanted else ()))
         case c.DeleteDag():
             count, newest = queries.count_and_newest_run(db, command.dag_id)
             plan, facts = Plan(run_count=count), (count, newest)
@@ -88,7 +108,7 @@ def plan_of(db: Connection, command: c.Confirmable) -> Plan:
     return plan
 
 
-def _outcome(run: RunBrief) -> RunState | None:
+def _outcome(run: Run | RunBrief) -> RunState | None:
     return run.state if run.state in FINISHED_RUN_STATES else None
 
 

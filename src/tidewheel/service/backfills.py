@@ -17,6 +17,7 @@ from tidewheel.model.params import check_conf
 from tidewheel.model.records import Backfill, BackfillRequest, Run
 from tidewheel.model.spec import DagSpec, Interval
 from tidewheel.model.states import (
+    FINISHED_RUN_STATES,
     INTERVAL_RUN_TYPES,
     UNFINISHED_BACKFILL_STATES,
     BackfillResult,
@@ -31,6 +32,7 @@ from tidewheel.planner.backfill_plan import (
     plan_backfill,
 )
 from tidewheel.schedule import Schedule
+from tidewheel.scheduler.plans import backfill_digest
 from tidewheel.service import dags, runs, schedules
 from tidewheel.service.commands import create, submit
 from tidewheel.service.params import without_masks
@@ -38,8 +40,9 @@ from tidewheel.store import backfills as stored
 from tidewheel.store import cleaned
 from tidewheel.store.database import Store
 from tidewheel.store.queries import history
+from tidewheel.store.state import without_failures
 
-ACTION_WORDS = {
+_ACTION_WORDS = {
     Action.CREATE: "new run",
     Action.RESUME: "finish the run",
     Action.RERUN_FAILED: "run failed tasks again",
@@ -56,6 +59,23 @@ class BackfillPreview:
     intervals: tuple[Interval, ...]
     plan: BackfillPlan
     resumes: Backfill | None = None  # the unfinished one that the same request started
+
+    @property
+    def command(self) -> StartBackfill:
+        return StartBackfill(self.request, self.intervals)
+
+    @property
+    def digest(self) -> str:
+        return backfill_digest(self.command, (step.run for step in self.plan.steps if step.run))
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.resumes) or any(step.action is not Action.KEEP for step in self.plan.steps)
+
+    def in_words(self, action: Action) -> str:
+        if self.request.mark_success and action is not Action.KEEP:
+            return "mark success without running"
+        return _ACTION_WORDS[action]
 
 
 @dataclass(frozen=True)
@@ -103,7 +123,11 @@ def preview(
         intervals = _intervals_in_range(store, spec, request)
     dates = [interval.start for interval in intervals] or [request.from_date]
     existing, twin = _runs_between(store, dag.dag_id, min(dates), max(dates)), _twin(store, request)
-    plan = plan_backfill(spec, request, intervals, existing, datetime.now(UTC), twin)
+    with store.read() as db:
+        intact = without_failures(db, existing.values())
+    plan = plan_backfill(spec, request, intervals, existing, datetime.now(UTC), twin, intact)
+    not_over = {interval.start for interval in plan.not_over}  # even if it is by the start
+    intervals = [interval for interval in intervals if interval.start not in not_over]
     if request.reprocess != "completed":
         intervals = _leave_cleaned_alone(store, request.dag_id, plan, intervals)
     resumes = twin.backfill if twin and twin.owns(plan.steps) else None
@@ -117,6 +141,14 @@ def _runs_between(
         dag_ids=(dag_id,), run_types=tuple(INTERVAL_RUN_TYPES), logical_date=Range(first, last)
     )
     return {run.sort_date: run for run in runs.list_runs(store, in_range).items}
+
+
+def overlapping(store: Store, planned: BackfillPreview) -> list[Backfill]:
+    """The other backfills that have unfinished runs among the planned intervals."""
+    there = (step.run for step in planned.plan.steps if step.run)
+    holders = {run.backfill_id for run in there if run.state not in FINISHED_RUN_STATES}
+    found = list_backfills(store, planned.request.dag_id, UNFINISHED_BACKFILL_STATES).items
+    return [each for each in found if each.id in holders and each.request != planned.request]
 
 
 def _twin(store: Store, request: BackfillRequest) -> Twin | None:
@@ -190,11 +222,10 @@ def left_out_on_last_day(store: Store, spec: DagSpec, request: BackfillRequest) 
     return found.start if found and found.start > end else None
 
 
-def start(store: Store, planned: BackfillPreview, actor: str) -> Backfill:
+def start(store: Store, planned: BackfillPreview, actor: str, plan: str | None = None) -> Backfill:
     """Start it, or carry on with an unfinished backfill of the same request."""
     require_intervals(planned)
-    command = StartBackfill(planned.request, planned.intervals)
-    return get_backfill(store, create(store, command, actor))
+    return get_backfill(store, create(store, planned.command, actor, plan))
 
 
 def follow(store: Store, backfill: Backfill, on_progress: Callable[[], None]) -> bool:

@@ -170,9 +170,16 @@ def _related_keys(spec: DagSpec, choice: TaskChoice, *, to_mark: bool) -> set[Ta
     return keys
 
 
-def clear(store: Store, chosen: Chosen, actor: str, *, drops_task_state: bool = False) -> None:
-    if chosen.selections:
-        submit(store, Clear(chosen.selections, drops_task_state=drops_task_state), actor)
+def clear(
+    store: Store,
+    chosen: Chosen,
+    actor: str,
+    *,
+    drops_task_state: bool = False,
+    plan: str | None = None,
+) -> None:
+    if chosen.selections or plan:
+        submit(store, Clear(chosen.selections, drops_task_state=drops_task_state), actor, plan)
 
 
 def mark(store: Store, chosen: Chosen, state: TaskState, actor: str) -> None:

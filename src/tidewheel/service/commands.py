@@ -17,8 +17,8 @@ def submit(store: Store, command: Command, actor: str, plan: str | None = None) 
     return client.submit(store, command, actor)
 
 
-def create(store: Store, command: Command, actor: str) -> int:
+def create(store: Store, command: Command, actor: str, plan: str | None = None) -> int:
     """Submit a command that makes something, and return its id."""
-    made = submit(store, command, actor)
+    made = submit(store, command, actor, plan)
     assert made is not None
     return made

@@ -18,6 +18,7 @@ from tidewheel.model.changes import (
     Previous,
     Snapshot,
 )
+from tidewheel.model.reasons import CUT_SHORT
 from tidewheel.model.records import Attempt, Backfill, Callback, Dag, Pool, Run, TaskInstance
 from tidewheel.model.spec import DagSpec
 from tidewheel.model.states import BackfillState, RunState, TaskState
@@ -142,11 +143,24 @@ def coverage(db: Connection, fetch: FetchCoverage) -> Covered:
     ids = select(run.c.run_id).where(of_dag)
     usual = ids.where(run.c.run_id >= fetch.first_run_id, run.c.run_id < past_last_id)
     custom = (ids.where(run.c.run_id.in_(chunk)) for chunk in rows.chunks(fetch.custom_ids))
+    found = [Run(*row) for row in db.execute(runs.order_by(date).limit(fetch.limit))]
     return Covered(
-        [Run(*row) for row in db.execute(runs.order_by(date).limit(fetch.limit))],
+        found,
         {run_id for query in (usual, *custom) for run_id in db.scalars(query)},
         cleaned.spans(db, fetch.dag_id, fetch.since),
+        without_failures(db, found),
     )
+
+
+def without_failures(db: Connection, runs: Iterable[Run]) -> set[int]:
+    """The failed runs among these that have no task to redo, as when a success is marked failed."""
+    task = task_instance.c
+    is_done = task.state.in_((TaskState.SUCCESS, TaskState.SKIPPED, TaskState.REMOVED))
+    was_cut_short = (task.state == TaskState.SKIPPED) & task.reason.in_(CUT_SHORT)
+    failing = select(task.run).where(task.state.is_(None) | ~is_done | was_cut_short).distinct()
+    ids = [each.id for each in runs if each.state is RunState.FAILED and each.only_tasks is None]
+    found = (db.scalars(failing.where(task.run.in_(chunk))) for chunk in rows.chunks(ids))
+    return set(ids).difference(*found)
 
 
 def previous(db: Connection, fetch: FetchPrevious) -> Previous:

@@ -11,6 +11,7 @@ from tidewheel.cli import arguments, session
 from tidewheel.cli.backfilling import carry_out, fail_over, show_plan
 from tidewheel.cli.dates import default_zone
 from tidewheel.cli.output import confirm, iso, print_rows, remark, say
+from tidewheel.model.errors import PlanChanged
 from tidewheel.model.listing import Page
 from tidewheel.model.records import BackfillRequest, Reprocess, Run
 from tidewheel.model.spec import DagSpec
@@ -142,9 +143,16 @@ def _run(store: Store, planned: BackfillPreview, options: _Options) -> list[Run]
         say("This was a dry run: nothing was changed.")
         return []
     resets = sum(step.action is Action.RERUN for step in planned.plan.steps)
-    if resets and options.reset_dagruns:
+    plan = None
+    if resets and options.reset_dagruns and not options.yes:
+        plan = planned.digest
         confirm(f"Clear and repeat {words.count(resets, 'existing run')}?", options.yes)
-    return carry_out(store, planned, wait=not options.no_wait)
+    try:
+        return carry_out(store, planned, wait=not options.no_wait, plan=plan)
+    except PlanChanged as changed:
+        remark(str(changed))
+        spec = session.loadable_spec(store, planned.request.dag_id)
+        return _run(store, _plan(store, spec, options), options)
 
 
 @click.command()

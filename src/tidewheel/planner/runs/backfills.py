@@ -62,7 +62,9 @@ def _plan(
     twin: Twin | None,
 ) -> list[Step]:
     existing = {run.sort_date: run for run in stored.runs}
-    steps = plan_backfill(dag.spec, request, intervals, existing, state.now, twin).steps
+    steps = plan_backfill(
+        dag.spec, request, intervals, existing, state.now, twin, stored.without_failures
+    ).steps
     _refuse_overlap(state, steps, twin.backfill if twin else None)
     return steps
 

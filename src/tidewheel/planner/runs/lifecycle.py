@@ -1,12 +1,13 @@
 """A run's life: created, admitted, finished or cut short."""
 
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import partial
 
 from msgspec.structs import replace
 
 from tidewheel.model.changes import FetchTasks
-from tidewheel.model.reasons import Reason, some
+from tidewheel.model.reasons import CUT_SHORT, Reason, some
 from tidewheel.model.records import Redo, Run, TaskInstance
 from tidewheel.model.spec import Interval
 from tidewheel.model.states import (
@@ -21,7 +22,7 @@ from tidewheel.model.states import (
     TaskState,
 )
 from tidewheel.planner import callbacks
-from tidewheel.planner.live import LiveDag, LiveRun
+from tidewheel.planner.live import LiveDag, LiveRun, LiveTask
 from tidewheel.planner.runs import alerts, backfill_results, lanes
 from tidewheel.planner.state import State
 from tidewheel.planner.tasks import past, rules, structure, transitions, triggers
@@ -132,7 +133,12 @@ def admit(state: State, run: LiveRun) -> None:
     run.queue_entry = None
     run.turn = lane.last_turn = state.next_id("turn")
     lane.admitted.add(run)
-    if lane.backfill and run.dag.spec.dagrun_timeout and run.record.start_date:
+    if (
+        lane.backfill
+        and run.dag.spec.dagrun_timeout
+        and run.record.start_date
+        and not _is_only_marked(run)
+    ):
         run.record.start_date = state.now  # the time that it lay abandoned does not count
         state.save_run(run.dag, run.record)
     state.hold_run(run, None)
@@ -151,6 +157,9 @@ def begin(state: State, run: LiveRun, stored: list[TaskInstance]) -> None:
     if record.state is RunState.QUEUED or run.cleared_at:
         run.cleared_at = None
         structure.follow(state, run)
+    if redo and record.start_date and _is_only_marked(run):
+        _mark_in_place(state, run, redo)
+        return
     if redo and redo.tasks == "completed" and record.only_tasks is None:
         structure.clear_retired(state, run, run.retired)
     if redo and redo.tasks != "none":
@@ -180,18 +189,37 @@ def _take_turn_in_backfill(state: State, run: LiveRun) -> Redo | None:
 
 def reset_tasks(state: State, run: LiveRun, *, failed_only: bool) -> None:
     """Clear a run's selected tasks: all, or those that failed or were skipped by a failure."""
-    collateral = (Reason.FAIL_FAST, Reason.RUN_TIMEOUT, Reason.MARKED)
-    for task in run.tasks():
-        record = task.record
-        has_failed = record.state in FAILED_TASK_STATES or (
-            record.state is TaskState.SKIPPED and record.reason in collateral
-        )
-        is_wanted = task.node.is_selected and (has_failed or not failed_only)
-        if is_wanted and record.reason is not Reason.OUTSIDE_DATES:
-            transitions.reset(state, task)
+    for task in _to_redo(run, failed_only=failed_only):
+        transitions.reset(state, task)
     mark_cleared(state, run)
     if run.graph.uses_past:
         past.forget(state, run.dag, run.record.id)
+
+
+def _to_redo(run: LiveRun, *, failed_only: bool) -> Iterator[LiveTask]:
+    for task in run.tasks():
+        record = task.record
+        has_failed = record.state in FAILED_TASK_STATES or (
+            record.state is TaskState.SKIPPED and record.reason in CUT_SHORT
+        )
+        is_wanted = task.node.is_selected and (has_failed or not failed_only)
+        if is_wanted and record.reason is not Reason.OUTSIDE_DATES:
+            yield task
+
+
+def _is_only_marked(run: LiveRun) -> bool:
+    return bool(run.lane and run.lane.backfill and run.lane.backfill.request.mark_success)
+
+
+def _mark_in_place(state: State, run: LiveRun, redo: Redo) -> None:
+    """Nothing runs, so the run and its tasks keep the times and the values that they have."""
+    redone = () if redo.tasks == "none" else _to_redo(run, failed_only=redo.tasks == "failed")
+    for task in redone:
+        if task.record.state not in (None, TaskState.SUCCESS, TaskState.REMOVED):
+            transitions.conclude(state, task, TaskState.SUCCESS, Reason.MARKED, "request")
+    run.record.state, run.record.fails_anyway = RunState.RUNNING, False
+    state.save_run(run.dag, run.record)
+    structure.wake(state, run)
 
 
 def cut_short(
@@ -235,6 +263,7 @@ def finish_if_done(state: State, run: LiveRun) -> None:
     nodes = run.nodes
     if record.only_tasks is not None and not any(node.own[None] for node in nodes.values()):
         record.only_tasks = None
+    real_end = record.end_date if _is_only_marked(run) else None
     counted = (key for key, node in nodes.items() if node.is_selected or record.only_tasks is None)
     deciding = run.graph.deciding_tasks(counted)
     has_failed = record.fails_anyway or any(rules.failures(nodes[key].own) for key in deciding)
@@ -255,6 +284,7 @@ def finish_if_done(state: State, run: LiveRun) -> None:
     else:
         _report(state, run, RunState.SUCCESS, "success")
         close(state, run, RunState.SUCCESS)
+    record.end_date = real_end or record.end_date
 
 
 def _report(state: State, run: LiveRun, final: RunState, why: str) -> None:

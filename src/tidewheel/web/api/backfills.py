@@ -12,7 +12,16 @@ from tidewheel.model.states import BackfillResult, BackfillState, RunState
 from tidewheel.service import Store, backfills, dags
 from tidewheel.web.api.paging import Paged, in_order
 from tidewheel.web.api.routing import Actor, CurrentStore, Router
-from tidewheel.web.api.shapes import MAX_INT, PREFIX, Body, Date, Name, Number, Unsupported
+from tidewheel.web.api.shapes import (
+    MAX_INT,
+    PREFIX,
+    Body,
+    Date,
+    Name,
+    Number,
+    PlanDigest,
+    Unsupported,
+)
 
 router = Router(PREFIX + "/backfills", tag="Backfill")
 
@@ -29,6 +38,7 @@ class BackfillPostBody(Body):
     max_active_runs: _RunLimit | None = None
     run_on_latest_version: Annotated[bool | None, Meta(description="Runs always do.")] = None
     drain_dag: Unsupported = None
+    plan: PlanDigest | None = None
 
     def request(self) -> BackfillRequest:
         return BackfillRequest(
@@ -74,6 +84,7 @@ class DryRunBackfillResponse(Struct):
 class DryRunBackfillCollectionResponse(Struct):
     backfills: list[DryRunBackfillResponse]
     total_entries: int
+    plan: str
 
 
 class BackfillDagRunResponse(Struct):
@@ -135,7 +146,7 @@ def list_backfills(store: CurrentStore, query: BackfillQuery) -> BackfillCollect
 def create_backfill(store: CurrentStore, actor: Actor, body: BackfillPostBody) -> BackfillResponse:
     """Start a backfill, or carry on with an unfinished one of the same request."""
     planned = backfills.preview(store, body.request())
-    return describe_backfill(store, backfills.start(store, planned, actor))
+    return describe_backfill(store, backfills.start(store, planned, actor, body.plan))
 
 
 @router.post("/dry_run", Role.OPERATOR)
@@ -143,12 +154,13 @@ def create_backfill_dry_run(
     store: CurrentStore, body: BackfillPostBody
 ) -> DryRunBackfillCollectionResponse:
     """The logical dates that the backfill would run, in order."""
+    planned = backfills.preview(store, body.request())
     dates = [
         DryRunBackfillResponse(logical_date=step.interval.start, action=step.action)
-        for step in backfills.preview(store, body.request()).plan.steps
+        for step in planned.plan.steps
         if step.action != "keep"
     ]
-    return DryRunBackfillCollectionResponse(backfills=dates, total_entries=len(dates))
+    return DryRunBackfillCollectionResponse(dates, len(dates), planned.digest)
 
 
 @router.get("/{backfill_id}", Role.VIEWER)

@@ -6,12 +6,13 @@ from typing import Annotated
 from msgspec import Meta
 
 from tidewheel.model.accounts import Role
+from tidewheel.model.commands import Clear
 from tidewheel.model.errors import Conflict, NotFound, UserError
 from tidewheel.model.groups import tasks_in_group
 from tidewheel.model.listing import TaskChoice
 from tidewheel.model.records import UNMAPPED, Run, TaskKey
 from tidewheel.model.states import TaskState
-from tidewheel.service import Store, clearing, dags, runs, tasks
+from tidewheel.service import Store, clearing, dags, plans, runs, tasks
 from tidewheel.service.tasks import TaskView
 from tidewheel.web.api.routing import Actor, CurrentStore, Router
 from tidewheel.web.api.run_shapes import (
@@ -30,6 +31,7 @@ from tidewheel.web.api.shapes import (
     MapIndex,
     Name,
     Note,
+    PlanDigest,
     Several,
     Unsupported,
     ZonedDate,
@@ -41,6 +43,10 @@ _MOST_LISTED = 5000  # the rest of a larger change is only counted
 # Not `Name`: msgspec 0.23 crashes on a union of a bounded string and a pair.
 _TaskOrInstance = str | tuple[Name, MapIndex]
 _Always = Annotated[bool | None, Meta(description="Taken as true, whatever is sent.")]
+
+
+class ClearTaskInstancesResponse(TaskInstanceCollectionResponse):
+    plan: str | None = None  # of a dry run
 
 
 class Reach(Body, kw_only=True):
@@ -82,6 +88,7 @@ class ClearTaskInstancesBody(Reach):
     task_instance_ids: Unsupported = None
     keep_task_state: bool = False
     include_later_loop_iterations: bool = True
+    plan: PlanDigest | None = None
 
     def choice(self, store: Store, dag_id: str) -> TaskChoice:
         if self.dag_run_id and (self.start_date or self.end_date):
@@ -139,20 +146,22 @@ def set_notes(
 @router.post(PREFIX + "/dags/{dag_id}/clearTaskInstances", Role.OPERATOR)
 def post_clear_task_instances(
     store: CurrentStore, actor: Actor, dag_id: str, body: ClearTaskInstancesBody
-) -> TaskInstanceCollectionResponse:
+) -> ClearTaskInstancesResponse:
     """Run tasks again. By default it is a dry run, and takes failed tasks only."""
     needs_all = not body.dry_run and (body.prevent_running_task or body.note is not None)
     choice = body.choice(store, dag_id)
     chosen = clearing.choose(store, choice, listed=None if needs_all else _MOST_LISTED)
     if body.dry_run:
-        return describe_chosen(store, chosen.tasks, chosen.count)
+        listed = describe_chosen(store, chosen.tasks, chosen.count).task_instances
+        plan = plans.preview(store, Clear(chosen.selections))
+        return ClearTaskInstancesResponse(listed, chosen.count, plan=plan.digest)
     running = [view.name for view in chosen.tasks if view.task.state is TaskState.RUNNING]
     if running and body.prevent_running_task:
         raise Conflict(f"Task {running[0]} is running, and prevent_running_task is set.")
-    clearing.clear(store, chosen, actor, drops_task_state=not body.keep_task_state)
+    clearing.clear(store, chosen, actor, drops_task_state=not body.keep_task_state, plan=body.plan)
     if body.note is not None:
         set_notes(store, chosen.tasks, body.note, actor)
-    return describe_changed(store, chosen)
+    return ClearTaskInstancesResponse(describe_changed(store, chosen).task_instances, chosen.count)
 
 
 def _clear_runs(

@@ -100,3 +100,9 @@ def as_filter(path_part: str) -> tuple[str, ...]:
 
 def seconds_between(start: datetime | None, end: datetime | None) -> float | None:
     return (end - start).total_seconds() if start and end else None
+
+
+PlanDigest = Annotated[
+    str,
+    Meta(max_length=64, description="From a dry run. If that no longer holds, the answer is 409."),
+]

@@ -11,6 +11,7 @@ from tidewheel.model.errors import UserError
 from tidewheel.model.limits import MAX_BACKFILL_RUNS
 from tidewheel.model.records import BackfillRequest, Reprocess
 from tidewheel.model.states import BackfillState
+from tidewheel.planner.backfill_plan import Action, Step
 from tidewheel.service import backfills, dags, gaps, words
 from tidewheel.service.backfills import BackfillPreview
 from tidewheel.web.pages.formats import dag_address
@@ -54,25 +55,37 @@ def _plan(visit: Visit, dag_id: str) -> BackfillPreview:
 @router.get("/dags/{dag_id}/backfill", Role.OPERATOR)
 def backfill_form(visit: Visit, dag_id: str) -> Response:
     dag, spec = dags.get_details(visit.store, dag_id)
-    plan, problem = None, ""
+    planned, problem = None, ""
     try:
-        plan = _plan(visit, dag_id).plan
+        planned = _plan(visit, dag_id)
     except UserError as error:
         problem = str(error)
+    plan = planned.plan if planned else None
+    only_marks = planned and planned.request.mark_success
+
+    def shown_as(step: Step) -> str:
+        return "mark" if only_marks and step.action is not Action.KEEP else step.action
+
     return visit.render(
         "forms/backfill.html",
         dag=dag,
         spec=spec,
         form=visit.form,
+        planned=planned,
         plan=plan,
+        others=backfills.overlapping(visit.store, planned) if planned else [],
         problem=problem,
-        actions=Counter(step.action for step in plan.steps) if plan else {},
+        actions=Counter(map(shown_as, plan.steps if plan else ())),
+        shown_as=shown_as,
     )
 
 
 @router.post("/dags/{dag_id}/backfill", Role.OPERATOR)
 def start(visit: Visit, dag_id: str) -> Response:
-    started = backfills.start(visit.store, _plan(visit, dag_id), visit.actor)
+    planned = _plan(visit, dag_id)
+    if planned.plan.steps and not planned.has_work:
+        raise UserError("Nothing was started: every interval already has a finished run.")
+    started = backfills.start(visit.store, planned, visit.actor, visit.form.text("plan"))
     waits = "" if visit.scheduler_is_running else " It waits for a scheduler to start."
     return done(
         f"Started backfill {started.id}, of {words.count(started.total, 'run')}.{waits}",
