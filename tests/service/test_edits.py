@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tidewheel.model.errors import Conflict, UserError
-from tidewheel.model.records import Connection, Variable
+from tidewheel.model.records import Connection, Pool, Variable
 from tidewheel.service.resources import connections, pools, variables
 
 KINDS = {
@@ -17,6 +17,7 @@ KINDS = {
         connections.change_connection,
         Connection("x", "http"),
     ),
+    "pool": (pools, pools.set_pools, pools.change_pool, Pool("x", 1)),
 }
 AIRFLOWS_POOLS = {
     "default_pool": {"description": "Default pool", "include_deferred": False, "slots": 64},

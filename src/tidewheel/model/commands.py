@@ -101,6 +101,7 @@ class SetNote(BaseCommand, frozen=True):
     run: int
     tasks: tuple[TaskKey, ...] | None  # None is the run itself
     note: str | None
+    previous: str | None = None  # if given, the text that it must replace
 
 
 class Respond(BaseCommand, frozen=True):
@@ -130,6 +131,7 @@ class SetPools(BaseCommand, frozen=True):
     """Create or change pools, all or none."""
 
     pools: tuple[Pool, ...]
+    expected: dict[str, Pool | None] = {}  # how these must be now; None if they must not exist
 
 
 class DeletePool(BaseCommand, frozen=True):

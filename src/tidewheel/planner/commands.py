@@ -2,9 +2,11 @@
 
 from datetime import datetime
 
+from msgspec.structs import astuple
+
 from tidewheel.model import commands as c
 from tidewheel.model.changes import Covered, Facts, Needs
-from tidewheel.model.errors import NotFound, UserError
+from tidewheel.model.errors import Conflict, NotFound, UserError
 from tidewheel.model.messages import AssetUpdate
 from tidewheel.model.records import Pool
 from tidewheel.model.spec import DEFAULT_POOL
@@ -103,6 +105,7 @@ def _route(state: State, command: c.Command, facts: Facts, actor: str) -> int | 
         case c.Respond():
             edits.respond(state, command, actor)
         case c.SetPools():
+            _check_pools(state, command.expected)
             _change_pools(state, {pool.name: pool for pool in command.pools})
         case c.DeletePool():
             if command.name == DEFAULT_POOL:
@@ -111,6 +114,15 @@ def _route(state: State, command: c.Command, facts: Facts, actor: str) -> int | 
                 raise NotFound(f"There is no pool {command.name!r}.")
             _change_pools(state, {command.name: None})
     return None
+
+
+def _check_pools(state: State, expected: dict[str, Pool | None]) -> None:
+    for name, pool in expected.items():
+        current = state.pools.get(name)
+        if current and not pool:
+            raise Conflict(f"Already defined: {name}. Nothing was changed.")
+        if pool and not (current and astuple(current) == astuple(pool)):
+            raise Conflict.since_read(f"Pool {name!r}", is_deleted=not current)
 
 
 def _change_pools(state: State, pools: dict[str, Pool | None]) -> None:

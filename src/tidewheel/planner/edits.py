@@ -149,15 +149,18 @@ def set_note(state: State, facts: Facts, command: SetNote) -> None:
         record = run.record
         if run.is_loaded:
             tasks = [*(task.record for task in run.tasks()), *run.retired]
+    by_key = {(each.task_id, each.map_index): each for each in tasks}
+    if missing := [key for key in command.tasks or () if key not in by_key]:
+        raise NotFound(f"{record.run_id} has no task {task_name(*missing[0])!r}.")
+    noted = [by_key[key] for key in command.tasks or ()]
+    notes = [record.note] if command.tasks is None else [each.note for each in noted]
+    if command.previous is not None and any((note or "") != command.previous for note in notes):
+        raise Conflict.since_read("The note")
     if command.tasks is None:
         record.note = command.note
-    else:
-        by_key = {(each.task_id, each.map_index): each for each in tasks}
-        if missing := [key for key in command.tasks if key not in by_key]:
-            raise NotFound(f"{record.run_id} has no task {task_name(*missing[0])!r}.")
-        for key in command.tasks:
-            by_key[key].note = command.note
-            state.changes.tasks.add(by_key[key])
+    for each in noted:
+        each.note = command.note
+        state.changes.tasks.add(each)
     state.save_run(state.dag(record.dag_id), record)
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from tidewheel.model.commands import Clear, DeleteRuns, MarkRuns, Selection, SetNote, TriggerRun
-from tidewheel.model.errors import Conflict, NotFound, UserError
+from tidewheel.model.errors import NotFound, UserError
 from tidewheel.model.listing import EVERYTHING, Listing, Page, Range, RunFilter
 from tidewheel.model.params import check_conf
 from tidewheel.model.records import Run, TaskKey
@@ -14,7 +14,6 @@ from tidewheel.model.states import INTERVAL_RUN_TYPES, RunState
 from tidewheel.service import dags, words
 from tidewheel.service.commands import create, submit
 from tidewheel.service.params import without_masks
-from tidewheel.service.tasks import get_task
 from tidewheel.store.database import Store
 from tidewheel.store.queries import runs as queries
 
@@ -96,11 +95,6 @@ def delete_runs(store: Store, runs: Sequence[int], actor: str) -> None:
     submit(store, DeleteRuns(tuple(runs)), actor)
 
 
-def get_note(store: Store, run: int, task: TaskKey | None = None) -> str | None:
-    record = get_run_by_id(store, run)
-    return get_task(store, record, *task).task.note if task else record.note
-
-
 def set_note(
     store: Store,
     run: int,
@@ -112,11 +106,8 @@ def set_note(
 ) -> None:
     """On a run, or on some of its task instances. Given `previous`, only in place of that text."""
     _check_note(note)
-    noted: Sequence[TaskKey | None] = [None] if tasks is None else tasks
-    for task in () if previous is None else noted:
-        if (get_note(store, run, task) or "") != previous:
-            raise Conflict.since_read("The note")
-    submit(store, SetNote(run, None if tasks is None else tuple(tasks), note or None), actor)
+    keys = None if tasks is None else tuple(tasks)
+    submit(store, SetNote(run, keys, note or None, previous), actor)
 
 
 def _check_note(note: str | None) -> None:

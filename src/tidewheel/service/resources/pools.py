@@ -112,7 +112,10 @@ def change_pool(
     check_revision(f"Pool {name!r}", seen, _revision(stored))
     if stored is None:
         raise NotFound(f"Pool {name!r} does not exist.")
-    _submit(store, [msgspec.structs.replace(stored, **changes)], actor)
+    # Until it is first changed, the default pool is a setting, which the scheduler may not share.
+    is_setting = _revision(stored) == _revision(_default(store))
+    changed = msgspec.structs.replace(stored, **changes)
+    _submit(store, [changed], actor, {} if is_setting else {name: stored})
 
 
 def set_pools(
@@ -126,11 +129,13 @@ def set_pools(
         if pool.description is None and name in known:
             pool.description = known[name].description
         ready.append(pool)
-    _submit(store, ready, actor)
+    _submit(store, ready, actor, {} if existing == "overwrite" else dict.fromkeys(result.created))
     return result
 
 
-def _submit(store: Store, pools: Sequence[Pool], actor: str) -> None:
+def _submit(
+    store: Store, pools: Sequence[Pool], actor: str, expected: dict[str, Pool | None]
+) -> None:
     for pool in pools:
         check_name(pool.name, "a pool's name")
         check_text(f"Pool {pool.name!r}", pool.description)
@@ -140,7 +145,7 @@ def _submit(store: Store, pools: Sequence[Pool], actor: str) -> None:
                 f"Give 0 to {MAX_SLOTS:,}, or -1 for no limit."
             )
     if pools:
-        submit(store, SetPools(tuple(pools)), actor)
+        submit(store, SetPools(tuple(pools), expected), actor)
 
 
 def deletion_warning(store: Store, name: str) -> str | None:
