@@ -52,6 +52,11 @@ def test_what_a_success_left_running_stays_until_the_worker_ends(start_worker):
     assert all(map(is_gone, left))
 
 
+def test_a_task_has_only_the_children_that_it_started(worker):
+    outcome, _ = worker.run_body("os.system('sleep 600 &'); os.waitpid(-1, os.WNOHANG)")
+    assert outcome.error.startswith("ChildProcessError")
+
+
 def test_a_failure_ends_no_one_elses_processes(worker):
     waiting, others, _ = start_leaking(worker)
     assert worker.run_body(f"{LEAK}    1 / 0")[0].result == "failed"

@@ -32,12 +32,15 @@ TakeOver = Callable[[socket.socket, BecomeParent], NoReturn]
 
 
 def main(link: Link, take_over: TakeOver | None = None) -> NoReturn:
-    kernel.adopt_orphans()
     atexit._clear()  # those of a parent's imports would undo what its other children rely on
     randomness.reseed()
     channel.connect(link)
     os.environ[JOB_VARIABLE] = str(os.getpid())
-    match order := _await_order(link):
+    order = _await_order(link)
+    # Adopting shows cheaply that no process is left. A task would notice it in `os.wait`.
+    if is_adopting := not isinstance(order, RunTry | StartCallback):
+        kernel.adopt_orphans()
+    match order:
         case RunTry():
             audit.listen()
             run_try(link, order)
@@ -54,7 +57,7 @@ def main(link: Link, take_over: TakeOver | None = None) -> NoReturn:
 
             triggerer.serve(link)
     _flush_streams()
-    os._exit(0 if kernel.has_children() else TIDY_EXIT)
+    os._exit(TIDY_EXIT if is_adopting and not kernel.has_children() else 0)
 
 
 def _await_order(link: Link) -> ToChild:
