@@ -39,6 +39,7 @@ def compare(version, case, theirs, ours, counts=None):
                 counts[rule.__name__] += 1
         if step.differences():
             rules = known.LASTING if step.has_run else known.AT_LOADING
+            rules = () if "stopped" in step.ours else rules  # nothing excuses a run that hangs
             if not (rule := next((each for each in rules if each(step)), None)):
                 return step
             counts[rule.__name__] += 1

@@ -11,7 +11,6 @@ from tests.differential import source
 from tests.differential.steps import ABSENT, task_of
 
 CONFINED, LASTING, AT_LOADING = [], [], []
-NEVER_RAN = ("skipped", "upstream_failed", "removed", ABSENT)
 
 
 def confined(rule):
@@ -32,6 +31,10 @@ def at_loading(rule):
 def _map_inputs(step, task_id):
     task, group = step.task(task_id), step.dag.get("group", {})
     return [group["over"]] if "in_group" in task and "over" in group else task.get("expand", ())
+
+
+def _executed(seen):
+    return {entry["task"] for entry in seen["ledger"] if "try" in entry}
 
 
 def _existed(step, name):
@@ -120,7 +123,7 @@ def fail_fast_run_succeeds(step):
 def cleared_task_keeps_values(step):
     """In Airflow 2, until it runs again, and for good if it does not."""
     theirs, before = step.theirs["xcoms"], step.of_same_run()
-    executed = {entry["task"] for entry in step.ours["ledger"] if "try" in entry}
+    executed = _executed(step.ours)
 
     def is_stale(key):
         name = key.partition(" ")[0]
@@ -259,8 +262,21 @@ def task_in_the_file_is_removed(step):
 def task_in_the_file_is_removed_and_missed(step):
     if step.removed and [each[0] for each in step.differences()] == ["run"]:
         return True
+    shrunk = {task_of(name) for name, state in step.ours["states"].items() if state == "removed"}
+
+    def is_wanted(name):
+        """An index is, if we ran it, or if Airflow mistook it for surplus: because a parent's
+        was, or because Airflow 2 checked the run at a moment when the length was unknown."""
+        is_checked = step.version == 2 and (
+            step.action["do"] == "mark" or "dag" in step.earlier[-1].action
+        )
+        if is_checked and any("of" in each for each in _map_inputs(step, task_of(name))):
+            return True
+        follows_shrunk = shrunk.intersection(step.parents(task_of(name)))
+        return "[" not in name or name in _executed(step.ours) or follows_shrunk
+
     return any(
-        (theirs == "removed" and (ours != ABSENT or "[" not in name) and step.task(task_of(name)))
+        (theirs == "removed" and step.task(task_of(name)) and is_wanted(name))
         or not step.ancestors(task_of(name)).isdisjoint(step.removed)
         for name, theirs, ours in step.origins()
     )
@@ -273,7 +289,7 @@ def surplus_instance_runs(step):
     return ("[" in first and not _map_inputs(step, task_of(first))) or any(
         "[" in name
         and ours in ("removed", ABSENT)
-        and theirs not in NEVER_RAN
+        and (theirs == "failed" or name in _executed(step.theirs))
         and _existed(step, name)
         for name, theirs, ours in step.origins()
     )

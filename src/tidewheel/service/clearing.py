@@ -162,6 +162,11 @@ def _related_keys(spec: DagSpec, choice: TaskChoice, *, to_mark: bool) -> set[Ta
         # Airflow 3 clears, within a mapped group, only the relatives with the same index.
         groups = {graph.tasks[task_id].mapped_group for task_id in named} - {None}
         paired = related if spec.generation == 3 and not to_mark else set()
+        if paired:  # a setup that the others need is cleared whole
+            keys |= {
+                (each, UNMAPPED)
+                for each in named & graph.with_setups_and_teardowns(related - named)
+            }
         if not to_mark:
             related = graph.with_setups_and_teardowns(related)
         for task_id in related - named:

@@ -34,6 +34,7 @@ def _verdicts(node: Node, index: int | None) -> Iterator[tuple[LiveTask, Verdict
         return
     shared = None if node.spec.mapped_group else _verdict(node, UNMAPPED)
     may_be_ended = node.spec.task_id in run.skippers or node.spec.task_id in run.graph.map_sources
+    may_be_ended |= not node.spec.map_length and UNMAPPED not in node.instances
     if not node.spec.mapped_group and shared is None and index is None and not may_be_ended:
         return
     for each in node.undecided if index is None else (index,):
@@ -124,6 +125,10 @@ def _apply(state: State, task: LiveTask, verdict: Verdict) -> None:
     is_retry = record.state is TaskState.UP_FOR_RETRY
     if record.wake_at and is_retry and node.run.dag.spec.generation == 3:
         return  # Airflow 3 looks only once the delay is over
+    is_surplus = record.map_index != UNMAPPED and not node.spec.map_length
+    if is_surplus and node.run.dag.spec.generation == 3:  # Airflow 2 keeps those that do not run
+        mapping.collapse(state, node)
+        return
     skipper = skips.skipper_of(task)
     if skipper or verdict is SKIP:
         if node.spec.wait_for_past_depends_before_skipping and not past.allows(state, task):

@@ -48,7 +48,11 @@ def notify_dependants(state: State, node: Node, index: int | None = None) -> Non
         other = run.nodes[other_id]
         if not other.undecided:
             continue
-        if index is not None and index in other.instances and pair_by_index(node, other):
+        # A child's surplus instance has no twin, and so looks at all of the parent's.
+        has_twins = pair_by_index(node, other) and not (
+            is_news and len(other.instances) > len(node.instances)
+        )
+        if index is not None and index in other.instances and has_twins:
             state.nodes_to_decide.append((other, None if index == UNMAPPED else index))
         elif is_news:
             state.nodes_to_decide.append((other, None))
