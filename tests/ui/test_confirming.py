@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from tests.api.server import trigger, wait_for_state
 from tests.support.project import wait_until
-from tests.ui.screens import add_dag, button, daily, dialog, link, row, run_states, told
+from tests.ui.screens import add_dag, button, daily, dialog, link, row, run_states, runs, told
 
 BY_HAND = "schedule=None, start_date=datetime(2020, 1, 1)"
 CHANGED = "Nothing was done, because things have changed"
@@ -107,7 +107,8 @@ def test_filling_runs_again_a_run_that_was_marked_failed(page, site):
     page.goto("/dags/doubted/backfill?fill=1&from=2020-02-01T00:00&to=2020-02-01T00:00")
     expect(row(page, "failed")).to_contain_text("Run it all again")
     button(page, "Start backfill").click()
-    wait_for_state(site.api, path, "success")
+    told(page, "Started backfill")
+    expect(runs(page, "success")).to_be_visible()
     assert tries(site, path) == {"work": 2}
 
 
@@ -133,7 +134,8 @@ def test_a_backfill_that_only_marks_says_so_and_keeps_the_real_times(page, site)
     page.get_by_label("Mark success without running").check()
     expect(row(page, "failed")).to_contain_text("Mark success without running")
     button(page, "Start backfill").click()
-    wait_for_state(site.api, path, "success")
+    told(page, "Started backfill")
+    expect(runs(page, "success")).to_be_visible()
     assert times() == before and tries(site, path) == {"work": 1}
 
 
