@@ -141,6 +141,19 @@ def test_cancelling_a_take_over_gives_back_what_it_had_not_started(world):
     assert standing(world, first) == ("completed", 5, {"success": 4, "taken_over": 1})
 
 
+def test_a_run_taken_back_from_another_backfill_is_not_reset_twice(world):
+    world.backfill(0, 1)
+    world.finish()
+    first = world.backfill(0, 1, reprocess="completed")
+    steer(world, first, "paused")
+    world.finish()
+    second = world.backfill(-1, 1, max_active_runs=1)
+    steer(world, second, "paused")
+    world.finish()
+    steer(world, first, "running")
+    assert world.finish() == [(1, "transform")]
+
+
 def test_deleting_a_run_that_waits_is_recorded(world):
     world.backfill(0, 3)
     world.do(c.DeleteRuns((world.run_at(3).id,)))

@@ -152,6 +152,14 @@ class Simulation(World):
             with suppress(Conflict, Busy):
                 self.do(c.SetBackfillState(backfill.id, new))
 
+        if new is BackfillState.RUNNING and backfill.request.reprocess == "completed":
+            left = set(self.owned[backfill.id][1]) - self.recorded[backfill.id].keys()
+            to_clear = {
+                run.id
+                for run in self.runs(backfill.dag_id)
+                if run.sort_date in left and (run.redo or run.backfill_id != backfill.id)
+            }
+            self.succeeded = {key: v for key, v in self.succeeded.items() if key[0] not in to_clear}
         waiting = [run for run in self.runs(backfill.dag_id) if run.backfill_id == backfill.id]
         waiting = [run for run in waiting if run.redo and not run.is_owed]
         self.watch_waiting_runs(backfill.dag_id, send)
@@ -247,7 +255,7 @@ class Simulation(World):
         rng, dag_id = self.rng, self.rng.choice(DAG_IDS)
         run = rng.choice(self.runs(dag_id) or [None])
         task_id = rng.choice(self.specs[dag_id].tasks).task_id
-        kind = rng.choice(("pause", "trigger", "backfill", "steer", "edit run", "edit run"))
+        kind = rng.choice(("pause", "trigger", *("backfill", "steer", "edit run") * 2))
         if kind == "pause":
             self.do(c.SetPaused(dag_id, rng.random() < 0.4))
         elif kind == "trigger":

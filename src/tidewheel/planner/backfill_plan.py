@@ -43,8 +43,9 @@ class Twin(NamedTuple):
     progress: BackfillProgress
 
     def has_started(self, run: Run) -> bool:
-        is_held = run.backfill_id == self.backfill.id and not run.redo
-        return is_held or run.sort_date in self.progress.results
+        # Backfills that have taken it since, but not started it, have changed nothing.
+        holder = [*run.redo.chain()][-1].backfill_before if run.redo else run.backfill_id
+        return holder == self.backfill.id or run.sort_date in self.progress.results
 
     def owns(self, steps: Iterable[Step]) -> bool:
         """If not, a new backfill takes over from it, since its own list never grows."""

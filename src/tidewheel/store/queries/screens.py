@@ -189,7 +189,8 @@ _FIRST_FAILED_TASK = (
 _LAST_SUCCESS_WITH_A_FAILURE = (
     select(run.c.id)
     .where(run.c.state == RunState.SUCCESS, _OF_DAG, run.c.end_date > _DATE)
-    .where(exists().where(_task.run == run.c.id, *_HAS_FAILED).correlate(run))
+    # With no other column named, the index of states answers alone, and no task is read.
+    .where(exists(_task.run).where(_task.run == run.c.id, *_HAS_FAILED).correlate(run))
     .order_by(run.c.end_date.desc())
     .limit(1)
     .subquery()
