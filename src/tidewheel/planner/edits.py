@@ -21,7 +21,7 @@ from tidewheel.planner import settling
 from tidewheel.planner.live import LiveRun, LiveTask
 from tidewheel.planner.runs import lanes, lifecycle, manual
 from tidewheel.planner.state import State
-from tidewheel.planner.tasks import structure, transitions, waiting
+from tidewheel.planner.tasks import mapping, structure, transitions, waiting
 
 
 def _open(state: State, facts: Facts, run_id: int) -> LiveRun:
@@ -53,7 +53,15 @@ def _named(stored: list[TaskInstance], selection: Selection) -> list[TaskInstanc
 
 
 def clear(state: State, facts: Facts, selection: Selection, parent_run: int | None = None) -> None:
+    version = facts.runs[selection.run][0].version
     run = _open(state, facts, selection.run)
+    _clear(state, run, selection, parent_run)
+    if run.record.version != version:  # what the new structure has removed stays so
+        for node in run.nodes.values():
+            mapping.trim(state, node)
+
+
+def _clear(state: State, run: LiveRun, selection: Selection, parent_run: int | None) -> None:
     if state.serves_backfill(parent_run) and not run.serves_backfill:
         run.record.started_by_backfill = True
         lanes.requeue(state, run)

@@ -84,6 +84,14 @@ def expand(state: State, node: Node) -> None:
         _resize(state, node, count)
 
 
+def trim(state: State, node: Node) -> None:
+    """Remove the instances past the end of its input, if that is known."""
+    if (count := known_length(node)) is not None:
+        for index, task in list(node.instances.items()):
+            if index >= count and task.record.state is not TaskState.REMOVED:
+                transitions.conclude(state, task, TaskState.REMOVED)
+
+
 def collapse(state: State, node: Node) -> None:
     """The file no longer maps this task, so it runs once in place of all its instances."""
     if UNMAPPED not in node.instances:

@@ -125,13 +125,12 @@ def _add(state: State, node: Node) -> None:
 def _refresh(state: State, node: Node, structure_changed: bool) -> None:
     count = mapping.known_length(node) if structure_changed else None
     is_back = structure_changed and node.own[TaskState.REMOVED] == len(node.instances)
+    if structure_changed:
+        mapping.trim(state, node)
     for task in list(node.instances.values()):
         record = task.record
-        is_removed = record.state is TaskState.REMOVED
-        if count is not None and record.map_index >= count:
-            if not is_removed:
-                transitions.conclude(state, task, TaskState.REMOVED)
-        elif is_removed and (is_back or count) and not _is_outside_dates(node):
+        is_due = is_back if count is None else record.map_index < count and (is_back or count)
+        if record.state is TaskState.REMOVED and is_due and not _is_outside_dates(node):
             transitions.reset(state, task)
         elif record.state is None:
             state.hold_task(task, Reason.UPSTREAM if node.is_selected else Reason.NOT_SELECTED)
