@@ -11,7 +11,6 @@ from tidewheel.model.errors import UserError
 from tidewheel.model.limits import MAX_BACKFILL_RUNS
 from tidewheel.model.records import BackfillRequest, Reprocess
 from tidewheel.model.states import BackfillState
-from tidewheel.planner.backfill_plan import Action, Step
 from tidewheel.service import backfills, dags, gaps, words
 from tidewheel.service.backfills import BackfillPreview
 from tidewheel.web.pages.formats import dag_address
@@ -63,8 +62,8 @@ def backfill_form(visit: Visit, dag_id: str) -> Response:
     plan = planned.plan if planned else None
     only_marks = planned and planned.request.mark_success
 
-    def shown_as(step: Step) -> str:
-        return "mark" if only_marks and step.action is not Action.KEEP else step.action
+    def shown_as(action: str) -> str:
+        return "mark" if only_marks and action != "keep" else action
 
     return visit.render(
         "forms/backfill.html",
@@ -75,7 +74,7 @@ def backfill_form(visit: Visit, dag_id: str) -> Response:
         plan=plan,
         others=backfills.overlapping(visit.store, planned) if planned else [],
         problem=problem,
-        actions=Counter(map(shown_as, plan.steps if plan else ())),
+        actions=Counter(shown_as(step.action) for step in plan.steps) if plan else {},
         shown_as=shown_as,
     )
 
