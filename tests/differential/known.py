@@ -313,6 +313,16 @@ def min_one_success_skips_in_a_mapped_group(step):
 
 
 @lasting
+def concat_in_a_product_is_miscounted(step):
+    """Airflow 3 gives its instances the wrong items, or none."""
+    names = [entry.get("task", "") for entry in step.first_entries()]
+    products = [inputs for name in names if len(inputs := _map_inputs(step, task_of(name))) > 1]
+    return step.version == 3 and any(
+        each.get("how") == "concat" for one in products for each in one
+    )
+
+
+@lasting
 def teardown_overtakes_its_work(step):
     theirs, ours = (task_of(entry.get("task", "")) for entry in step.first_entries())
     later = {task_of(entry["task"]) for entry in step.theirs["ledger"]}

@@ -38,14 +38,18 @@ def _output_length(source: Node) -> int:
     if source.spec.mapped_group:
         raise _Unknown(f"{name} is in a mapped group; collect its values in a task, and map that")
     single = source.instances.get(UNMAPPED)
-    if single and single.record.output_length is not None:
+    if single and single.record.output_length is not None and not source.spec.map_length:
         return single.record.output_length
     if source.own[None]:
         raise _Unknown(f"its trigger rule was met before {name} had finished")
     if not source.spec.map_length:
         raise _Unknown(f"{name} returned no list or dict")
     if source.outputs is None:  # its output is the list of what its instances returned
-        source.outputs = sum(bool(task.record.output_length) for task in source.instances.values())
+        source.outputs = sum(
+            bool(task.record.output_length)
+            for task in source.instances.values()
+            if task is not single
+        )
     return source.outputs
 
 

@@ -342,7 +342,7 @@ def _by_index(found: list[XComPart]) -> list[XComPart]:
 
 def pull_as_2(run: DagRun, request: GetXComs, is_one: bool, default: Any) -> Any:
     """Airflow 2 leaves out what is absent, and gives a mapped task's values as a list."""
-    found = run.ask(request)
+    found = run.ask(request if is_one else replace(request, latest_only=False))
     if not is_one:
         tasks, indexes = request.task_ids or (), request.map_indexes or ()
         found.reverse()  # the oldest run first
