@@ -66,6 +66,7 @@ def test_a_worker_knows_which_airflow_the_project_was_imported_from(cluster, pro
 
 def test_logs_xcom_secrets_queues_and_output_protection(cluster, project):
     project.write("features.py", FEATURES)
+    project.env["TIDEWHEEL_PROTECT_OUTPUTS"] = "out.csv"
     (project.folder / "out.csv").write_text("whole")
     project.run("variables", "set", "password", "hunter2hunter2")
     project.start("standalone")

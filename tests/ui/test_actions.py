@@ -75,6 +75,7 @@ def test_bulk_actions_touch_only_the_ticked_rows(page, site):
     button(dialog(page), "Cancel").click()
     button(page, "Mark failed").click()
     button(dialog(page), "Mark failed").click()
+    expect(dialog(page)).to_be_hidden()  # it names the run in a row too
     expect(row(page, "__2020-02-01")).to_contain_text("failed")
     assert run_states(site, "bulk") == ["failed", "success", "success"]
 
