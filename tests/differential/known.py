@@ -130,7 +130,8 @@ def cleared_task_keeps_values(step):
         if any(key in each.stale for each in before[-1:]):
             return name not in executed
         is_old = any(each.ours["xcoms"].get(key) == theirs[key] for each in before)
-        return is_old and name not in executed and step.ours["states"].get(name) != "success"
+        states = {seen["states"].get(name) for seen in (step.theirs, step.ours)}
+        return is_old and name not in executed and states != {"success"}
 
     if step.version == 2:
         step.stale = set(filter(is_stale, theirs.keys() - step.ours["xcoms"].keys()))
@@ -156,6 +157,27 @@ def stale_value_is_read(step):
 
 
 @lasting
+def old_choice_of_a_mapped_task_is_read(step):
+    """Airflow 2 applies a cleared instance's old choice as soon as any other instance has ended."""
+    before = step.of_same_run()[-1:]
+
+    def was_skipped_by(parent, name):
+        task_id, _, index = name.partition("[")
+        chooser = f"{parent}[{index}"
+        choice = before[0].theirs["xcoms"].get(f"{chooser} skipmixin_key", {})
+        was_skipped = task_id in choice.get("skipped", ()) or (
+            task_id not in choice.get("followed", [task_id])
+        )
+        return was_skipped and chooser in _executed(step.ours)
+
+    return (step.version == 2 and before) and any(
+        theirs == "skipped" and was_skipped_by(parent, name)
+        for name, theirs, _ in step.origins()
+        for parent in step.parents(task_of(name))
+    )
+
+
+@lasting
 def queued_task_refuses_to_start(step):
     """Its upstream changed while it waited. Airflow 2 leaves it queued, and then fails it."""
     is_refused = step.theirs.get("stopped") == "a queued task refused to start"
@@ -166,14 +188,16 @@ def queued_task_refuses_to_start(step):
 def skip_misses_a_mapped_task(step):
     """In Airflow 2, one that has expanded. In Airflow 3, any, if a mapped decorator chose."""
 
-    def is_missed(parent):
-        task = step.task(parent)
-        return task["kind"] in ("branch", "short_circuit") and (
-            "expand" in task if step.version == 3 else parent in step.ours["states"]
-        )
+    def is_missed(parent, name):
+        task, chose_unmapped = step.task(parent), parent in step.ours["states"]
+        if task["kind"] not in ("branch", "short_circuit"):
+            return False
+        if step.version == 2:
+            return "[" in name and chose_unmapped
+        return "expand" in task and ("[" in name or chose_unmapped)  # before an edit mapped it
 
     return any(
-        ours == "skipped" and "[" in name and is_missed(parent)
+        ours == "skipped" and is_missed(parent, name)
         for name, _, ours in step.origins()
         for parent in step.parents(task_of(name))
     )
@@ -236,6 +260,18 @@ def fail_stop_crashes_on_a_removed_task(step):
 
 
 @lasting
+def fail_stop_skips_behind_a_removed_instance(step):
+    """In Airflow 2 a task waits behind it for good, and another's failure then skips them both."""
+    return (step.version == 2 and "fail_fast" in step.dag) and any(
+        (theirs, ours) == ("skipped", "removed")
+        and "[" in name
+        and "failed" in step.theirs["states"].values()
+        and task_of(name) in step.parents(task_of(step.first_entries()[1].get("task", "")))
+        for name, theirs, ours in step.origins()
+    )
+
+
+@lasting
 def run_ends_with_tasks_unfinished(step):
     """A deadlock behind removed instances, or instances created in the run's last moment."""
     left = {theirs for _, theirs, _ in step.origins()}
@@ -286,10 +322,17 @@ def task_in_the_file_is_removed_and_missed(step):
 def surplus_instance_runs(step):
     """One past the end of a list that has shrunk, or one of a task that is no longer mapped."""
     first = step.first_entries()[0].get("task", "")
+
+    def has_run(name, state):
+        is_empty = step.task(task_of(name)).get("kind") == "empty"  # it writes no ledger
+        return (
+            state == "failed" or name in _executed(step.theirs) or (is_empty and state == "success")
+        )
+
     return ("[" in first and not _map_inputs(step, task_of(first))) or any(
         "[" in name
         and ours in ("removed", ABSENT)
-        and (theirs == "failed" or name in _executed(step.theirs))
+        and has_run(name, theirs)
         and _existed(step, name)
         for name, theirs, ours in step.origins()
     )

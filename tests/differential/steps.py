@@ -82,6 +82,11 @@ class Step:
 
         names = {name for name, *_ in fates(self.theirs) ^ fates(self.ours)}
         tasks = set(map(task_of, names))
+        # If the ledgers part at the task that is interrupted, only one engine cleared or marked.
+        held = source.task_ids(self.dag).get(self.action.get("meanwhile", {}).get("while"))
+        first = [task_of(entry.get("task", "")) for entry in self.first_entries()]
+        if first.count(held) == 1:
+            tasks.discard(source.task_ids(self.dag).get(self.action["meanwhile"]["task"]))
         return [
             (name, self.theirs["states"].get(name, ABSENT), self.ours["states"].get(name, ABSENT))
             for name in sorted(names)
