@@ -23,8 +23,9 @@ LISTED = frozenset(
     cryptography _cffi_backend OpenSSL jwt asn1crypto
     numpy pandas pyarrow cloudpickle
     sqlalchemy greenlet sqlparse methodtools more_itertools wirerope
-    psycopg psycopg2 psycopg_binary redshift_connector scramp snowflake
-    boto3 botocore jmespath s3transfer
+    psycopg psycopg2 psycopg_binary redshift_connector scramp
+    snowflake filelock platformdirs sortedcontainers tomlkit tzlocal
+    boto3 aiobotocore botocore jmespath s3transfer
     google googleapiclient google_auth_httplib2 gcloud grpc grpc_status proto db_dtypes pandas_gbq
     deprecated httplib2 opentelemetry pyparsing tqdm uritemplate wrapt
     kubernetes kubernetes_asyncio durationpy websocket
