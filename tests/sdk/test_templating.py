@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from jinja2 import TemplateNotFound
 from jinja2.exceptions import SecurityError
 
-from tidewheel.sdk import warm
+from tidewheel.sdk import template_files, warm
 from tidewheel.sdk.dags.dag import DAG
 from tidewheel.sdk.tasks.operator import BaseOperator
 from tidewheel.sdk.templating import literal
@@ -64,3 +64,24 @@ def test_a_template_compiled_ahead_is_not_compiled_again():
     warm.precompile(["{{ n }} ahead", "{{ broken"])
     assert rendered(["{{ n }} ahead", "{{ n }} late"]) == ["2 ahead", "2 late"]
     assert warm.newly_compiled() == ["{{ n }} late"]
+
+
+@pytest.mark.parametrize("states", [[""], [None], [None, "", ""]])
+def test_a_file_that_is_being_replaced_is_read_when_it_is_written(tmp_path, monkeypatch, states):
+    path, states = tmp_path / "q.sql", iter([*states, "select {{ n }}"])
+
+    def deploy(_):
+        if (content := next(states)) is not None:
+            path.write_text(content)
+
+    monkeypatch.setattr(template_files, "_REPLACING_SECONDS", 600)
+    monkeypatch.setattr(template_files.TemplateLoader, "_patience", 1)
+    monkeypatch.setattr(template_files.time, "sleep", deploy)
+    deploy(0)
+    assert rendered("q.sql", template_searchpath=[str(tmp_path)]) == "select 2"
+
+
+def test_a_file_that_stays_empty_is_empty(tmp_path, monkeypatch):
+    monkeypatch.setattr(template_files.TemplateLoader, "_patience", 0.05)
+    (tmp_path / "q.sql").touch()
+    assert rendered("q.sql", template_searchpath=[str(tmp_path)]) == ""

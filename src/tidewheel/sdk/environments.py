@@ -12,6 +12,8 @@ import jinja2.ext
 import jinja2.nativetypes
 import jinja2.sandbox
 
+from tidewheel.sdk.template_files import TemplateLoader
+
 if TYPE_CHECKING:
     from tidewheel.sdk.dags.dag import DAG
 
@@ -57,7 +59,7 @@ def environment_for(dag: DAG | None, native: bool) -> jinja2.Environment:
     options: dict[str, Any] = {"extensions": ["jinja2.ext.do"], "cache_size": 0}
     if dag is None:
         return kind(undefined=jinja2.StrictUndefined, **options)
-    options["loader"] = jinja2.FileSystemLoader(
+    options["loader"] = TemplateLoader(
         [dag.folder, *(dag.template_searchpath or ())], encoding="utf-8-sig"
     )
     options["undefined"] = dag.template_undefined
