@@ -22,22 +22,18 @@ def small_disk(project, tmp_path):
     subprocess.run(["umount", "--lazy", folder], check=True)
 
 
-def fill(disk):
-    with suppress(OSError), (disk / "filler").open("ab", buffering=0) as filler:
-        while True:
-            filler.write(bytes(4096))
-
-
 def test_a_full_disk(project, small_disk):
     project.env |= {"TIDEWHEEL_HOME": str(small_disk / "state"), "TIDEWHEEL_DATABASE_URL": ""}
     ledger = Ledger(project, runs=40, hold=True)
     scheduler = project.start("scheduler")
     ledger.wait_for("start", 4)
-    fill(small_disk)
+    with suppress(OSError), (small_disk / "filler").open("wb", buffering=0) as filler:
+        while True:
+            filler.write(bytes(4096))
+    for opened in list(small_disk.glob("state/journals/*/*")):  # or ending tries would free blocks
+        (small_disk / opened.name).hardlink_to(opened)
     ledger.release()
     wait_until(lambda: "disk is full" in scheduler.output.read_text(), "the complaint")
-    wait_until(lambda: not list(small_disk.glob("state/journals/*/*")), "the tries to end")
-    fill(small_disk)  # they have freed a few blocks
     refused = project.run("dags", "trigger", "ledger", code=1)
     assert "Traceback" not in refused.stderr
     assert "Cannot use the store" in refused.stderr
