@@ -1,10 +1,11 @@
 """One real `standalone` and one Chromium for all the tests. Each test has DAGs of its own."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Error, expect, sync_playwright
 
 from tests.api.server import PASSWORD, Server
 from tests.conftest import skipping_if_not_installed
@@ -56,6 +57,13 @@ def site(chromium, tmp_path_factory):
         project.close()
 
 
+def has_left(page):
+    with suppress(Error):  # the page's own navigation may win
+        page.is_closed() or page.goto("about:blank", timeout=5000)
+        return True
+    return False
+
+
 @pytest.fixture
 def stranger(browser, site):
     """A page with no login. Any script error, policy violation or server fault fails the test."""
@@ -73,8 +81,11 @@ def stranger(browser, site):
     page.on("pageerror", lambda error: problems.append(error.stack))
     page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
     yield page
+    seen = problems.copy()
+    # Chromium can hang when it is closed in the midst of a navigation, as after a form is sent.
+    wait_until(lambda: has_left(page), "a blank page")
     context.close()
-    assert not problems, site.output[-3000:]
+    assert not seen, site.output[-3000:]
 
 
 @pytest.fixture
